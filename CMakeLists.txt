@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.29)
+project(clew VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+option(CLEW_BUILD_TESTS "Build Clew's tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+
+find_package(fmt CONFIG REQUIRED)
+include(cmake/Layer.cmake)
+
+add_library(clew SHARED)
+add_library(clew::clew ALIAS clew)
+target_include_directories(clew PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(clew PUBLIC cxx_std_20)
+
+set(folders src/types src/ir src/formats src/passes src/ort src/native src/engine tools/opgen src/frontend tools/clew)
+if(CLEW_BUILD_TESTS)
+  enable_testing()
+  list(APPEND folders examples tests benchmarks)
+endif()
+foreach(folder IN LISTS folders)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()

@@ -1,0 +1,14 @@
+# What all of Clew's own code is built with. Designated initialisers leave fields out on purpose.
+add_library(clew_internal INTERFACE)
+target_include_directories(clew_internal INTERFACE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(clew_internal INTERFACE -Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition)
+target_link_libraries(clew_internal INTERFACE fmt::fmt)
+
+# Makes the calling folder's sources the object library clew_NAME, a part of libclew. Further arguments are the
+# outside libraries that this layer alone may use.
+function(clew_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(clew_${name} OBJECT ${sources})
+  target_link_libraries(clew_${name} PRIVATE clew_internal ${ARGN})
+  target_link_libraries(clew PRIVATE clew_${name})
+endfunction()

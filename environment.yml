@@ -1,0 +1,37 @@
+name: clew
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Build tools
+  - gxx_linux-64=14
+  - cmake>=3.29
+  - ninja
+  - ccache
+  - mold
+  # Libraries
+  - libonnx=1.22
+  - onnxruntime-cpp=1.24.2=*cpu
+  - llvmdev=22
+  - zlib
+  - zstd
+  - libxml2-devel
+  - libboost-headers
+  - fmt
+  - cli11
+  - nlohmann_json
+  - dlpack
+  - xxhash
+  # Tests, benchmarks and lint
+  - gtest
+  - benchmark
+  - clang-tools=22
+  - clangxx=22
+  - lld=22
+  - python=3.11
+  - onnx=1.22
+  - onnxruntime=1.24.2=*cpu
+  - huggingface_hub
+  - pytest
+  - ruff
+  - mypy

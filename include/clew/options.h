@@ -1,0 +1,39 @@
+// How a model is compiled and run.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace clew {
+
+enum class Backend : uint8_t { native, ort };
+
+/// An ONNX Runtime execution provider, such as "CUDA", with its own options.
+struct Provider {
+  std::string name;
+  std::map<std::string, std::string> options;
+};
+
+struct OrtOptions {
+  /// In order of preference. The CPU provider always comes last.
+  std::vector<Provider> providers;
+  /// Shared libraries that register custom operators.
+  std::vector<std::string> operator_libraries;
+  /// The ONNX Runtime shared library to load; empty for the one that Clew was built with.
+  std::string library;
+  /// Whether ONNX Runtime may rewrite the graph. Some of its rewrites change results.
+  bool optimize = true;
+};
+
+struct CompileOptions {
+  Backend backend = Backend::native;
+  /// The most threads that one call uses; 0 for one a core.
+  int threads = 0;
+  /// Whether the native back end may hand an operator that it lacks to ONNX Runtime. If not, that is an error.
+  bool fallback = true;
+  OrtOptions ort;
+};
+
+}  // namespace clew

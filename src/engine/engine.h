@@ -1,0 +1,31 @@
+// Picks the back end that runs a model, and caches what has been compiled.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "clew/options.h"
+#include "ir/graph.h"
+#include "ir/runnable.h"
+
+namespace clew::engine {
+
+/// Takes a snapshot of the model and its weights.
+std::shared_ptr<const ir::Runnable> compile(const ir::Model& model, const CompileOptions& options);
+
+/// As `compile`, but gives an earlier result again if the graph, the options and every weight are the same.
+std::shared_ptr<const ir::Runnable> compile_cached(const ir::Model& model, const CompileOptions& options);
+
+/// One eager call of an operator at its newest version.
+struct OperatorCall {
+  std::string_view domain, op;
+  std::span<const Attribute> attributes;
+  /// An empty entry is an optional input that is left out.
+  std::span<const Datum> inputs;
+};
+
+/// Runs the call as a one-node graph with `outputs.size()` outputs. Compiles only on the first call of its kind.
+void run_operator(const OperatorCall& call, std::span<Datum> outputs, const CompileOptions& options);
+
+}  // namespace clew::engine
