@@ -22,6 +22,7 @@ dependencies:
   - nlohmann_json
   - dlpack
   - xxhash
+  - graphviz
   # Tests, benchmarks and lint
   - gtest
   - benchmark
@@ -32,6 +33,7 @@ dependencies:
   - onnx=1.22
   - onnxruntime=1.24.2=*cpu
   - huggingface_hub
+  - safetensors
   - pytest
   - ruff
   - mypy

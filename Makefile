@@ -1,0 +1,50 @@
+# Every target sets up what it needs: the tools and libraries go in .env, and all that is built goes in build.
+export PATH := $(CURDIR)/.env/bin:$(PATH)
+CPP_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h'))
+
+.PHONY: all environment demo test test-models bench lint format clean
+
+all: environment
+	@test -f build/build.ninja || .env/bin/cmake --preset release
+	@.env/bin/cmake --build --preset release
+
+environment:
+	@scripts/environment.sh
+
+# Leaves maze.onnx and lenet.onnx in build/demo.
+demo: all
+	@mkdir -p build/demo
+	build/examples/maze --save build/demo/maze.onnx
+	build/examples/mnist --save build/demo/lenet.onnx
+
+test: all
+	.env/bin/ctest --preset release --parallel
+	.env/bin/pytest
+
+# Downloads published models.
+test-models: all
+	.env/bin/pytest tests/models
+
+bench: all build/yardstick
+	build/bin/clew bench --threads 1 build/yardstick
+
+build/yardstick: $(wildcard benchmarks/yardstick/*.py) | environment
+	rm -rf $@ $@.part
+	.env/bin/python benchmarks/yardstick/generate.py $@.part
+	mv $@.part $@
+
+# clang-tidy needs the generated operator headers. FILES narrows it to some sources.
+lint: all
+	@.env/bin/clang-format --dry-run --Werror $(CPP_FILES)
+	.env/bin/ruff format --check --quiet
+	.env/bin/ruff check --quiet
+	.env/bin/mypy
+	.env/bin/python scripts/tidy.py $(FILES)
+
+format: environment
+	@.env/bin/clang-format -i $(CPP_FILES)
+	.env/bin/ruff check --quiet --fix-only
+	.env/bin/ruff format --quiet
+
+clean:
+	rm -rf build

@@ -1,0 +1,11 @@
+# Each source is a program of its own, build/benchmarks/NAME. None is run by the tests.
+find_package(benchmark CONFIG REQUIRED)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/benchmarks)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(benchmark_${name} ${source})
+  set_target_properties(benchmark_${name} PROPERTIES OUTPUT_NAME ${name})
+  target_link_libraries(benchmark_${name} PRIVATE clew clew_internal benchmark::benchmark_main)
+endforeach()
