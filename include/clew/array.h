@@ -16,6 +16,9 @@ namespace clew {
 
 using Sizes = std::span<const int64_t>;
 
+/// The most axes that a tensor may have.
+inline constexpr size_t max_rank = 64;
+
 /// A dense row-major tensor in host memory. It is a value: copies share storage until one of them is written to.
 /// Elements under 8 bits are packed as ONNX packs them; strings are `std::string` objects.
 class Array {
@@ -65,6 +68,9 @@ class Array {
   double real_at(int64_t position) const;
   int64_t integer_at(int64_t position) const;
 
+  /// The bytes that an array of this type and shape takes. Throws if a size is negative or the total too large.
+  static size_t bytes_for(DType dtype, Sizes shape);
+
   /// The same storage under another shape with as many elements.
   Array reshaped(Sizes shape) const;
   /// This array, or a copy if it is borrowed: contents that nobody can change.
@@ -91,6 +97,9 @@ class Array {
     size_t bytes = 0;
     const int64_t* shape = nullptr;
     void* data = nullptr;
+    size_t capacity = 0;
+    /// The array whose storage a reshaped one shares.
+    Header* base = nullptr;
     std::shared_ptr<const void> owner;
   };
   static Array create(DType dtype, Sizes shape, Storage storage);

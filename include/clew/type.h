@@ -1,8 +1,10 @@
 // Interned types: equal types are the same pointer, from any thread.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <functional>
+#include <iosfwd>
 #include <span>
 #include <string>
 #include <string_view>
@@ -78,6 +80,8 @@ struct Type::Member {
   Type type;
   bool operator==(const Member&) const = default;
 };
+
+std::ostream& operator<<(std::ostream& out, Type type);
 
 }  // namespace clew
 

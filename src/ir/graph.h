@@ -106,7 +106,7 @@ struct Graph {
   std::deque<Value> values_;
 };
 
-/// A model-local function: nodes of its domain and name call it.
+/// A model-local function: nodes of its domain and name call it. It has no attributes and no optional inputs.
 struct Function {
   std::string domain, name;
   std::unique_ptr<Graph> body;
@@ -119,6 +119,9 @@ struct Model {
   std::vector<Function> functions;
   std::string doc;
   std::map<std::string, std::string> metadata;
+
+  /// Null if the node is an operator.
+  const Function* function_called_by(const Node& node) const;
 };
 
 /// The values of enclosing graphs, constants too, that a node's regions read, in order of first use.

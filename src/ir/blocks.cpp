@@ -1,0 +1,76 @@
+#include "ir/blocks.h"
+
+#include <array>
+#include <cstdlib>
+#include <mutex>
+
+#include "types/fail.h"
+
+namespace clew::ir {
+namespace {
+
+/// malloc keeps smaller blocks itself, but hands larger ones back to the system.
+constexpr size_t smallest_kept = size_t{64} << 10;
+constexpr size_t most_bytes_kept = size_t{256} << 20;
+constexpr size_t most_blocks_kept = 32;
+
+class Cache {
+ public:
+  /// The most recently freed block that wastes at most a quarter, since it is likeliest to be in the CPU's cache.
+  Block take(size_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    for (size_t i = count_; i-- > 0;) {
+      if (blocks_[i].capacity >= bytes && blocks_[i].capacity - bytes <= bytes / 4) return remove(i);
+    }
+    return {};
+  }
+
+  void keep(Block block) {
+    const std::scoped_lock lock(mutex_);
+    while (count_ == blocks_.size() || bytes_ + block.capacity > most_bytes_kept) std::free(remove(0).start);
+    blocks_[count_++] = block;
+    bytes_ += block.capacity;
+  }
+
+ private:
+  Block remove(size_t i) {
+    const Block block = blocks_[i];
+    for (--count_; i < count_; ++i) blocks_[i] = blocks_[i + 1];
+    bytes_ -= block.capacity;
+    return block;
+  }
+
+  std::mutex mutex_;
+  std::array<Block, most_blocks_kept> blocks_{};
+  size_t count_ = 0;
+  size_t bytes_ = 0;
+};
+
+Cache& cache() {
+  // Never destroyed, since static arrays are freed while the program ends.
+  static auto& instance = *new Cache;
+  return instance;
+}
+
+bool is_worth_keeping(size_t bytes) { return bytes >= smallest_kept && bytes <= most_bytes_kept; }
+
+}  // namespace
+
+Block allocate_block(size_t bytes) {
+  if (is_worth_keeping(bytes)) {
+    if (const Block block = cache().take(bytes); block.start) return block;
+  }
+  void* start = std::malloc(bytes);
+  if (!start) fail("out of memory: cannot allocate {} bytes for a tensor", bytes);
+  return {start, bytes};
+}
+
+void free_block(Block block) noexcept {
+  if (is_worth_keeping(block.capacity)) {
+    cache().keep(block);
+  } else {
+    std::free(block.start);
+  }
+}
+
+}  // namespace clew::ir

@@ -1,0 +1,212 @@
+#include "ir/splice.h"
+
+#include <algorithm>
+
+#include "ir/walk.h"
+#include "types/fail.h"
+#include "types/lattice.h"
+
+namespace clew::ir {
+namespace {
+
+class Copier {
+ public:
+  enum class SizeNames : uint8_t { keep, drop };
+  explicit Copier(SizeNames names = SizeNames::keep) : names_(names) {}
+
+  void bind(const Value* original, Value* copy) { copies_[original] = copy; }
+
+  std::vector<Value*> copy_body(const Graph& source, Graph& target) {
+    graphs_[&source] = &target;
+    for (const auto& node : source.nodes) copy_node(*node, target, copy_uses(node->inputs));
+    return copy_uses(source.outputs);
+  }
+
+  std::unique_ptr<Graph> copy_graph(const Graph& source) {
+    auto graph = std::make_unique<Graph>();
+    graph->name = source.name;
+    for (const Value* input : source.inputs) {
+      bind(input, graph->add_input(copy_type(input->type), input->name));
+      graph->inputs.back()->default_value = input->default_value;
+    }
+    graph->outputs = copy_body(source, *graph);
+    return graph;
+  }
+
+  Node* copy_node(const Node& node, Graph& target, std::vector<Value*> inputs) {
+    Node* copy = target.add_node(node.op, std::move(inputs), 0, node.attributes, node.domain);
+    copy->version = node.version;
+    copy->name = node.name;
+    copy->location = node.location;
+    for (const Region& region : node.regions) copy->regions.push_back({region.name, copy_graph(*region.graph)});
+    for (const Value* output : node.outputs) {
+      Value* value = output ? target.add_value(copy_type(output->type), output->name) : nullptr;
+      copy->outputs.push_back(value);
+      if (!value) continue;
+      value->producer = copy;
+      bind(output, value);
+    }
+    return copy;
+  }
+
+ private:
+  Type copy_type(Type type) const { return names_ == SizeNames::keep ? type : without_size_names(type); }
+
+  std::vector<Value*> copy_uses(const std::vector<Value*>& uses) {
+    std::vector<Value*> copies;
+    copies.reserve(uses.size());
+    for (const Value* use : uses) copies.push_back(use ? copy_use(*use) : nullptr);
+    return copies;
+  }
+
+  /// A graph does not list its constants, so each is copied at its first use.
+  Value* copy_use(const Value& use) {
+    Value*& copy = copies_[&use];
+    if (!copy) {
+      const auto owner = graphs_.find(use.owner);
+      ensure(use.constant && owner != graphs_.end(), "a value is used where it is not defined");
+      copy = owner->second->add_constant(use.constant, use.name);
+    }
+    return copy;
+  }
+
+  SizeNames names_;
+  ValueMap copies_;
+  std::unordered_map<const Graph*, Graph*> graphs_;
+};
+
+/// Whether two graphs do the same, whatever their values are called.
+class Comparison {
+ public:
+  bool same(const Graph& a, const Graph& b) {
+    const auto same_node = [&](const auto& x, const auto& y) { return same(*x, *y); };
+    return pair(a.inputs, b.inputs) && std::ranges::equal(a.nodes, b.nodes, same_node) && same(a.outputs, b.outputs);
+  }
+
+ private:
+  bool same(const Node& a, const Node& b) {
+    const auto same_region = [&](const Region& x, const Region& y) {
+      return x.name == y.name && same(*x.graph, *y.graph);
+    };
+    return a.op == b.op && a.domain == b.domain && a.version == b.version && a.attributes == b.attributes &&
+           same(a.inputs, b.inputs) && std::ranges::equal(a.regions, b.regions, same_region) &&
+           pair(a.outputs, b.outputs);
+  }
+
+  bool same(const std::vector<Value*>& a, const std::vector<Value*>& b) {
+    return std::ranges::equal(a, b, [&](const Value* x, const Value* y) {
+      if (!x || !y) return x == y;
+      return x->constant ? x->constant == y->constant : partners_[x] == y;
+    });
+  }
+
+  bool pair(const std::vector<Value*>& a, const std::vector<Value*>& b) {
+    return std::ranges::equal(a, b, [&](const Value* x, Value* y) {
+      partners_[x] = y;
+      return !x == !y;
+    });
+  }
+
+  ValueMap partners_;
+};
+
+/// Moves the functions that copied nodes call into another model's list.
+class FunctionMerger {
+ public:
+  FunctionMerger(const Model& source, std::vector<Function>& functions) : source_(source), functions_(functions) {}
+
+  void redirect(Node& node) {
+    if (const Function* function = source_.function_called_by(node)) node.op = merge(*function);
+    for (const Region& region : node.regions) redirect(*region.graph);
+  }
+
+ private:
+  void redirect(const Graph& graph) {
+    for (const auto& node : graph.nodes) redirect(*node);
+  }
+
+  std::string merge(const Function& function) {
+    if (const auto found = names_.find(&function); found != names_.end()) return found->second;
+    std::unique_ptr<Graph> body = clone(*function.body);
+    redirect(*body);
+    std::string name = function.name;
+    for (int attempt = 2;; ++attempt) {
+      const auto taken = std::ranges::find_if(
+          functions_, [&](const Function& other) { return other.domain == function.domain && other.name == name; });
+      if (taken == functions_.end()) {
+        functions_.push_back({function.domain, name, std::move(body)});
+        break;
+      }
+      if (Comparison().same(*taken->body, *body)) break;
+      name = fmt::format("{}_{}", function.name, attempt);
+    }
+    return names_[&function] = name;
+  }
+
+  const Model& source_;
+  std::vector<Function>& functions_;
+  std::unordered_map<const Function*, std::string> names_;
+};
+
+}  // namespace
+
+std::vector<Value*> splice(const Graph& source, Graph& target, std::span<Value* const> arguments) {
+  if (arguments.size() > source.inputs.size()) {
+    fail("the model takes {} inputs, but {} were given", source.inputs.size(), arguments.size());
+  }
+  Copier copier(Copier::SizeNames::drop);
+  for (size_t i = 0; i < source.inputs.size(); ++i) {
+    const Value* input = source.inputs[i];
+    Value* argument = i < arguments.size() ? arguments[i] : nullptr;
+    if (!argument && !input->default_value) fail("the input '{}' was not given and has no default", input->name);
+    copier.bind(input, argument ? argument : target.add_constant(input->default_value, input->name));
+  }
+  return copier.copy_body(source, target);
+}
+
+std::vector<Value*> splice(const Model& source, Graph& target, std::span<Value* const> arguments,
+                           std::vector<Function>& functions) {
+  const size_t first = target.nodes.size();
+  std::vector<Value*> outputs = splice(*source.graph, target, arguments);
+  FunctionMerger merger(source, functions);
+  for (size_t i = first; i < target.nodes.size(); ++i) merger.redirect(*target.nodes[i]);
+  return outputs;
+}
+
+std::unique_ptr<Graph> clone(const Graph& graph) { return Copier().copy_graph(graph); }
+
+Model clone(const Model& model) {
+  Model copy{
+      .graph = clone(*model.graph), .output_names = model.output_names, .doc = model.doc, .metadata = model.metadata};
+  for (const Function& function : model.functions) {
+    copy.functions.push_back({function.domain, function.name, clone(*function.body)});
+  }
+  return copy;
+}
+
+Model isolate(const Node& node, std::span<const Type> types, std::span<const Array> constants) {
+  Model model;
+  Graph& graph = *model.graph;
+  size_t count = 0;
+  const auto next_operand = [&] {
+    const size_t i = count++;
+    if (i < constants.size() && constants[i]) return graph.add_constant(constants[i]);
+    ensure(i < types.size(), "isolate needs a type for each input and capture");
+    return graph.add_input(types[i], fmt::format("input{}", i));
+  };
+  std::vector<Value*> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const Value* input : node.inputs) inputs.push_back(input ? next_operand() : nullptr);
+  Copier copier(Copier::SizeNames::drop);
+  for (const Value* captured : captures(node)) copier.bind(captured, next_operand());
+  for (Value* output : copier.copy_node(node, graph, std::move(inputs))->outputs) {
+    if (!output) continue;
+    // The sizes came from the old inputs, and the new ones may be more general.
+    output->type = without_shapes(output->type);
+    model.output_names.push_back(fmt::format("output{}", graph.outputs.size()));
+    graph.outputs.push_back(output);
+  }
+  return model;
+}
+
+}  // namespace clew::ir

@@ -1,0 +1,23 @@
+// Copying the nodes of one graph into another.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace clew::ir {
+
+/// Appends a copy of `source`'s nodes to `target`, reading `arguments` in place of its inputs, and gives the values
+/// that stand for its outputs. A null or missing argument takes the input's default. The copies lose their named sizes,
+/// which mean nothing in `target`; `formats::infer` finds them again.
+std::vector<Value*> splice(const Graph& source, Graph& target, std::span<Value* const> arguments);
+
+/// The same for a model's main graph. Its functions join `functions`, under new names where different ones clash.
+std::vector<Value*> splice(const Model& source, Graph& target, std::span<Value* const> arguments,
+                           std::vector<Function>& functions);
+
+/// A deep copy of a graph that reads no outer values.
+std::unique_ptr<Graph> clone(const Graph& graph);
+
+}  // namespace clew::ir

@@ -1,0 +1,122 @@
+#include "clew/type.h"
+
+#include <array>
+#include <boost/container_hash/hash.hpp>
+#include <mutex>
+#include <set>
+#include <unordered_set>
+
+#include "types/fail.h"
+
+namespace clew {
+
+struct Type::Node {
+  Kind kind = Kind::unknown;
+  /// A primitive's own, a tensor's elements' or a map's keys'.
+  DType dtype = DType::undefined;
+  bool has_rank = false;
+  Type element;
+  std::vector<Dim> dims;
+  std::vector<Member> members;
+
+  bool operator==(const Node&) const = default;
+
+  struct Hash {
+    size_t operator()(const Node& node) const {
+      size_t seed = std::hash<Type>{}(node.element);
+      boost::hash_combine(seed, node.kind);
+      boost::hash_combine(seed, node.dtype);
+      for (const Dim& dim : node.dims) {
+        boost::hash_combine(seed, dim.size);
+        if (!dim.name.empty()) boost::hash_combine(seed, dim.name);
+      }
+      for (const Member& member : node.members) {
+        boost::hash_combine(seed, member.name);
+        boost::hash_combine(seed, std::hash<Type>{}(member.type));
+      }
+      return seed;
+    }
+  };
+};
+
+namespace {
+
+void check_tensor_element(Type element) {
+  if (element.kind() != Type::Kind::primitive && element.kind() != Type::Kind::structure) {
+    fail("a tensor's elements must be primitives or structs, not {}", element.str());
+  }
+}
+
+}  // namespace
+
+Type Type::intern(Node node) {
+  struct Table {
+    std::mutex mutex;
+    std::unordered_set<Node, Node::Hash> nodes;
+  };
+  // Never destroyed, since static objects may use types while the program ends.
+  static auto& table = *new Table;
+  const std::scoped_lock lock(table.mutex);
+  return Type(&*table.nodes.insert(std::move(node)).first);
+}
+
+Type::Type(DType primitive) {
+  static const auto primitives = [] {
+    std::array<const Node*, static_cast<size_t>(DType::int2) + 1> nodes{};
+    for (size_t i = 1; i < nodes.size(); ++i) {
+      nodes[i] = intern({.kind = Kind::primitive, .dtype = static_cast<DType>(i)}).node_;
+    }
+    return nodes;
+  }();
+  const auto index = static_cast<size_t>(primitive);
+  if (index >= primitives.size()) fail("{} is not the number of an element type", index);
+  node_ = primitives[index];
+}
+
+Type Type::tensor(Type element) {
+  check_tensor_element(element);
+  return intern({.kind = Kind::tensor, .dtype = element.dtype(), .element = element});
+}
+
+Type Type::tensor(Type element, std::vector<Dim> dims) {
+  check_tensor_element(element);
+  for (Dim& dim : dims) {
+    if (dim.size < -1) fail("a tensor's size cannot be {}; give a name, or -1 if it is unknown", dim.size);
+    if (dim.is_fixed()) dim.name.clear();
+  }
+  return intern(
+      {.kind = Kind::tensor, .dtype = element.dtype(), .has_rank = true, .element = element, .dims = std::move(dims)});
+}
+
+Type Type::sequence(Type element) { return intern({.kind = Kind::sequence, .element = element}); }
+
+Type Type::optional(Type element) { return intern({.kind = Kind::optional, .element = element}); }
+
+Type Type::map(DType key, Type value) {
+  if (!is_integer(key) && key != DType::string) fail("a map's keys must be integers or strings, not {}", name_of(key));
+  return intern({.kind = Kind::map, .dtype = key, .element = value});
+}
+
+Type Type::structure(std::vector<Member> members) {
+  std::set<std::string> names;
+  for (const Member& member : members) {
+    if (!member.type) fail("the struct's member '{}' has no type", member.name);
+    if (!names.insert(member.name).second) fail("a struct has two members named '{}'", member.name);
+  }
+  return intern({.kind = Kind::structure, .members = std::move(members)});
+}
+
+Type Type::pointer(Type pointee) {
+  if (!pointee) fail("a pointer needs a type to point to");
+  return intern({.kind = Kind::pointer, .element = pointee});
+}
+
+Type::Kind Type::kind() const { return node_ ? node_->kind : Kind::unknown; }
+DType Type::dtype() const { return node_ && node_->kind != Kind::map ? node_->dtype : DType::undefined; }
+Type Type::element() const { return node_ ? node_->element : Type(); }
+DType Type::key() const { return kind() == Kind::map ? node_->dtype : DType::undefined; }
+bool Type::has_rank() const { return node_ && node_->has_rank; }
+std::span<const Dim> Type::dims() const { return node_ ? node_->dims : std::span<const Dim>(); }
+std::span<const Type::Member> Type::members() const { return node_ ? node_->members : std::span<const Member>(); }
+
+}  // namespace clew

@@ -1,0 +1,16 @@
+find_package(GTest CONFIG REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_executable(clew_tests ${sources} ${support})
+target_include_directories(clew_tests PRIVATE .)
+target_link_libraries(clew_tests PRIVATE clew clew_internal GTest::gmock_main)
+# The tests spend their time in the library, and build several times faster unoptimised.
+target_compile_options(clew_tests PRIVATE -O0)
+
+find_path(CLEW_ONNX_TEST_DATA node/test_abs/model.onnx REQUIRED
+          PATHS ${CMAKE_PREFIX_PATH} PATH_SUFFIXES lib/python3.11/site-packages/onnx/backend/test/data)
+target_compile_definitions(clew_tests PRIVATE CLEW_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                              CLEW_ONNX_TEST_DATA="${CLEW_ONNX_TEST_DATA}")
+
+add_test(NAME clew_tests COMMAND clew_tests --gtest_brief=1)
