@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "clew/array.h"
+#include "clew/error.h"
 
 namespace clew::formats {
 
@@ -22,6 +23,21 @@ struct FileBytes {
 /// Maps a regular file, and reads anything else, such as a pipe. Refuses a Git LFS pointer.
 FileBytes read_file(const std::filesystem::path& path);
 
+/// Gives `parse(FileBytes)` of the file, and adds the file's name to its errors.
+template <class Parse>
+auto parse_file(const std::filesystem::path& path, const Parse& parse) {
+  FileBytes file = read_file(path);
+  try {
+    return parse(std::move(file));
+  } catch (const Error& error) {
+    throw Error("cannot read '" + path.string() + "': " + error.what());
+  }
+}
+
+inline std::string_view without_byte_order_mark(std::string_view text) {
+  return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
 /// A new file that takes the place of `path` on `commit`, and leaves no trace without it.
 class AtomicFile {
  public:
@@ -31,10 +47,11 @@ class AtomicFile {
   ~AtomicFile();
 
   void write(std::string_view bytes);
+  /// Hands what is buffered to the system, which reports a full disk.
+  void flush();
   void commit();
 
  private:
-  void flush();
   void write_through(std::string_view bytes) const;
   [[noreturn]] void fail_with_errno() const;
 

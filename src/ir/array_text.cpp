@@ -3,7 +3,7 @@
 
 #include <ostream>
 
-#include "clew/array.h"
+#include "ir/printer.h"
 
 namespace clew {
 namespace {
@@ -17,24 +17,10 @@ std::string complex_text(const Array& array, int64_t position) {
   return fmt::format("{}{:+}i", parts[0], parts[1]);
 }
 
-std::string element_text(const Array& array, int64_t position) {
-  switch (array.dtype()) {
-    case DType::string: return fmt::format("{:?}", array.as<std::string>()[position]);
-    case DType::boolean: return array.integer_at(position) ? "true" : "false";
-    case DType::complex64: return complex_text<float>(array, position);
-    case DType::complex128: return complex_text<double>(array, position);
-    case DType::float64: return fmt::to_string(array.real_at(position));
-    case DType::uint64: return fmt::to_string(static_cast<uint64_t>(array.integer_at(position)));
-    default:
-      if (is_real(array.dtype())) return fmt::to_string(static_cast<float>(array.real_at(position)));
-      return fmt::to_string(array.integer_at(position));
-  }
-}
-
 /// `block` counts the sub-arrays of this depth in row-major order.
 void print_axis(std::ostream& out, const Array& array, size_t axis, int64_t block) {
   if (axis == array.rank()) {
-    out << element_text(array, block);
+    out << ir::element_text(array, block);
     return;
   }
   const int64_t length = array.shape()[axis];
@@ -54,6 +40,20 @@ void print_axis(std::ostream& out, const Array& array, size_t axis, int64_t bloc
 
 }  // namespace
 
+std::string ir::element_text(const Array& array, int64_t position) {
+  switch (array.dtype()) {
+    case DType::string: return fmt::format("{:?}", array.as<std::string>()[position]);
+    case DType::boolean: return array.integer_at(position) ? "true" : "false";
+    case DType::complex64: return complex_text<float>(array, position);
+    case DType::complex128: return complex_text<double>(array, position);
+    case DType::float64: return fmt::to_string(array.real_at(position));
+    case DType::uint64: return fmt::to_string(static_cast<uint64_t>(array.integer_at(position)));
+    default:
+      if (is_real(array.dtype())) return fmt::to_string(static_cast<float>(array.real_at(position)));
+      return fmt::to_string(array.integer_at(position));
+  }
+}
+
 std::ostream& operator<<(std::ostream& out, const Array& array) {
   if (!array) return out << "none";
   if (array.size() == 0) return out << "[]";
@@ -68,7 +68,8 @@ std::ostream& operator<<(std::ostream& out, const Datum& datum) {
   if (datum.type().kind() == Type::Kind::map) {
     out << '{';
     for (int64_t i = 0; i < items[0].array().size(); ++i) {
-      out << (i > 0 ? ", " : "") << element_text(items[0].array(), i) << ": " << element_text(items[1].array(), i);
+      out << (i > 0 ? ", " : "") << ir::element_text(items[0].array(), i) << ": "
+          << ir::element_text(items[1].array(), i);
     }
     return out << '}';
   }

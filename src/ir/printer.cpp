@@ -42,12 +42,6 @@ std::string text_of(const std::vector<T>& values) {
   return fmt::format("[{}]", fmt::join(items, ", "));
 }
 
-/// Quotes text that could be taken for something else or could steer a terminal.
-std::string plain(const std::string& text) {
-  const bool is_plain = std::ranges::all_of(text, [](char c) { return c > ' ' && c <= '~' && c != ',' && c != '"'; });
-  return is_plain ? text : text_of(text);
-}
-
 class Printer {
  public:
   std::string print(const std::string& title, const Graph& graph, std::span<const std::string> output_names = {}) {
@@ -121,6 +115,11 @@ class Printer {
 };
 
 }  // namespace
+
+std::string plain(const std::string& text) {
+  const bool is_plain = std::ranges::all_of(text, [](char c) { return c > ' ' && c <= '~' && c != ',' && c != '"'; });
+  return is_plain ? text : text_of(text);
+}
 
 std::string print(const AttributeValue& value) {
   return std::visit([](const auto& held) { return text_of(held); }, value);

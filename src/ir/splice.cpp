@@ -11,8 +11,8 @@ namespace {
 
 class Copier {
  public:
-  enum class SizeNames : uint8_t { keep, drop };
-  explicit Copier(SizeNames names = SizeNames::keep) : names_(names) {}
+  using CopyType = Type (*)(Type);
+  explicit Copier(CopyType copy_type = [](Type type) { return type; }) : copy_type_(copy_type) {}
 
   void bind(const Value* original, Value* copy) { copies_[original] = copy; }
 
@@ -26,7 +26,7 @@ class Copier {
     auto graph = std::make_unique<Graph>();
     graph->name = source.name;
     for (const Value* input : source.inputs) {
-      bind(input, graph->add_input(copy_type(input->type), input->name));
+      bind(input, graph->add_input(copy_type_(input->type), input->name));
       graph->inputs.back()->default_value = input->default_value;
     }
     graph->outputs = copy_body(source, *graph);
@@ -40,7 +40,7 @@ class Copier {
     copy->location = node.location;
     for (const Region& region : node.regions) copy->regions.push_back({region.name, copy_graph(*region.graph)});
     for (const Value* output : node.outputs) {
-      Value* value = output ? target.add_value(copy_type(output->type), output->name) : nullptr;
+      Value* value = output ? target.add_value(copy_type_(output->type), output->name) : nullptr;
       copy->outputs.push_back(value);
       if (!value) continue;
       value->producer = copy;
@@ -50,27 +50,26 @@ class Copier {
   }
 
  private:
-  Type copy_type(Type type) const { return names_ == SizeNames::keep ? type : without_size_names(type); }
-
   std::vector<Value*> copy_uses(const std::vector<Value*>& uses) {
     std::vector<Value*> copies;
     copies.reserve(uses.size());
-    for (const Value* use : uses) copies.push_back(use ? copy_use(*use) : nullptr);
+    for (Value* use : uses) copies.push_back(use ? copy_use(*use) : nullptr);
     return copies;
   }
 
   /// A graph does not list its constants, so each is copied at its first use.
-  Value* copy_use(const Value& use) {
+  Value* copy_use(Value& use) {
     Value*& copy = copies_[&use];
     if (!copy) {
       const auto owner = graphs_.find(use.owner);
-      ensure(use.constant && owner != graphs_.end(), "a value is used where it is not defined");
+      if (owner == graphs_.end()) return copy = &use;
+      ensure(static_cast<bool>(use.constant), "a value is used where it is not defined");
       copy = owner->second->add_constant(use.constant, use.name);
     }
     return copy;
   }
 
-  SizeNames names_;
+  CopyType copy_type_;
   ValueMap copies_;
   std::unordered_map<const Graph*, Graph*> graphs_;
 };
@@ -148,13 +147,45 @@ class FunctionMerger {
   std::unordered_map<const Function*, std::string> names_;
 };
 
+/// Appends `nodes` to `graph` with their calls inlined.
+void append_inlined(std::vector<std::unique_ptr<Node>> nodes, Graph& graph, const Model& model, ValueMap& results) {
+  for (auto& node : nodes) {
+    const Function* function = model.function_called_by(*node);
+    if (!function) {
+      for (const Region& region : node->regions) {
+        append_inlined(std::exchange(region.graph->nodes, {}), *region.graph, model, results);
+      }
+      graph.nodes.push_back(std::move(node));
+      continue;
+    }
+    auto before = std::exchange(graph.nodes, {});
+    const std::vector<Value*> outputs = splice(*function->body, graph, node->inputs);
+    auto body = std::exchange(graph.nodes, std::move(before));
+    ensure(node->outputs.size() <= outputs.size(), "a call has more outputs than its function");
+    for (size_t i = 0; i < node->outputs.size(); ++i) {
+      if (!node->outputs[i]) continue;
+      results[node->outputs[i]] = outputs[i];
+      if (outputs[i]->producer) outputs[i]->type = refined(outputs[i]->type, node->outputs[i]->type);
+    }
+    append_inlined(std::move(body), graph, model, results);
+  }
+}
+
 }  // namespace
+
+void inline_calls(Model& model) {
+  if (model.functions.empty()) return;
+  ValueMap results;
+  append_inlined(std::exchange(model.graph->nodes, {}), *model.graph, model, results);
+  replace_uses(*model.graph, results);
+  model.functions.clear();
+}
 
 std::vector<Value*> splice(const Graph& source, Graph& target, std::span<Value* const> arguments) {
   if (arguments.size() > source.inputs.size()) {
     fail("the model takes {} inputs, but {} were given", source.inputs.size(), arguments.size());
   }
-  Copier copier(Copier::SizeNames::drop);
+  Copier copier(without_size_names);
   for (size_t i = 0; i < source.inputs.size(); ++i) {
     const Value* input = source.inputs[i];
     Value* argument = i < arguments.size() ? arguments[i] : nullptr;
@@ -197,12 +228,11 @@ Model isolate(const Node& node, std::span<const Type> types, std::span<const Arr
   std::vector<Value*> inputs;
   inputs.reserve(node.inputs.size());
   for (const Value* input : node.inputs) inputs.push_back(input ? next_operand() : nullptr);
-  Copier copier(Copier::SizeNames::drop);
+  // The old sizes came from the old inputs, and the new ones may be more general.
+  Copier copier(without_shapes);
   for (const Value* captured : captures(node)) copier.bind(captured, next_operand());
   for (Value* output : copier.copy_node(node, graph, std::move(inputs))->outputs) {
     if (!output) continue;
-    // The sizes came from the old inputs, and the new ones may be more general.
-    output->type = without_shapes(output->type);
     model.output_names.push_back(fmt::format("output{}", graph.outputs.size()));
     graph.outputs.push_back(output);
   }

@@ -9,13 +9,17 @@
 namespace clew::ir {
 
 /// Appends a copy of `source`'s nodes to `target`, reading `arguments` in place of its inputs, and gives the values
-/// that stand for its outputs. A null or missing argument takes the input's default. The copies lose their named sizes,
-/// which mean nothing in `target`; `formats::infer` finds them again.
+/// that stand for its outputs. A null or missing argument takes the input's default. Values of graphs around `source`
+/// are read as they are. The copies lose their named sizes, which mean nothing in `target`; `formats::infer` finds them
+/// again.
 std::vector<Value*> splice(const Graph& source, Graph& target, std::span<Value* const> arguments);
 
 /// The same for a model's main graph. Its functions join `functions`, under new names where different ones clash.
 std::vector<Value*> splice(const Model& source, Graph& target, std::span<Value* const> arguments,
                            std::vector<Function>& functions);
+
+/// Splices in the body of each function where it is called, and removes the functions.
+void inline_calls(Model& model);
 
 /// A deep copy of a graph that reads no outer values.
 std::unique_ptr<Graph> clone(const Graph& graph);

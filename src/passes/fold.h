@@ -16,7 +16,7 @@ using Evaluator = std::function<void(const ir::Node& node, std::span<const Datum
 inline constexpr size_t default_growth_budget = size_t{1} << 20;
 
 /// Never evaluates control flow or a random operator, and never expands quantized weights. An If whose condition is
-/// constant becomes its branch.
-void fold_constants(ir::Model& model, const Evaluator& evaluate, size_t growth_budget = default_growth_budget);
+/// constant becomes its branch. Tells whether anything changed.
+bool fold_constants(ir::Model& model, const Evaluator& evaluate, size_t growth_budget = default_growth_budget);
 
 }  // namespace clew::passes

@@ -5,7 +5,7 @@
 
 namespace clew::passes {
 
-/// Merges equal nodes and equal constants, and removes Identity. Random and unknown operators are left alone.
+/// Merges equal nodes and equal unnamed constants, and removes Identity. Random and unknown operators are left alone.
 void share_repeated_work(ir::Model& model);
 
 }  // namespace clew::passes

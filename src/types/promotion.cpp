@@ -10,9 +10,4 @@ DType promote(DType a, DType b) {
   return result;
 }
 
-DType promote_with_literal(DType tensor, bool literal_is_real) {
-  if (is_real(tensor) || (is_integer(tensor) && !literal_is_real)) return tensor;
-  return promote(tensor, literal_is_real ? DType::float32 : DType::int64);
-}
-
 }  // namespace clew

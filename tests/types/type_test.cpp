@@ -62,9 +62,6 @@ TEST(Promotion, FollowsOneOrder) {
   }
   EXPECT_EQ(promote(float16, bfloat16), float32);
   EXPECT_EQ(promote(int64, bfloat16), bfloat16);
-  EXPECT_EQ(promote_with_literal(uint8, false), uint8);
-  EXPECT_EQ(promote_with_literal(int64, true), float32);
-  EXPECT_EQ(promote_with_literal(float16, true), float16);
   EXPECT_ERROR(promote(string, int8), "string and int8 have no common type");
 }
 

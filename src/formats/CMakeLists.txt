@@ -1,0 +1,12 @@
+find_package(ONNX CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
+
+clew_layer(formats ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf nlohmann_json::nlohmann_json ${XXHASH_LIBRARY})
+
+# The schemas of ONNX Runtime's operators are part of the library, so that it needs no file at run time.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS operators/microsoft.json)
+file(READ operators/microsoft.json json)
+file(CONFIGURE OUTPUT microsoft_json.inc CONTENT "R\"json(@json@)json\"\n" @ONLY)
+target_include_directories(clew_formats PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(clew_formats PRIVATE CLEW_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,329 @@
+#include "formats/onnx/export.h"
+
+#include <boost/unordered/unordered_flat_map.hpp>
+
+#include "formats/onnx.h"
+#include "formats/onnx/node_order.h"
+#include "formats/onnx/protos.h"
+#include "formats/operators/registry.h"
+#include "ir/names.h"
+#include "types/fail.h"
+#include "types/lattice.h"
+
+namespace clew::formats {
+namespace {
+
+using google::protobuf::Arena;
+using Opsets = std::map<std::string, int>;
+
+/// Smaller tensors stay in the message, where the shape inference of other tools can read them.
+constexpr size_t smallest_weight = 4096;
+
+int ir_version_for(DType dtype) {
+  if (dtype >= DType::uint2) return 13;
+  if (dtype == DType::float8e8m0) return 12;
+  if (dtype == DType::float4e2m1) return 11;
+  if (dtype >= DType::uint4) return 10;
+  return dtype >= DType::float8e4m3fn ? 9 : 8;
+}
+
+/// That of the first ONNX release with the opset.
+int ir_version_for(const std::string& domain, int opset) {
+  if (domain == ml_domain) return std::max(opset + 5, 8);
+  if (!domain.empty() || opset <= 18) return 8;
+  if (opset <= 22) return opset <= 20 ? 9 : 10;
+  return std::min(opset - 12, 13);
+}
+
+bool is_weight(const Array& array) { return array.bytes() >= smallest_weight && array.dtype() != DType::string; }
+
+void add_opsets(const Opsets& opsets, google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports) {
+  for (const auto& [domain, version] : opsets) {
+    auto& import = *imports.Add();
+    import.set_domain(domain);
+    import.set_version(version);
+  }
+}
+
+/// Writes the main graph or one function, with its regions: one space of names.
+class Writer {
+ public:
+  Writer(Exported& out, const Opsets& opsets, Reader reader) : out_(out), opsets_(opsets), reader_(reader) {}
+
+  void write_main(const ir::Model& model, onnx::GraphProto& proto) {
+    const ir::Graph& graph = *model.graph;
+    ensure(model.output_names.size() == graph.outputs.size(), "a model has one name for each output");
+    proto.set_name(graph.name.empty() ? "main" : graph.name);
+    const Place& place = open(graph, &proto, *proto.mutable_node());
+    for (size_t i = 0; i < graph.inputs.size(); ++i) {
+      const ir::Value& input = *graph.inputs[i];
+      const std::string& name = names_[&input] = claim_public(input.name, fmt::format("input{}", i));
+      if (!input.type) fail("the type of the input '{}' is not known", name);
+      declare(name, input.type, *proto.add_input());
+      if (input.default_value) store(input.default_value, name, place);
+    }
+    std::vector<std::string> names;
+    for (size_t i = 0; i < graph.outputs.size(); ++i) {
+      const auto named = names_.find(graph.outputs[i]);
+      const bool keeps_name =
+          reader_ == Reader::anyone && named != names_.end() && named->second == model.output_names[i];
+      names.push_back(keeps_name ? named->second : claim_public(model.output_names[i], fmt::format("output{}", i)));
+      offer_name(graph, *graph.outputs[i], names.back());
+    }
+    write_body(graph, names);
+    for (size_t i = 0; i < names.size(); ++i) {
+      const Type type = graph.outputs[i]->type;
+      declare(names[i], reader_ == Reader::anyone ? type : without_shapes(type), *proto.add_output());
+    }
+  }
+
+  void write_function(const ir::Function& function, onnx::FunctionProto& proto) {
+    const ir::Graph& graph = *function.body;
+    proto.set_domain(function.domain);
+    proto.set_name(function.name);
+    add_opsets(opsets_, *proto.mutable_opset_import());
+    // The sizes in a body are those of one call at best.
+    has_sizes_ = false;
+    open(graph, nullptr, *proto.mutable_node());
+    for (const ir::Value* input : graph.inputs) proto.add_input(define(*input));
+    const std::vector<std::string> names = name_outputs(graph, false);
+    write_body(graph, names);
+    for (const std::string& name : names) proto.add_output(name);
+  }
+
+ private:
+  /// Where a graph's nodes and constants go. A function has no `proto`, and Constant nodes for initializers.
+  struct Place {
+    onnx::GraphProto* proto;
+    NodeProtos* nodes;
+  };
+
+  const Place& open(const ir::Graph& graph, onnx::GraphProto* proto, NodeProtos& nodes) {
+    if (!root_) root_ = &graph;
+    return places_[&graph] = {proto, &nodes};
+  }
+
+  std::string claim_public(const std::string& name, const std::string& otherwise) {
+    std::string claimed = taken_.claim(name.empty() ? otherwise : name);
+    if (reader_ == Reader::anyone && !name.empty() && claimed != name) {
+      fail("two of the model's inputs and outputs are named '{}'", name);
+    }
+    return claimed;
+  }
+
+  std::string fresh_name(const std::string& hint) {
+    return taken_.claim(hint.empty() ? 't' + std::to_string(unnamed_++) : hint);
+  }
+
+  const std::string& define(const ir::Value& value) { return names_[&value] = fresh_name(value.name); }
+
+  /// An output that a node of the graph computes takes the name itself; any other needs an Identity.
+  void offer_name(const ir::Graph& graph, const ir::Value& output, const std::string& name) {
+    if (output.owner == &graph && output.producer) names_.try_emplace(&output, name);
+  }
+
+  std::vector<std::string> name_outputs(const ir::Graph& graph, bool is_loop_body) {
+    std::vector<std::string> names;
+    for (const ir::Value* output : graph.outputs) {
+      const bool is_reshaped = is_loop_body && names.empty() && !is_scalar(*output);
+      const bool is_own = output->owner == &graph && output->producer && !is_reshaped;
+      names.push_back(fresh_name(is_own ? output->name : ""));
+      if (is_own) offer_name(graph, *output, names.back());
+    }
+    return names;
+  }
+
+  void write_body(const ir::Graph& graph, const std::vector<std::string>& output_names, bool is_loop_body = false) {
+    const Place place = places_.at(&graph);
+    for (const auto& node : graph.nodes) write_node(*node, graph, place);
+    for (size_t i = 0; i < output_names.size(); ++i) {
+      const ir::Value& output = *graph.outputs[i];
+      const std::string source = use(output);
+      if (is_loop_body && i == 0 && !is_scalar(output)) {
+        write_scalar(source, output_names[i], graph);
+      } else if (source != output_names[i]) {
+        append(place, "Identity", {source}, output_names[i]);
+      }
+    }
+  }
+
+  void write_region(const ir::Graph& graph, const std::string& role, bool is_loop_body, onnx::GraphProto& proto) {
+    proto.set_name(graph.name.empty() ? role : graph.name);
+    open(graph, &proto, *proto.mutable_node());
+    for (const ir::Value* input : graph.inputs) {
+      const size_t i = proto.input_size();
+      const Type type = is_loop_body && i < 2 ? Type::tensor(i == 0 ? DType::int64 : DType::boolean, {}) : hint(*input);
+      declare(define(*input), type, *proto.add_input());
+    }
+    const std::vector<std::string> names = name_outputs(graph, is_loop_body);
+    write_body(graph, names, is_loop_body);
+    for (size_t i = 0; i < names.size(); ++i) {
+      const Type type = is_loop_body && i == 0 ? Type::tensor(DType::boolean, {}) : hint(*graph.outputs[i]);
+      declare(names[i], type, *proto.add_output());
+    }
+  }
+
+  void write_node(const ir::Node& node, const ir::Graph& graph, const Place& place) {
+    // Added last, after any nodes that its inputs need.
+    onnx::NodeProto& proto = *Arena::Create<onnx::NodeProto>(out_.arena.get());
+    proto.set_op_type(node.op);
+    if (!node.domain.empty()) proto.set_domain(node.domain);
+    if (!node.name.empty()) proto.set_name(node_names_.claim(node.name));
+    const bool is_loop = node.is("Loop");
+    const size_t controls = is_loop ? 2 : node.is("If");
+    for (size_t i = 0; i < std::max(written_count(node.inputs), controls); ++i) {
+      const ir::Value* input = node.input(i);
+      proto.add_input(i < controls ? control_input(input, i, graph) : input ? use(*input) : "");
+    }
+    write_attributes(node, proto);
+    for (const ir::Region& region : node.regions) {
+      onnx::AttributeProto& attribute = *proto.add_attribute();
+      attribute.set_name(region.name);
+      attribute.set_type(onnx::AttributeProto::GRAPH);
+      write_region(*region.graph, region.name, is_loop, *attribute.mutable_g());
+    }
+    for (size_t i = 0; i < written_count(node.outputs); ++i) {
+      const ir::Value* output = node.outputs[i];
+      if (!output) {
+        proto.add_output("");
+      } else if (const auto named = names_.find(output); named != names_.end()) {
+        proto.add_output(named->second);
+      } else {
+        proto.add_output(define(*output));
+        if (reader_ == Reader::anyone && has_sizes_ && output->type) {
+          declare(proto.output(static_cast<int>(i)), output->type, *place.proto->add_value_info());
+        }
+      }
+    }
+    place.nodes->AddAllocated(&proto);
+  }
+
+  void write_attributes(const ir::Node& node, onnx::NodeProto& proto) const {
+    if (node.attributes.empty()) return;
+    const Schema* stamped = find_schema(node.domain, node.op, opsets_.at(node.domain));
+    for (const auto& [name, value] : node.attributes) {
+      // The opset was chosen so that an attribute that it lacks has its default.
+      if (stamped && onnx_schema(*stamped) && !stamped->attribute(name)) continue;
+      onnx::AttributeProto& attribute = *proto.add_attribute();
+      attribute.set_name(name);
+      to_proto(value, attribute);
+    }
+  }
+
+  bool is_scalar(const ir::Value& value) const { return value.type.has_rank() && value.type.dims().empty(); }
+
+  /// A condition or trip count. Runtimes disagree on any that is absent or not of rank 0.
+  std::string control_input(const ir::Value* input, size_t position, const ir::Graph& graph) {
+    if (!input) {
+      const int64_t most = std::numeric_limits<int64_t>::max();
+      return constant(Array::from_integers(position == 0 ? DType::int64 : DType::boolean, {}, {&most, 1}), "", graph);
+    }
+    if (is_scalar(*input)) return use(*input);
+    std::string name = fresh_name("");
+    write_scalar(use(*input), name, graph);
+    return name;
+  }
+
+  void write_scalar(const std::string& source, const std::string& name, const ir::Graph& graph) {
+    const std::string no_sizes = constant(Array::allocate(DType::int64, std::array{int64_t{0}}), "", graph);
+    append(places_.at(&graph), "Reshape", {source, no_sizes}, name);
+  }
+
+  static onnx::NodeProto& append(const Place& place, const char* op, std::initializer_list<std::string> inputs,
+                                 const std::string& output) {
+    onnx::NodeProto& node = *place.nodes->Add();
+    node.set_op_type(op);
+    for (const std::string& input : inputs) node.add_input(input);
+    node.add_output(output);
+    return node;
+  }
+
+  std::string use(const ir::Value& value) {
+    if (value.constant) return constant(value.constant, value.name, *value.owner);
+    const auto found = names_.find(&value);
+    ensure(found != names_.end(), "a value is used before it is defined");
+    return found->second;
+  }
+
+  /// A weight is written once, at the top, however many graphs read it.
+  std::string constant(const Array& array, const std::string& name_hint, const ir::Graph& owner) {
+    const ir::Graph* home = is_weight(array) ? root_ : &owner;
+    const auto [entry, is_new] = constants_.try_emplace({home, array.identity()});
+    if (is_new) {
+      entry->second = {fresh_name(name_hint), array};
+      store(array, entry->second.first, places_.at(home));
+    }
+    return entry->second.first;
+  }
+
+  void store(const Array& array, const std::string& name, const Place& place) {
+    onnx::TensorProto* tensor = nullptr;
+    if (!place.proto) {
+      onnx::AttributeProto& value = *append(place, "Constant", {}, name).add_attribute();
+      value.set_name("value");
+      value.set_type(onnx::AttributeProto::TENSOR);
+      tensor = value.mutable_t();
+    } else {
+      tensor = is_weight(array) ? Arena::Create<onnx::TensorProto>(out_.arena.get()) : place.proto->add_initializer();
+    }
+    tensor->set_name(name);
+    note(array.dtype());
+    if (is_weight(array)) {
+      describe(array, *tensor);
+      out_.weights.push_back({tensor, array, place.proto != nullptr});
+    } else {
+      to_proto(array, *tensor);
+    }
+  }
+
+  Type hint(const ir::Value& value) const { return has_sizes_ ? value.type : without_shapes(value.type); }
+
+  void declare(const std::string& name, Type type, onnx::ValueInfoProto& info) {
+    info.set_name(name);
+    if (type) to_proto(type, *info.mutable_type());
+    for (; type; type = type.element()) note(type.dtype());
+  }
+
+  void note(DType dtype) const {
+    out_.model->set_ir_version(std::max<int64_t>(out_.model->ir_version(), ir_version_for(dtype)));
+  }
+
+  Exported& out_;
+  const Opsets& opsets_;
+  Reader reader_;
+  bool has_sizes_ = true;
+  const ir::Graph* root_ = nullptr;
+  std::unordered_map<const ir::Graph*, Place> places_;
+  ir::Names taken_, node_names_;
+  size_t unnamed_ = 0;
+  boost::unordered_flat_map<const ir::Value*, std::string> names_;
+  /// Each array is held, so that its identity is not used again.
+  boost::unordered_flat_map<std::pair<const ir::Graph*, const void*>, std::pair<std::string, Array>> constants_;
+};
+
+}  // namespace
+
+Exported export_model(const ir::Model& model, int opset, Reader reader) {
+  const Opsets opsets = choose_opsets(model, opset);
+  Exported out;
+  onnx::ModelProto& proto = *out.model;
+  for (const auto& [domain, version] : opsets) {
+    proto.set_ir_version(std::max<int64_t>(proto.ir_version(), ir_version_for(domain, version)));
+  }
+  proto.set_producer_name("clew");
+  proto.set_producer_version(CLEW_VERSION);
+  add_opsets(opsets, *proto.mutable_opset_import());
+  if (!model.doc.empty()) proto.set_doc_string(model.doc);
+  for (const auto& [key, value] : model.metadata) {
+    auto& entry = *proto.add_metadata_props();
+    entry.set_key(key);
+    entry.set_value(value);
+  }
+  Writer(out, opsets, reader).write_main(model, *proto.mutable_graph());
+  for (const ir::Function& function : model.functions) {
+    Writer(out, opsets, reader).write_function(function, *proto.add_functions());
+  }
+  return out;
+}
+
+}  // namespace clew::formats

@@ -1,0 +1,104 @@
+// Models from files, bytes and text.
+#include <onnx/checker.h>
+#include <onnx/defs/parser.h>
+
+#include "formats/onnx.h"
+#include "formats/onnx/import.h"
+#include "formats/onnx/protos.h"
+#include "formats/schema.h"
+#include "types/fail.h"
+
+namespace clew::formats {
+namespace {
+
+/// libonnx's parser recurses on brackets without a limit.
+constexpr int most_open_brackets = 1000;
+
+/// A binary model starts with a field's tag, and none that it has is one of these characters.
+bool is_text(std::string_view bytes) {
+  bytes = without_byte_order_mark(bytes);
+  const size_t first = bytes.find_first_not_of(" \t\r\n");
+  return first != std::string_view::npos &&
+         (bytes[first] == '#' || (bytes[first] == '<' && bytes.find("=>") != std::string_view::npos));
+}
+
+onnx::ModelProto parse_binary(std::string_view bytes) {
+  if (bytes.empty()) fail("it is empty");
+  onnx::ModelProto proto;
+  const bool is_whole = parse_message(bytes, proto);
+  if (!is_whole && bytes[0] == '\x08') fail("it is truncated or damaged");
+  if (!is_whole || !proto.has_graph()) fail("it is not an ONNX model");
+  // The opsets come after the graph, so a file may end cleanly between the two.
+  if (proto.opset_import().empty()) fail("it names no opset; it may be truncated");
+  return proto;
+}
+
+void check_nesting(std::string_view text) {
+  int open = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '#' || c == '"') {
+      for (++i; i < text.size() && text[i] != (c == '#' ? '\n' : '"'); ++i) i += c == '"' && text[i] == '\\';
+    }
+    open += (c == '(' || c == '{') - (c == ')' || c == '}');
+    if (open > most_open_brackets) fail("its brackets nest more than {} deep", most_open_brackets);
+  }
+}
+
+onnx::ModelProto parse_text(std::string_view view) {
+  const std::string text(without_byte_order_mark(view));
+  check_nesting(text);
+  onnx::ModelProto proto;
+  std::string fault;
+  try {
+    const auto status = onnx::OnnxParser::Parse(proto, text.c_str());
+    if (status.IsOK()) return proto;
+    fault = status.ErrorMessage();
+  } catch (const std::exception& error) {
+    fault = error.what();
+  }
+  fail("its ONNX text is malformed: {}", fault);
+}
+
+ir::Model finish(onnx::ModelProto proto, TensorReader tensors) {
+  ir::Model model = import_model(proto, std::move(tensors));
+  upgrade(model);
+  return model;
+}
+
+}  // namespace
+
+ir::Model read_model(const std::filesystem::path& path) {
+  return parse_file(path, [&](FileBytes file) {
+    onnx::ModelProto proto = is_text(file.bytes) ? parse_text(file.bytes) : parse_binary(file.bytes);
+    file = {};
+    return finish(std::move(proto), TensorReader(path.has_parent_path() ? path.parent_path() : ".", path));
+  });
+}
+
+ir::Model parse_model(std::string_view bytes, const std::filesystem::path& folder) {
+  try {
+    return finish(parse_binary(bytes), TensorReader(folder));
+  } catch (const Error& error) {
+    fail("cannot read the model: {}", error.what());
+  }
+}
+
+ir::Model parse_model_text(std::string_view text) {
+  try {
+    return finish(parse_text(text), TensorReader());
+  } catch (const Error& error) {
+    fail("cannot read the model: {}", error.what());
+  }
+}
+
+void check_model_file(const std::filesystem::path& path) {
+  try {
+    // Only the overload that takes a path finds external data.
+    onnx::checker::check_model(path.string(), true);
+  } catch (const std::exception& error) {
+    fail("'{}' fails ONNX's checker: {}", path.string(), error.what());
+  }
+}
+
+}  // namespace clew::formats

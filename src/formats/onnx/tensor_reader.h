@@ -1,0 +1,32 @@
+// The elements of a model's tensors, wherever they are kept.
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "formats/files.h"
+
+namespace clew::formats {
+
+class TensorReader {
+ public:
+  /// External data may lie under `folder`, or beside the file that `model` links to, as in a download cache.
+  explicit TensorReader(std::filesystem::path folder = {}, std::filesystem::path model = {})
+      : folder_(std::move(folder)), model_(std::move(model)) {}
+
+  Array read(const onnx::TensorProto& proto);
+  /// Makes it dense.
+  Array read(const onnx::SparseTensorProto& proto);
+
+ private:
+  Array read_external(const onnx::TensorProto& proto);
+  const FileBytes& open(const std::string& location, const std::string& tensor);
+
+  std::filesystem::path folder_, model_;
+  std::map<std::string, FileBytes> files_;
+};
+
+}  // namespace clew::formats

@@ -1,0 +1,39 @@
+// What the files that deal with operators share.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "formats/schema.h"
+
+namespace onnx {
+class OpSchema;
+}
+
+namespace clew::formats {
+
+inline constexpr std::string_view ml_domain = "ai.onnx.ml";
+
+/// Models may spell the default domain either way.
+inline std::string canonical_domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
+inline std::string_view domain_name(std::string_view domain) { return domain.empty() ? "ai.onnx" : domain; }
+
+/// libonnx's form of a schema that `find_schema` gave; null if it came from a schema file.
+const onnx::OpSchema* onnx_schema(const Schema& schema);
+
+/// The first opset at which the operator is no longer as a schema that `find_schema` gave says; `INT_MAX` if none.
+int superseded_at(const Schema& schema);
+
+/// From a schema's spelling, such as `seq(tensor(float))`. A bare element type also means a tensor.
+Type parse_schema_type(std::string_view text);
+
+/// The parameter that the i-th input or output falls under; null if there is none.
+const Parameter* parameter_at(const std::vector<Parameter>& parameters, size_t i);
+
+/// Why the node's inputs break the schema, and with `check_outputs` its outputs' types; empty if they do not.
+std::string signature_fault(const ir::Node& node, const Schema& schema, bool check_outputs);
+
+/// Why the node's attributes and regions break the schema; empty if they do not.
+std::string attribute_fault(const ir::Node& node, const Schema& schema);
+
+}  // namespace clew::formats

@@ -1,0 +1,356 @@
+// Old versions of operators in terms of the newest. A version without a rule here differs only by what it lacks.
+#include <algorithm>
+#include <climits>
+#include <numeric>
+
+#include "formats/operators/registry.h"
+#include "ir/walk.h"
+#include "types/fail.h"
+
+namespace clew::formats {
+namespace {
+
+using ir::Value;
+using Ints = std::vector<int64_t>;
+
+/// A rule changes `node` in place. The nodes that it adds come before that, until it calls `place`.
+struct Rewrite {
+  ir::Graph& graph;
+  std::unique_ptr<ir::Node> pending;
+  ir::Node& node;
+  /// The opset that introduced the node's version.
+  int since = 0;
+
+  void place() {
+    if (pending) graph.nodes.push_back(std::move(pending));
+  }
+
+  Value* add(std::string op, std::vector<Value*> inputs, std::vector<Attribute> attributes = {}) const {
+    return graph.add_node(std::move(op), std::move(inputs), 1, std::move(attributes))->outputs[0];
+  }
+
+  void become(std::string op, std::vector<Value*> inputs, std::vector<Attribute> attributes = {}) const {
+    node.op = std::move(op);
+    node.inputs = std::move(inputs);
+    node.attributes = std::move(attributes);
+  }
+
+  Value* ints(const Ints& values) const {
+    return graph.add_constant(Array::from_integers(DType::int64, std::array{std::ssize(values)}, values));
+  }
+
+  Value* real_like(Value* like, double value) const {
+    const bool is_known = is_real(like->type.dtype());
+    Value* constant =
+        graph.add_constant(Array::from_reals(is_known ? like->type.dtype() : DType::float32, {}, {&value, 1}));
+    return is_known ? constant : add("CastLike", {constant, like});
+  }
+
+  template <class T>
+  std::optional<T> take(std::string_view name) const {
+    std::optional<T> value;
+    if (const T* found = node.find<T>(name)) value = *found;
+    drop(name);
+    return value;
+  }
+
+  void drop(std::string_view name) const {
+    std::erase_if(node.attributes, [&](const Attribute& attribute) { return attribute.name == name; });
+  }
+
+  void set_input(size_t i, Value* value) const {
+    node.inputs.resize(std::max(node.inputs.size(), i + 1));
+    node.inputs[i] = value;
+  }
+
+  void ints_to_input(std::string_view name, size_t i) const {
+    if (const auto values = take<Ints>(name)) set_input(i, ints(*values));
+  }
+
+  void real_to_input(std::string_view name, size_t i) const {
+    if (const auto value = take<float>(name)) set_input(i, real_like(node.inputs[0], *value));
+  }
+
+  int64_t rank(size_t i) const {
+    if (!node.inputs[i]->type.has_rank()) refuse("the rank of an input is not known");
+    return std::ssize(node.inputs[i]->type.dims());
+  }
+
+  /// Gives the second input trailing axes, so that its first lines up with `axis` of the first input.
+  void align_second_input(int64_t axis) const {
+    if (axis < 0) axis += rank(0);
+    if (axis < 0 || axis > rank(0)) refuse("its axis is out of range");
+    Ints axes(std::max<int64_t>(rank(0) - axis - rank(1), 0));
+    std::iota(axes.begin(), axes.end(), rank(1));
+    if (!axes.empty()) node.inputs[1] = add("Unsqueeze", {node.inputs[1], ints(axes)});
+  }
+
+  [[noreturn]] void refuse(std::string_view reason) const {
+    fail("{} of opset {} cannot be upgraded: {}", node.describe(), node.version, reason);
+  }
+};
+
+void too_old(Rewrite& r) { r.refuse("Clew reads opset 6 and later"); }
+
+void explicit_broadcast(Rewrite& r) {
+  const auto axis = r.take<int64_t>("axis");
+  if (r.take<int64_t>("broadcast").value_or(0) != 0 && axis) r.align_second_input(*axis);
+}
+
+void slope_per_channel(Rewrite& r) {
+  if (r.rank(1) == 1 && r.rank(0) > 2) r.align_second_input(1);
+}
+
+void axes_to_input(Rewrite& r) {
+  if (const auto axes = r.take<Ints>("axes"); axes && (!axes->empty() || r.node.is("Unsqueeze"))) {
+    r.set_input(1, r.ints(*axes));
+  }
+}
+
+/// These once worked on all the axes from `axis` on as if they were one.
+void flattening_softmax(Rewrite& r) {
+  Value* x = r.node.inputs[0];
+  const int64_t axis = r.take<int64_t>("axis").value_or(1);
+  if (axis == -1 || (x->type.has_rank() && axis == r.rank(0) - 1)) return;
+  Value* flat = r.add(r.node.op, {r.add("Flatten", {x}, {{"axis", axis}})});
+  r.become("Reshape", {flat, r.add("Shape", {x})}, {{"allowzero", int64_t{1}}});
+}
+
+void batch_normalization(Rewrite& r) {
+  r.drop("is_test");
+  const bool is_spatial = r.take<int64_t>("spatial").value_or(1) != 0;
+  if (std::ranges::any_of(r.node.outputs.begin() + 1, r.node.outputs.end(), std::identity())) {
+    if (!is_spatial || r.node.output(3) || r.node.output(4)) r.refuse("its statistics for training no longer exist");
+    r.node.set("training_mode", int64_t{1});
+    r.node.outputs.resize(3);
+    for (Value*& output : r.node.outputs) {
+      if (!output) (output = r.graph.add_value())->producer = &r.node;
+    }
+    return;
+  }
+  r.node.outputs.resize(1);
+  if (is_spatial) return;
+  const std::vector<Value*> in = r.node.inputs;
+  Value* deviation = r.add("Sqrt", {r.add("Add", {in[4], r.real_like(in[4], r.node.get("epsilon", 1e-5F))})});
+  Value* centred = r.add("Sub", {in[0], in[3]});
+  r.become("Add", {r.add("Mul", {centred, r.add("Div", {in[1], deviation})}), in[2]});
+}
+
+void dropout(Rewrite& r) {
+  r.node.attributes.clear();
+  Value* mask = r.node.output(1);
+  if (!mask || r.since >= 10) return;
+  // The mask had the data's type.
+  r.place();
+  (r.node.outputs[1] = r.graph.add_value())->producer = &r.node;
+  mask->producer = r.graph.add_node("CastLike", {r.node.outputs[1], r.node.inputs[0]}, 0);
+  mask->producer->outputs = {mask};
+}
+
+/// Nearest neighbours were rounded down on axes that grow and up on axes that shrink.
+void asymmetric_resize(Rewrite& r) {
+  if (const auto scales = r.take<std::vector<float>>("scales")) {
+    r.set_input(1,
+                r.graph.add_constant(Array::copy_of(DType::float32, std::array{std::ssize(*scales)}, scales->data())));
+  }
+  Value* x = r.node.inputs[0];
+  Value* scales = r.node.inputs[1];
+  const bool is_nearest = r.node.get<std::string>("mode", "nearest") == "nearest";
+  const auto attributes = [&](const char* rounding) {
+    return std::vector<Attribute>{{"mode", is_nearest ? "nearest" : "linear"},
+                                  {"coordinate_transformation_mode", "asymmetric"},
+                                  {"nearest_mode", rounding}};
+  };
+  const bool only_grows =
+      r.node.is("Upsample") ||
+      (scales->constant && std::ranges::all_of(scales->constant.as<float>(), [](float scale) { return scale >= 1; }));
+  if (is_nearest && !only_grows) {
+    Value* one = r.real_like(scales, 1);
+    x = r.add("Resize", {x, nullptr, r.add("Min", {scales, one})}, attributes("ceil"));
+    scales = r.add("Max", {scales, one});
+  }
+  r.become("Resize", {x, nullptr, scales}, attributes("floor"));
+}
+
+void resize(Rewrite& r) {
+  if (r.since < 11) return asymmetric_resize(r);
+  const auto mode = r.node.get<std::string>("coordinate_transformation_mode");
+  if (mode != "tf_crop_and_resize") r.set_input(1, nullptr);
+  if (r.node.input(3)) r.set_input(2, nullptr);
+  if (mode != "tf_half_pixel_for_nn") return;
+  // That mode's coordinates are those of half_pixel plus a half, which the rounding can take up.
+  const auto rounding = r.node.get<std::string>("nearest_mode", "round_prefer_floor");
+  if (r.node.get<std::string>("mode", "nearest") != "nearest" || !rounding.ends_with("floor")) {
+    r.refuse("tf_half_pixel_for_nn has an equivalent only for nearest neighbours that round down");
+  }
+  r.node.set("coordinate_transformation_mode", "half_pixel");
+  r.node.set("nearest_mode", rounding == "floor" ? "round_prefer_ceil" : "ceil");
+}
+
+/// The first Scan had a batch axis. An outer Scan now walks that.
+void batched_scan(Rewrite& r) {
+  auto batch = std::make_unique<ir::Graph>();
+  Rewrite inside{*batch, nullptr, r.node};
+  const auto scanned = r.node.get<int64_t>("num_scan_inputs");
+  const int64_t carried = std::ssize(r.node.inputs) - 1 - scanned;
+  if (scanned < 1 || carried < 0) r.refuse("num_scan_inputs is out of range");
+  Value* length = r.node.inputs[0] ? inside.add("Unsqueeze", {batch->add_input({}), inside.ints({0})}) : nullptr;
+  std::vector<Value*> inputs;
+  for (int64_t i = 0; i < carried + scanned; ++i) {
+    Value* input = batch->add_input({});
+    inputs.push_back(length && i >= carried ? inside.add("Slice", {input, inside.ints({0}), length}) : input);
+  }
+  ir::Node* scan = batch->add_node("Scan", inputs, r.node.outputs.size(), {{"num_scan_inputs", scanned}});
+  if (const auto directions = r.take<Ints>("directions")) scan->set("scan_input_directions", *directions);
+  scan->regions = std::exchange(r.node.regions, {});
+  batch->outputs = scan->outputs;
+  for (size_t i = carried; length && i < batch->outputs.size(); ++i) {
+    Value* full = inside.add("Shape", {batch->inputs.back()}, {{"end", int64_t{1}}});
+    Value* pads = inside.add("Concat", {inside.ints({0}), inside.add("Sub", {full, length})}, {{"axis", int64_t{0}}});
+    batch->outputs[i] = inside.add("Pad", {batch->outputs[i], pads, nullptr, inside.ints({0})});
+  }
+  std::erase(r.node.inputs, nullptr);
+  r.node.set("num_scan_inputs", std::ssize(r.node.inputs));
+  r.node.regions.push_back({"body", std::move(batch)});
+}
+
+/// The scale and bias had one value for each group, not for each channel.
+void group_normalization(Rewrite& r) {
+  Value* channels = r.add("Shape", {r.node.inputs[0]}, {{"start", int64_t{1}}, {"end", int64_t{2}}});
+  Value* group_size = r.add("Div", {channels, r.ints({r.node.get<int64_t>("num_groups")})});
+  for (const size_t i : {1, 2}) {
+    Value* column = r.add("Unsqueeze", {r.node.inputs[i], r.ints({1})});
+    r.node.inputs[i] = r.add("Reshape", {r.add("Expand", {column, group_size}), r.ints({-1})});
+  }
+}
+
+void split(Rewrite& r) {
+  r.ints_to_input("split", 1);
+  if (!r.node.input(1)) r.node.set("num_outputs", std::ssize(r.node.outputs));
+}
+
+void slice(Rewrite& r) {
+  r.ints_to_input("starts", 1);
+  r.ints_to_input("ends", 2);
+  r.ints_to_input("axes", 3);
+}
+
+void pad(Rewrite& r) {
+  if (r.since < 2) too_old(r);
+  r.ints_to_input("pads", 1);
+  r.real_to_input("value", 2);
+}
+
+void clip(Rewrite& r) {
+  r.real_to_input("min", 1);
+  r.real_to_input("max", 2);
+}
+
+void dft(Rewrite& r) {
+  const int64_t axis = r.take<int64_t>("axis").value_or(1);
+  r.set_input(2, r.graph.add_constant(Array::from_integers(DType::int64, {}, {&axis, 1})));
+}
+
+void grid_sample(Rewrite& r) {
+  if (const auto mode = r.node.get<std::string>("mode"); mode.starts_with("bi")) r.node.set("mode", mode.substr(2));
+}
+
+void label_encoder(Rewrite& r) {
+  const auto labels = r.take<std::vector<std::string>>("classes_strings").value_or(std::vector<std::string>());
+  Ints numbers(labels.size());
+  std::iota(numbers.begin(), numbers.end(), 0);
+  if (!r.node.inputs[0]->type) r.refuse("the type of its input is not known");
+  const bool encodes = r.node.inputs[0]->type.dtype() == DType::string;
+  r.node.set(encodes ? "keys_strings" : "values_strings", labels);
+  r.node.set(encodes ? "values_int64s" : "keys_int64s", numbers);
+  r.drop(encodes ? "default_string" : "default_int64");
+}
+
+struct Rule {
+  /// The rule is for the versions before this opset.
+  int before;
+  void (*apply)(Rewrite&);
+};
+
+const Rule* rule_for(const std::string& op) {
+  static const auto rules = [] {
+    std::unordered_map<std::string, Rule> table;
+    const auto add = [&](std::initializer_list<const char*> ops, int before, void (*apply)(Rewrite&)) {
+      for (const char* op : ops) table[op] = {before, apply};
+    };
+    add({"Add", "Sub", "Mul", "Div", "Pow", "And", "Or", "Xor", "Equal", "Greater", "Less"}, 7, explicit_broadcast);
+    add({"BatchNormalization"}, 14, batch_normalization);
+    add({"Cast", "Selu", "Tile"}, 6, too_old);
+    add({"Clip"}, 11, clip);
+    add({"Concat"}, 4, too_old);
+    add({"DFT"}, 20, dft);
+    add({"Dropout"}, 12, dropout);
+    add({"Gemm"}, 7, [](Rewrite& r) { r.drop("broadcast"); });
+    add({"GridSample"}, 20, grid_sample);
+    add({"GroupNormalization"}, 21, group_normalization);
+    add({"GRU", "LSTM", "RNN"}, 7, [](Rewrite& r) { r.drop("output_sequence"); });
+    add({"LabelEncoder"}, 2, label_encoder);
+    add({"LpPool", "GlobalLpPool"}, 2, too_old);
+    add({"Pad"}, 11, pad);
+    add({"PRelu"}, 7, slope_per_channel);
+    add({"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMax", "ReduceMean", "ReduceMin",
+         "ReduceProd", "ReduceSumSquare"},
+        18, axes_to_input);
+    add({"ReduceSum", "Squeeze", "Unsqueeze"}, 13, axes_to_input);
+    add({"Reshape"}, 5, too_old);
+    add({"Resize"}, 13, resize);
+    add({"RoiAlign"}, 16, [](Rewrite& r) { r.node.set("coordinate_transformation_mode", "output_half_pixel"); });
+    add({"Scan"}, 9, batched_scan);
+    add({"Scatter"}, INT_MAX, [](Rewrite& r) { r.node.op = "ScatterElements"; });
+    add({"Slice"}, 10, slice);
+    add({"Softmax", "LogSoftmax", "Hardmax"}, 13, flattening_softmax);
+    add({"Split"}, 18, split);
+    add({"TopK"}, 10, [](Rewrite& r) { r.set_input(1, r.ints({r.take<int64_t>("k").value_or(0)})); });
+    add({"Upsample"}, INT_MAX, [](Rewrite& r) { r.since < 7 ? too_old(r) : asymmetric_resize(r); });
+    return table;
+  }();
+  const auto found = rules.find(op);
+  return found == rules.end() ? nullptr : &found->second;
+}
+
+/// Whether the node was rewritten.
+bool upgrade_node(Rewrite& r) {
+  const Schema* schema = find_schema(r.node);
+  if (!r.node.domain.empty() && r.node.domain != ml_domain) {
+    if (schema && schema == find_schema(r.node.domain, r.node.op)) r.node.version = 0;
+    return false;
+  }
+  const Rule* rule = schema ? rule_for(r.node.op) : nullptr;
+  const bool applies = rule && schema->version < rule->before;
+  if (applies) {
+    // A function that is never called has not been through inference, which checks this.
+    if (auto fault = signature_fault(r.node, *schema, false) + attribute_fault(r.node, *schema); !fault.empty()) {
+      r.refuse(fault);
+    }
+    r.since = schema->version;
+    rule->apply(r);
+  }
+  r.drop("consumed_inputs");
+  r.node.version = 0;
+  return applies;
+}
+
+}  // namespace
+
+void upgrade(ir::Model& model) {
+  infer(model);
+  bool changed = false;
+  for (ir::Graph* root : ir::roots(model)) {
+    ir::for_each_graph(*root, [&](ir::Graph& graph) {
+      for (auto& owned : std::exchange(graph.nodes, {})) {
+        ir::Node& node = *owned;
+        Rewrite rewrite{graph, std::move(owned), node};
+        if (node.version != 0) changed |= upgrade_node(rewrite);
+        rewrite.place();
+      }
+    });
+  }
+  if (changed) infer(model);
+}
+
+}  // namespace clew::formats

@@ -1,0 +1,96 @@
+#include "ort/adapt.h"
+
+#include <algorithm>
+#include <array>
+
+#include "formats/schema.h"
+#include "ir/splice.h"
+#include "ir/walk.h"
+
+namespace clew::ort {
+namespace {
+
+using ir::Value;
+
+void take_snapshots(ir::Graph& graph) {
+  // The old array is held, so that its identity is not used again.
+  std::unordered_map<const void*, std::pair<Array, Array>> snapshots;
+  const auto snapshot = [&](Array& array) {
+    if (!array || !array.is_borrowed()) return;
+    const auto [entry, is_new] = snapshots.try_emplace(array.identity());
+    if (is_new) entry->second = {array, array.snapshot()};
+    array = entry->second.second;
+  };
+  for (Value* input : graph.inputs) snapshot(input->default_value);
+  ir::for_each_use(graph, [&](Value* use) { snapshot(use->constant); });
+}
+
+void drop_spare_items(ir::Graph& graph) {
+  for (Value*& input : graph.inputs) {
+    if (!takes_spare_item(input->type)) continue;
+    Value* sequence = std::exchange(input, graph.add_value(input->type, input->name));
+    sequence->producer = graph.add_node("SequenceErase", {input}, 0);
+    sequence->producer->outputs = {sequence};
+    std::rotate(graph.nodes.begin(), graph.nodes.end() - 1, graph.nodes.end());
+  }
+}
+
+bool may_hold(const Value& value, int64_t number) {
+  for (int64_t i = 0; value.constant && i < value.constant.size(); ++i) {
+    if (value.constant.integer_at(i) == number) return true;
+  }
+  return !value.constant;
+}
+
+/// Appends what must come before the division, and changes its inputs or turns it into a product.
+void guard_division(ir::Node& node, ir::Graph& graph) {
+  const DType dtype = node.inputs[1]->type.dtype();
+  if (!is_integer(dtype)) return;
+  // The lowest value divided by -1 overflows, which traps too. Narrower types are divided as int.
+  const bool may_overflow = is_signed(dtype) && bits_of(dtype) >= 32 && may_hold(*node.inputs[1], -1);
+  if (!may_overflow && !may_hold(*node.inputs[1], 0)) return;
+
+  const auto add = [&](const char* op, std::vector<Value*> inputs, std::vector<Attribute> attributes = {}) {
+    return graph.add_node(op, std::move(inputs), 1, std::move(attributes))->outputs[0];
+  };
+  const auto cast = [&](Value* value, DType to) { return add("Cast", {value}, {{"to", static_cast<int64_t>(to)}}); };
+  const auto number = [&](int64_t value, Sizes shape = {}) {
+    return graph.add_constant(Array::from_integers(DType::int64, shape, {&value, 1}));
+  };
+  Value* divisor = cast(node.inputs[1], DType::int64);
+  const auto is = [&](int64_t value) { return cast(add("Equal", {divisor, number(value)}), DType::int64); };
+
+  // Gather reports an index out of range, as the number of zeros is unless there are none.
+  Value* zeros = add("ReduceSum", {is(0)}, {{"keepdims", int64_t{0}}});
+  Value* offset = add("Gather", {number(0, std::array{int64_t{1}}), zeros});
+  offset->producer->name = divisor_check_name;
+  if (!may_overflow) {
+    node.inputs[1] = cast(add("Add", {divisor, offset}), dtype);
+    return;
+  }
+  // Divides by 1 in place of -1, and then negates the quotient, which wraps.
+  Value* sign = add("Sub", {number(1), add("Mul", {is(-1), number(2)})});
+  node.inputs[1] = cast(add("Add", {add("Mul", {divisor, sign}), offset}), dtype);
+  if (node.is("Mod")) return;
+  node.inputs = {add("Div", node.inputs), cast(sign, dtype)};
+  node.op = "Mul";
+}
+
+}  // namespace
+
+ir::Model adapt(const ir::Model& model) {
+  ir::Model adapted = ir::clone(model);
+  ir::inline_calls(adapted);
+  take_snapshots(*adapted.graph);
+  formats::upgrade(adapted);
+  drop_spare_items(*adapted.graph);
+  ir::for_each_graph(*adapted.graph, [](ir::Graph& graph) {
+    for (auto& node : std::exchange(graph.nodes, {})) {
+      if (node->is("Div") || node->is("Mod")) guard_division(*node, graph);
+      graph.nodes.push_back(std::move(node));
+    }
+  });
+  return adapted;
+}
+
+}  // namespace clew::ort

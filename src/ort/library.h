@@ -1,0 +1,43 @@
+// One ONNX Runtime shared library, loaded at run time.
+#pragma once
+
+#include <onnxruntime_c_api.h>
+
+#include <memory>
+#include <string>
+
+namespace clew::ort {
+
+/// Frees an object of the C API through its `Release` function.
+template <class T>
+using Owned = std::unique_ptr<T, void (*)(T*)>;
+
+/// Stays loaded until the program ends, since arrays may hold its memory.
+struct Library {
+  const OrtApi* api = nullptr;
+  OrtEnv* environment = nullptr;
+  OrtAllocator* allocator = nullptr;
+  OrtMemoryInfo* host_memory = nullptr;
+  std::string version;
+
+  /// Loads each library once. An empty path means the one that is installed with Clew.
+  static const Library& at(const std::string& path);
+
+  /// Throws `Error` unless the status is success.
+  void check(OrtStatus* status) const {
+    if (status) fail_with(status);
+  }
+
+  /// Calls `create(arguments..., &object)`.
+  template <class T, class Create, class... Arguments>
+  Owned<T> make(void (*release)(T*), Create create, Arguments... arguments) const {
+    T* object = nullptr;
+    check(create(arguments..., &object));
+    return {object, release};
+  }
+
+ private:
+  [[noreturn]] void fail_with(OrtStatus* status) const;
+};
+
+}  // namespace clew::ort

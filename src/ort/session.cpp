@@ -1,0 +1,145 @@
+// A model in an ONNX Runtime session.
+#include <fmt/ranges.h>
+
+#include <boost/container/small_vector.hpp>
+
+#include "formats/onnx.h"
+#include "ir/signature.h"
+#include "ort/adapt.h"
+#include "ort/options.h"
+#include "ort/ort.h"
+#include "ort/values.h"
+#include "types/fail.h"
+
+namespace clew::ort {
+namespace {
+
+template <class T>
+using Few = boost::container::small_vector<T, 8>;
+
+/// An input or output.
+struct Port {
+  std::string name;
+  Type type;
+  bool may_be_left_out = false;
+};
+
+Datum with_spare_item(const Datum& sequence, Type element) {
+  std::vector<Datum> items(sequence.items().begin(), sequence.items().end());
+  items.emplace_back(Array::allocate(element.dtype(), std::array{int64_t{0}}));
+  return Datum::sequence(element, std::move(items));
+}
+
+class Session final : public ir::Runnable {
+ public:
+  /// From the IR.
+  Session(const ir::Model& original, const CompileOptions& options) : Session(options) {
+    const ir::Model model = adapt(original);
+    formats::DetachedModel detached = formats::serialize_detached(model);
+    describe_ports(model, detached.input_names, detached.output_names);
+    passes_spare_items_ = true;
+
+    const auto settings = session_options(library_, options);
+    // Many sessions may take turns with native code, from which their idle threads would take cores.
+    library_.check(api_.AddSessionConfigEntry(settings.get(), "session.force_spinning_stop", "1"));
+    std::vector<const char*> names;
+    std::vector<const OrtValue*> values;
+    for (const auto& [name, array] : detached.weights) {
+      names.push_back(name.c_str());
+      values.push_back(weights_.emplace_back(array, to_value(library_, array)).second.get());
+    }
+    if (!names.empty()) {
+      library_.check(api_.AddExternalInitializers(settings.get(), names.data(), values.data(), names.size()));
+    }
+    session_ = library_.make(api_.ReleaseSession, api_.CreateSessionFromArray, library_.environment,
+                             detached.bytes.data(), detached.bytes.size(), settings.get());
+  }
+
+  /// From a file.
+  Session(const std::filesystem::path& path, const ir::Model& model, const CompileOptions& options) : Session(options) {
+    std::vector<std::string> input_names;
+    for (const ir::Value* input : model.graph->inputs) input_names.push_back(input->name);
+    describe_ports(model, input_names, model.output_names);
+    const auto settings = session_options(library_, options);
+    session_ =
+        library_.make(api_.ReleaseSession, api_.CreateSession, library_.environment, path.c_str(), settings.get());
+  }
+
+  void run(std::span<const Datum> inputs, std::span<Datum> outputs) const override {
+    if (inputs.size() != inputs_.size()) {
+      fail("the model takes {} inputs, but {} were given", inputs_.size(), inputs.size());
+    }
+    ensure(outputs.size() == outputs_.size(), "a call has room for each output");
+    Few<Datum> padded;
+    Few<Owned<OrtValue>> held;
+    Few<const char*> names;
+    Few<const OrtValue*> arguments;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Port& port = inputs_[i];
+      const Datum* input = &inputs[i];
+      if (!*input && port.may_be_left_out) continue;
+      ir::check_input(port.name, port.type, *input);
+      if (passes_spare_items_ && takes_spare_item(port.type)) {
+        input = &padded.emplace_back(with_spare_item(*input, port.type.element()));
+      }
+      if (!held.emplace_back(to_value(library_, *input))) continue;
+      names.push_back(port.name.c_str());
+      arguments.push_back(held.back().get());
+    }
+    if (outputs.empty()) return;
+
+    Few<OrtValue*> results(outputs.size(), nullptr);
+    library_.check(api_.Run(session_.get(), nullptr, names.data(), arguments.data(), arguments.size(),
+                            output_names_.data(), results.size(), results.data()));
+    const size_t first = held.size();
+    for (OrtValue* result : results) held.emplace_back(result, api_.ReleaseValue);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i] = to_datum(library_, std::move(held[first + i]), outputs_[i].type, inputs);
+    }
+  }
+
+  std::string explain() const override { return explanation_; }
+
+ private:
+  explicit Session(const CompileOptions& options) : library_(Library::at(options.ort.library)), api_(*library_.api) {
+    std::vector<std::string> names;
+    for (const Provider& provider : options.ort.providers) names.push_back(provider.name);
+    if (names.empty() || names.back() != "CPU") names.emplace_back("CPU");
+    explanation_ = fmt::format("The whole model runs on ONNX Runtime {} ({}), with its rewrites {}.\n",
+                               library_.version, fmt::join(names, ", "), options.ort.optimize ? "on" : "off");
+  }
+
+  void describe_ports(const ir::Model& model, const std::vector<std::string>& input_names,
+                      const std::vector<std::string>& output_names) {
+    for (size_t i = 0; i < input_names.size(); ++i) {
+      const ir::Value& input = *model.graph->inputs[i];
+      inputs_.push_back({input_names[i], input.type, input.default_value || input.type.kind() == Type::Kind::optional});
+    }
+    for (size_t i = 0; i < output_names.size(); ++i)
+      outputs_.push_back({output_names[i], model.graph->outputs[i]->type});
+    for (const Port& output : outputs_) output_names_.push_back(output.name.c_str());
+  }
+
+  const Library& library_;
+  const OrtApi& api_;
+  std::string explanation_;
+  std::vector<Port> inputs_, outputs_;
+  std::vector<const char*> output_names_;
+  bool passes_spare_items_ = false;
+  /// Before the session, which may read them until it ends.
+  std::vector<std::pair<Array, Owned<OrtValue>>> weights_;
+  Owned<OrtSession> session_{nullptr, nullptr};
+};
+
+}  // namespace
+
+std::shared_ptr<const ir::Runnable> compile(const ir::Model& model, const CompileOptions& options) {
+  return std::make_shared<Session>(model, options);
+}
+
+std::shared_ptr<const ir::Runnable> open(const std::filesystem::path& path, const ir::Model& model,
+                                         const CompileOptions& options) {
+  return std::make_shared<Session>(path, model, options);
+}
+
+}  // namespace clew::ort

@@ -1,0 +1,14 @@
+#include "passes/purity.h"
+
+#include "formats/schema.h"
+
+namespace clew::passes {
+
+bool is_pure(const ir::Node& node) {
+  if (!node.regions.empty()) return false;
+  if (node.is("Dropout")) return !node.input(2);
+  const formats::Schema* schema = formats::find_schema(node);
+  return schema && !schema->is_random;
+}
+
+}  // namespace clew::passes
