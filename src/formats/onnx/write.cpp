@@ -36,7 +36,7 @@ std::string serialize(const google::protobuf::MessageLite& message) {
     fail("the model is larger than protobuf's 2 GiB even without its weights");
   }
   bytes.resize(message.GetCachedSize());
-  message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(bytes.data()));
+  std::ignore = message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(bytes.data()));
   return bytes;
 }
 

@@ -24,14 +24,14 @@ struct Entry : Schema {
   int superseded_at = INT_MAX;
 };
 
-AttributeSchema::Kind kind_of(onnx::AttributeProto::AttributeType type) {
+AttributeSchema::Kind kind_of(onnx::AttributeProto::AttributeType proto_type) {
   using enum AttributeSchema::Kind;
-  switch (type) {
+  switch (proto_type) {
     case onnx::AttributeProto::INT: return integer;
     case onnx::AttributeProto::FLOAT: return real;
     case onnx::AttributeProto::STRING: return string;
     case onnx::AttributeProto::TENSOR: return tensor;
-    case onnx::AttributeProto::TYPE_PROTO: return AttributeSchema::Kind::type;
+    case onnx::AttributeProto::TYPE_PROTO: return type;
     case onnx::AttributeProto::INTS: return integers;
     case onnx::AttributeProto::FLOATS: return reals;
     case onnx::AttributeProto::STRINGS: return strings;
