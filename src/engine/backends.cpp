@@ -1,0 +1,44 @@
+#include "engine/backends.h"
+
+#include "formats/schema.h"
+#include "ir/walk.h"
+#include "native/backend.h"
+#include "ort/ort.h"
+#include "passes/dead_code.h"
+#include "passes/inline_functions.h"
+#include "passes/share.h"
+#include "types/fail.h"
+
+namespace clew::engine {
+
+std::shared_ptr<const ir::Runnable> compile_owned(ir::Model model, const CompileOptions& options,
+                                                  bool is_single_operator) {
+  if (options.threads < 0) fail("the number of threads cannot be {}", options.threads);
+  if (options.backend == Backend::ort) return ort::compile(model, options);
+
+  passes::inline_functions(model);
+  passes::share_repeated_work(model);
+  passes::remove_dead_code(model);
+  const auto take_snapshot = [](Array& array) {
+    if (array) array = array.snapshot();
+  };
+  ir::for_each_use(*model.graph, [&](ir::Value* value) { take_snapshot(value->constant); });
+  for (ir::Value* input : model.graph->inputs) take_snapshot(input->default_value);
+
+  native::Host host{.infer = [](ir::Model& single) { formats::infer(single); },
+                    .expand = formats::expand,
+                    .threads = options.threads,
+                    .shares_memory = is_single_operator};
+  if (options.fallback) {
+    CompileOptions exact = options;
+    exact.ort.optimize = false;
+    host.fall_back = [exact](const ir::Model& single) { return ort::compile(single, exact); };
+  }
+  return native::compile(std::move(model), std::move(host));
+}
+
+std::shared_ptr<const ir::Runnable> compile(const ir::Model& model, const CompileOptions& options) {
+  return compile_owned(ir::clone(model), options, false);
+}
+
+}  // namespace clew::engine

@@ -1,0 +1,12 @@
+// Hands a model to the back end that the options ask for.
+#pragma once
+
+#include "engine/engine.h"
+
+namespace clew::engine {
+
+/// Takes over a model that nobody else holds. A single operator keeps no working memory of its own.
+std::shared_ptr<const ir::Runnable> compile_owned(ir::Model model, const CompileOptions& options,
+                                                  bool is_single_operator);
+
+}  // namespace clew::engine

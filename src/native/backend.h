@@ -1,0 +1,14 @@
+// The native back end: compiles a model through LLVM and runs it in this process.
+#pragma once
+
+#include <memory>
+
+#include "native/host.h"
+
+namespace clew::native {
+
+/// The model has no functions and no borrowed weights. Compiles at once if the inputs' declared types say enough, and
+/// otherwise on the first call. A later call compiles again only if it breaks something that the code relies on.
+std::shared_ptr<const ir::Runnable> compile(ir::Model model, Host host);
+
+}  // namespace clew::native

@@ -1,0 +1,100 @@
+// Loads and stores. The stride of a position along the lanes picks the instruction.
+#include <llvm/Analysis/VectorUtils.h>
+
+#include "native/codegen/values.h"
+#include "native/kernel/arithmetic.h"
+
+namespace clew::native {
+namespace {
+
+using llvm::Value;
+
+/// Up to this stride, one wide load and a shuffle beat a gather.
+constexpr int64_t kMaxShuffledStride = 4;
+
+llvm::Align alignment(const Buffer& buffer) { return llvm::Align(bits_of(buffer.type) / 8); }
+
+}  // namespace
+
+Value* Values::tagged(llvm::Instruction* access, const Buffer& buffer) const {
+  access->setMetadata(llvm::LLVMContext::MD_tbaa, frame_.alias_tag(buffer));
+  return access;
+}
+
+Value* Values::address(const Buffer& buffer, Expr position) {
+  // The elements of a tile differ in the constant alone, and so share one register for the rest.
+  llvm::Type* element = memory_type(ir_.getContext(), buffer.type);
+  const int64_t offset = constant_term(position);
+  Value* base = ir_.CreateGEP(element, frame_.buffer(buffer), (*this)(position - offset));
+  return offset == 0 ? base : ir_.CreateGEP(element, base, ir_.getInt64(offset));
+}
+
+/// `lanes` elements, `step` apart and upward from `first`. Touches nothing past the last of them.
+Value* Values::load_run(const Buffer& buffer, Expr first, int lanes, int step, Value* mask) {
+  llvm::Type* type = memory_type(ir_.getContext(), buffer.type, lanes * step);
+  Value* start = address(buffer, first);
+  if (step > 1) {
+    llvm::SmallVector<int> spread(static_cast<size_t>(lanes) * step, lanes);
+    for (int i = 0; i < lanes; ++i) spread[static_cast<size_t>(i) * step] = i;
+    mask = ir_.CreateShuffleVector(mask ? mask : widened(boolean(true), lanes), widened(boolean(false), lanes), spread);
+  }
+  Value* run =
+      mask ? tagged(ir_.CreateMaskedLoad(type, start, alignment(buffer), mask, llvm::Constant::getNullValue(type)),
+                    buffer)
+           : tagged(ir_.CreateAlignedLoad(type, start, alignment(buffer)), buffer);
+  return step == 1 ? run : ir_.CreateShuffleVector(run, llvm::createStrideMask(0, step, lanes));
+}
+
+Value* Values::emit_load(Expr e) {
+  const Buffer& buffer = e->buffer();
+  const Expr position = e->args[0];
+  const int lanes = position->lanes;
+  Value* mask = e->args.size() > 1 ? widened(e->args[1], lanes) : nullptr;
+  llvm::Type* type = memory_type(ir_.getContext(), buffer.type, lanes);
+  const Expr stride = lanes == 1 ? Expr(1) : stride_of(position, lane(lanes));
+  const Expr first = stride ? position - stride * lane(lanes) : Expr();
+  const int64_t step = stride ? stride.integer().value_or(0) : 0;
+
+  Value* value = llvm::Constant::getNullValue(type);
+  if (step >= 1 && step <= kMaxShuffledStride) {
+    value = load_run(buffer, first, lanes, static_cast<int>(step), mask);
+  } else if (step == -1) {
+    value = ir_.CreateVectorReverse(
+        load_run(buffer, first - (lanes - 1), lanes, 1, mask ? ir_.CreateVectorReverse(mask) : nullptr));
+  } else if (stride && stride->bounds.low >= 0 && stride->bounds.high <= 1) {
+    // An axis that may or may not be broadcast.
+    Value* moves = widened(equal(stride, 1), lanes);
+    Value* run = load_run(buffer, first, lanes, 1, mask ? ir_.CreateAnd(mask, moves) : moves);
+    value = ir_.CreateSelect(moves, run, ir_.CreateVectorSplat(lanes, load_run(buffer, first, 1, 1, nullptr)));
+  } else if (stride && !mask) {
+    for (int i = 0; i < lanes; ++i)
+      value = ir_.CreateInsertElement(value, load_run(buffer, first + stride * i, 1, 1, nullptr), i);
+  } else {
+    value = tagged(ir_.CreateMaskedGather(type, address(buffer, position), alignment(buffer), mask, value), buffer);
+  }
+  return buffer.type == DType::boolean ? ir_.CreateIsNotNull(value) : value;
+}
+
+void Values::emit_store(const Store& store) {
+  const Buffer& buffer = *store.buffer;
+  const int lanes = store.position->lanes;
+  Value* value = widened(store.value, lanes);
+  if (buffer.type == DType::boolean) value = ir_.CreateZExt(value, memory_type(ir_.getContext(), buffer.type, lanes));
+  Value* mask = store.mask ? widened(store.mask, lanes) : nullptr;
+  const Expr stride = lanes == 1 ? Expr(1) : stride_of(store.position, lane(lanes));
+  const auto address_of = [&](int i) { return address(buffer, store.position + stride * (i - lane(lanes))); };
+  const llvm::Align align = alignment(buffer);
+  if (stride == Expr(1)) {
+    Value* start = address_of(0);
+    tagged(mask ? static_cast<llvm::Instruction*>(ir_.CreateMaskedStore(value, start, align, mask))
+                : ir_.CreateAlignedStore(value, start, align),
+           buffer);
+  } else if (stride && !mask) {
+    for (int i = 0; i < lanes; ++i)
+      tagged(ir_.CreateAlignedStore(ir_.CreateExtractElement(value, i), address_of(i), align), buffer);
+  } else {
+    tagged(ir_.CreateMaskedScatter(value, address(buffer, store.position), align, mask), buffer);
+  }
+}
+
+}  // namespace clew::native

@@ -1,0 +1,24 @@
+// From a scheduled program to an object file.
+#pragma once
+
+#include <string>
+
+#include "native/kernel/program.h"
+#include "native/kernel/target.h"
+
+namespace clew::native {
+
+/// This machine, or the processor that the environment variable `CLEW_CPU` names.
+const Target& host_target();
+
+struct ObjectCode {
+  /// Defines a `clew_entry`.
+  std::string bytes;
+  /// What that expects as its context's constants.
+  std::vector<Array> constants;
+};
+
+/// If the environment variable `CLEW_DUMP_DIR` names a folder, writes the LLVM IR and the object file there.
+ObjectCode compile_program(Program& program, const Target& target);
+
+}  // namespace clew::native

@@ -1,0 +1,270 @@
+#include "native/codegen/entry.h"
+
+#include <cstddef>
+#include <map>
+
+#include "clew/error.h"
+#include "native/codegen/kernels.h"
+#include "native/kernel/arithmetic.h"
+#include "native/runtime/abi.h"
+
+namespace clew::native {
+namespace {
+
+using llvm::Value;
+
+/// Kernels of up to this many cycles are written in place, so that their tensors can live in registers.
+constexpr int64_t kMaxInlineWork = 48;
+/// Constants of up to this many bytes become part of the code, where LLVM can fold them.
+constexpr size_t kMaxEmbeddedBytes = 256;
+
+class EntryEmitter {
+ public:
+  EntryEmitter(llvm::Module& module, Program& program)
+      : module_(module),
+        program_(program),
+        ir_(module.getContext()),
+        outliner_(module),
+        values_(ir_, {[this](Expr s) { return ir_.CreateLoad(register_type(ir_.getContext(), s->type), variable(s)); },
+                      [this](const Buffer& b) { return start_of(b); }, [](const Buffer& /*any*/) { return nullptr; }}) {
+  }
+
+  std::vector<Array> emit() {
+    auto* type = llvm::FunctionType::get(ir_.getInt32Ty(), {ir_.getPtrTy(), ir_.getPtrTy()}, false);
+    function_ = llvm::Function::Create(type, llvm::Function::ExternalLinkage, kEntryName, module_);
+    ir_.SetInsertPoint(llvm::BasicBlock::Create(ir_.getContext(), "", function_));
+    context_ = function_->getArg(0);
+    slots_ = pointer_at(context_, offsetof(clew_context, slots));
+    ir_.CreateStore(integer_at(context_, offsetof(clew_context, workers)), variable(program_.workers));
+    ir_.CreateStore(ir_.getInt64(0), variable(program_.worker));
+    for (size_t i = 0; i < program_.inputs.size(); ++i) {
+      if (program_.inputs[i]) receive(*program_.inputs[i], at(function_->getArg(1), i * sizeof(clew_tensor)));
+    }
+    emit(program_.body);
+    ir_.CreateRet(ir_.getInt32(CLEW_OK));
+    return std::move(constants_);
+  }
+
+ private:
+  Value* at(Value* base, size_t bytes) { return ir_.CreateConstGEP1_64(ir_.getInt8Ty(), base, bytes); }
+  Value* pointer_at(Value* base, size_t bytes) { return ir_.CreateLoad(ir_.getPtrTy(), at(base, bytes)); }
+  Value* integer_at(Value* base, size_t bytes) { return ir_.CreateLoad(ir_.getInt64Ty(), at(base, bytes)); }
+
+  /// Writes values of up to 8 bytes each to the stack, a word apart. The memory serves every call in turn.
+  Value* words(int purpose, const std::vector<Value*>& values) {
+    llvm::AllocaInst*& memory = scratch_[{purpose, values.size()}];
+    if (!memory) memory = emit_stack(ir_, ir_.getInt64Ty(), std::max<int64_t>(std::ssize(values), 1));
+    for (size_t i = 0; i < values.size(); ++i) ir_.CreateStore(values[i], at(memory, 8 * i));
+    return memory;
+  }
+  std::vector<Value*> emit_each(const Exprs& exprs) {
+    std::vector<Value*> values;
+    for (const Expr e : exprs) values.push_back(values_(e));
+    return values;
+  }
+
+  Value* call_host(size_t member, llvm::Type* result, std::vector<Value*> arguments) {
+    arguments.insert(arguments.begin(), context_);
+    std::vector<llvm::Type*> types;
+    types.reserve(arguments.size());
+    for (const Value* argument : arguments) types.push_back(argument->getType());
+    return ir_.CreateCall(llvm::FunctionType::get(result, types, false), pointer_at(context_, member), arguments);
+  }
+  void stop_if_null(Value* result) {
+    values_.branch(ir_.CreateIsNull(result), [&] { ir_.CreateRet(ir_.getInt32(CLEW_HOST_FAILED)); }, {}, true);
+  }
+
+  Value* variable(Expr symbol) {
+    Value*& memory = symbols_[symbol];
+    if (!memory) memory = emit_stack(ir_, register_type(ir_.getContext(), symbol->type));
+    return memory;
+  }
+
+  /// The memory of a buffer that lies in the code or on the stack; for any other, the variable that points to it.
+  Value* home(const Buffer& buffer) {
+    Value*& memory = homes_[&buffer];
+    if (memory) return memory;
+    if (buffer.kind == Buffer::Kind::stack || buffer.kind == Buffer::Kind::local) {
+      return memory = emit_stack(ir_, memory_type(ir_.getContext(), buffer.type), std::max<int64_t>(buffer.index, 1));
+    }
+    if (buffer.kind != Buffer::Kind::constant) return memory = emit_stack(ir_, ir_.getPtrTy());
+    const llvm::StringRef bytes(static_cast<const char*>(buffer.constant.data()), buffer.constant.bytes());
+    llvm::Constant* data = llvm::ConstantDataArray::getString(ir_.getContext(), bytes, false);
+    auto* global = llvm::cast<llvm::GlobalVariable>(
+        module_.getOrInsertGlobal("constant" + std::to_string(homes_.size()), data->getType()));
+    global->setInitializer(data);
+    global->setConstant(true);
+    global->setLinkage(llvm::GlobalValue::PrivateLinkage);
+    global->setAlignment(llvm::Align(bytes.size() >= 64 ? 64 : 8));
+    return memory = global;
+  }
+
+  Value* start_of(const Buffer& buffer) {
+    if (buffer.kind == Buffer::Kind::constant && buffer.constant.bytes() > kMaxEmbeddedBytes) {
+      const auto [entry, is_new] = constant_numbers_.emplace(&buffer, constants_.size());
+      if (is_new) constants_.push_back(buffer.constant);
+      return pointer_at(pointer_at(context_, offsetof(clew_context, constants)), sizeof(void*) * entry->second);
+    }
+    const bool is_direct = buffer.kind == Buffer::Kind::constant || buffer.kind == Buffer::Kind::stack ||
+                           buffer.kind == Buffer::Kind::local;
+    return is_direct ? home(buffer) : ir_.CreateLoad(ir_.getPtrTy(), home(buffer));
+  }
+
+  Value* slot_of(const Buffer& buffer) { return at(slots_, sizeof(clew_slot) * buffer.index); }
+
+  /// Takes the address and the sizes of a stage from a `clew_tensor`.
+  void receive(const Stage& stage, Value* tensor) {
+    if (stage.is_opaque) return;
+    ir_.CreateStore(pointer_at(tensor, offsetof(clew_tensor, data)), home(*stage.buffer));
+    for (size_t axis = 0; axis < stage.shape.size(); ++axis) {
+      if (stage.shape[axis]->op != Op::symbol) continue;
+      ir_.CreateStore(integer_at(pointer_at(tensor, offsetof(clew_tensor, shape)), 8 * axis),
+                      variable(stage.shape[axis]));
+    }
+  }
+
+  void emit(Block& block) {
+    for (Statement& statement : block) {
+      // Symbols and memory change between statements, so no value outlives one.
+      values_.scoped([&] { match(statement, [&](auto& s) { emit_statement(s); }); });
+    }
+  }
+
+  /// Evaluates without remembering, ahead of statements that may change what it read.
+  Value* evaluate(Expr e) {
+    Value* value = nullptr;
+    values_.scoped([&] { value = values_(e); });
+    return value;
+  }
+
+  static void emit_statement(auto& /*other*/) {
+    throw InternalError("a statement that scheduling should have replaced");
+  }
+
+  void emit_statement(Assign& s) { ir_.CreateStore(values_(s.value), variable(s.symbol)); }
+
+  void emit_statement(Check& s) {
+    const auto stop = [&] {
+      for (size_t i = 0; i < std::min<size_t>(s.details.size(), CLEW_MAX_DETAILS); ++i) {
+        ir_.CreateStore(values_(s.details[i]), at(context_, offsetof(clew_context, details) + 8 * i));
+      }
+      ir_.CreateRet(ir_.getInt32(CLEW_FIRST_FAILURE + s.failure));
+    };
+    values_.branch(values_(~s.condition), stop, {}, true);
+  }
+
+  void emit_statement(Branch& s) {
+    values_.branch(evaluate(s.condition), [&] { emit(s.then); }, [&] { emit(s.otherwise); });
+  }
+
+  void emit_statement(While& s) {
+    auto* head = llvm::BasicBlock::Create(ir_.getContext(), "", function_);
+    ir_.CreateBr(head);
+    ir_.SetInsertPoint(head);
+    values_.branch(evaluate(s.condition), [&] {
+      emit(s.body);
+      ir_.CreateBr(head);
+    });
+  }
+
+  void emit_statement(Advance& s) {
+    if (s.current->kind == Buffer::Kind::stack) {
+      const llvm::Align align(bits_of(s.current->type) / 8);
+      ir_.CreateMemCpy(start_of(*s.current), align, start_of(*s.next), align, s.current->index * align.value());
+      return;
+    }
+    ir_.CreateStore(start_of(*s.next), home(*s.current));
+    llvm::Type* slot = llvm::StructType::get(ir_.getPtrTy(), ir_.getInt64Ty());
+    Value *current = ir_.CreateLoad(slot, slot_of(*s.current)), *next = ir_.CreateLoad(slot, slot_of(*s.next));
+    ir_.CreateStore(next, slot_of(*s.current));
+    ir_.CreateStore(current, slot_of(*s.next));
+  }
+
+  /// -1 if the product overflows.
+  Value* bytes_of(const Reserve& s) {
+    Value *bytes = ir_.getInt64(bits_of(s.buffer->type) / 8), *overflows = ir_.getFalse();
+    long double most = 8;
+    for (const Expr size : s.shape) {
+      most *= size->bounds.high;
+      if (most < 0x1p63L) {
+        bytes = ir_.CreateMul(bytes, values_(size));
+        continue;
+      }
+      Value* product = ir_.CreateBinaryIntrinsic(llvm::Intrinsic::smul_with_overflow, bytes, values_(size));
+      bytes = ir_.CreateExtractValue(product, 0);
+      overflows = ir_.CreateOr(overflows, ir_.CreateExtractValue(product, 1));
+    }
+    return ir_.CreateSelect(overflows, ir_.getInt64(-1), bytes);
+  }
+
+  void emit_statement(Reserve& s) {
+    const Buffer& buffer = *s.buffer;
+    if (buffer.kind == Buffer::Kind::output) {
+      Value* start = call_host(offsetof(clew_context, output), ir_.getPtrTy(),
+                               {ir_.getInt64(buffer.index), words(0, emit_each(s.shape))});
+      stop_if_null(start);
+      ir_.CreateStore(start, home(buffer));
+    } else if (buffer.kind == Buffer::Kind::slot) {
+      Value *slot = slot_of(buffer), *bytes = bytes_of(s);
+      const auto grow = [&] {
+        stop_if_null(call_host(offsetof(clew_context, grow), ir_.getInt32Ty(),
+                               {slot, bytes, ir_.getInt32(s.keeps_contents ? 1 : 0)}));
+      };
+      values_.branch(ir_.CreateICmpUGT(bytes, integer_at(slot, offsetof(clew_slot, bytes))), grow, {}, true);
+      ir_.CreateStore(pointer_at(slot, offsetof(clew_slot, data)), home(buffer));
+    }
+  }
+
+  void emit_statement(External& s) {
+    std::vector<Value*> operands;
+    Value* nothing = llvm::ConstantPointerNull::get(ir_.getPtrTy());
+    for (const Stage* stage : s.operands) {
+      operands.push_back(stage->is_opaque ? nothing : start_of(*stage->buffer));
+      operands.push_back(words(static_cast<int>(operands.size()) + 1, emit_each(stage->shape)));
+    }
+    Value* results = words(1, std::vector(2 * s.results.size(), nothing));
+    stop_if_null(call_host(offsetof(clew_context, external), ir_.getInt32Ty(),
+                           {ir_.getInt64(s.id), words(0, operands), results}));
+    for (size_t i = 0; i < s.results.size(); ++i) receive(*s.results[i], at(results, i * sizeof(clew_tensor)));
+  }
+
+  void emit_statement(Kernel& s) {
+    if (s.ranges.empty() && s.work->bounds.high <= kMaxInlineWork) return emit_loops(values_, ir_, s.body);
+    const OutlinedKernel kernel = outliner_.outline(s, program_.worker);
+    std::vector<Value*> passed, counts, whole;
+    passed.reserve(kernel.buffers.size() + kernel.symbols.size());
+    for (const Buffer* buffer : kernel.buffers) passed.push_back(start_of(*buffer));
+    for (const Expr symbol : kernel.symbols) passed.push_back(values_(symbol));
+    for (const Kernel::Range& range : s.ranges) {
+      counts.push_back(values_(range.count));
+      whole.insert(whole.end(), {ir_.getInt64(0), counts.back()});
+    }
+    Value* arguments = words(0, passed);
+    const auto alone = [&] { ir_.CreateCall(kernel.function, {arguments, words(1, whole), ir_.getInt64(0)}); };
+    if (s.ranges.empty()) return alone();
+    const auto together = [&] {
+      call_host(offsetof(clew_context, parallel), ir_.getVoidTy(),
+                {kernel.function, arguments, words(1, counts), ir_.getInt64(counts.size())});
+    };
+    values_.branch(values_((s.work >= int64_t{CLEW_PARALLEL_WORK}) & (program_.workers > 1)), together, alone);
+  }
+
+  llvm::Module& module_;
+  Program& program_;
+  llvm::IRBuilder<> ir_;
+  KernelOutliner outliner_;
+  Values values_;
+  llvm::Function* function_ = nullptr;
+  Value *context_ = nullptr, *slots_ = nullptr;
+  std::unordered_map<Expr, Value*> symbols_;
+  std::unordered_map<const Buffer*, Value*> homes_;
+  std::map<std::pair<int, size_t>, llvm::AllocaInst*> scratch_;
+  std::unordered_map<const Buffer*, size_t> constant_numbers_;
+  std::vector<Array> constants_;
+};
+
+}  // namespace
+
+std::vector<Array> emit_entry(llvm::Module& module, Program& program) { return EntryEmitter(module, program).emit(); }
+
+}  // namespace clew::native

@@ -1,0 +1,39 @@
+#include "native/codegen/jit.h"
+
+#include <llvm/ExecutionEngine/Orc/LLJIT.h>
+
+#include <atomic>
+
+#include "native/codegen/entry.h"
+#include "types/fail.h"
+
+namespace clew::native {
+namespace {
+
+template <class T>
+T checked(llvm::Expected<T> result) {
+  if (!result) fail("cannot load generated code: {}", llvm::toString(result.takeError()));
+  return std::forward<T>(*result);
+}
+
+/// Never destroyed, as models with static lifetime may outlive any static of ours.
+llvm::orc::LLJIT& jit() {
+  static llvm::orc::LLJIT* const instance =
+      checked(llvm::orc::LLJITBuilder().setPlatformSetUp(llvm::orc::setUpInactivePlatform).create()).release();
+  return *instance;
+}
+
+}  // namespace
+
+LoadedCode load_code(std::string_view object) {
+  static std::atomic<uint64_t> count;
+  llvm::orc::JITDylib& library = checked(jit().createJITDylib(std::to_string(count++)));
+  LoadedCode code{.owner = {&library, [](llvm::orc::JITDylib* loaded) {
+                              llvm::consumeError(jit().getExecutionSession().removeJITDylib(*loaded));
+                            }}};
+  llvm::cantFail(jit().addObjectFile(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
+  code.entry = checked(jit().lookup(library, kEntryName)).toPtr<clew_entry>();
+  return code;
+}
+
+}  // namespace clew::native

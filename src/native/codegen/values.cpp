@@ -1,0 +1,276 @@
+#include "native/codegen/values.h"
+
+#include <llvm/IR/MDBuilder.h>
+#include <llvm/IR/Module.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "native/codegen/operations.h"
+#include "native/kernel/arithmetic.h"
+#include "native/kernel/maths.h"
+#include "native/kernel/rewrite.h"
+#include "types/fail.h"
+
+namespace clew::native {
+
+using llvm::BasicBlock;
+using llvm::Value;
+
+llvm::Type* register_type(llvm::LLVMContext& context, DType type, int lanes) {
+  llvm::Type* scalar = type == DType::float32   ? llvm::Type::getFloatTy(context)
+                       : type == DType::float64 ? llvm::Type::getDoubleTy(context)
+                       : type == DType::float16
+                           ? llvm::Type::getHalfTy(context)
+                           : llvm::Type::getIntNTy(context, type == DType::boolean ? 1 : bits_of(type));
+  return lanes == 1 ? scalar : llvm::FixedVectorType::get(scalar, lanes);
+}
+
+llvm::Type* memory_type(llvm::LLVMContext& context, DType type, int lanes) {
+  return register_type(context, type == DType::boolean ? DType::uint8 : type, lanes);
+}
+
+void Values::remember(Expr e, Value* value) {
+  if (known_.emplace(e, value).second) learnt_.push_back(e);
+}
+
+Value* Values::operator()(Expr e) {
+  if (const auto found = known_.find(e); found != known_.end()) return found->second;
+  Value* value = emit(e);
+  remember(e, value);
+  return value;
+}
+
+Value* Values::widened(Expr e, int lanes) {
+  Value* value = (*this)(e);
+  return e->lanes == lanes ? value : ir_.CreateVectorSplat(lanes, value);
+}
+
+void Values::scoped(const std::function<void()>& body) {
+  const size_t before = learnt_.size();
+  body();
+  for (; learnt_.size() > before; learnt_.pop_back()) known_.erase(learnt_.back());
+}
+
+void Values::branch(Value* condition, const std::function<void()>& then, const std::function<void()>& otherwise,
+                    bool is_rare) {
+  llvm::LLVMContext& context = ir_.getContext();
+  llvm::Function* function = ir_.GetInsertBlock()->getParent();
+  BasicBlock *first = BasicBlock::Create(context, "", function), *second = BasicBlock::Create(context, "", function);
+  BasicBlock* after = otherwise ? BasicBlock::Create(context, "", function) : second;
+  ir_.CreateCondBr(condition, first, second,
+                   is_rare ? llvm::MDBuilder(context).createUnlikelyBranchWeights() : nullptr);
+  for (const auto& [block, body] : {std::pair(first, &then), std::pair(second, &otherwise)}) {
+    if (!*body) continue;
+    ir_.SetInsertPoint(block);
+    scoped(*body);
+    if (!ir_.GetInsertBlock()->getTerminator()) ir_.CreateBr(after);
+  }
+  ir_.SetInsertPoint(after);
+}
+
+Values::Carried Values::loop(Expr axis, Value* begin, Value* end, const Carried& first,
+                             const std::function<Carried(const Carried&)>& body) {
+  BasicBlock* before = ir_.GetInsertBlock();
+  BasicBlock* head = BasicBlock::Create(ir_.getContext(), "", before->getParent());
+  BasicBlock* after = BasicBlock::Create(ir_.getContext(), "", before->getParent());
+  ir_.CreateCondBr(ir_.CreateICmpSLT(begin, end), head, after);
+  const auto joined = [&](Value* entering) {
+    llvm::PHINode* phi = ir_.CreatePHI(entering->getType(), 2);
+    phi->addIncoming(entering, before);
+    return phi;
+  };
+
+  ir_.SetInsertPoint(head);
+  llvm::PHINode* counter = joined(begin);
+  Carried current(first.size()), next;
+  std::ranges::transform(first, current.begin(), joined);
+  open_axes_.push_back(axis);
+  scoped([&] {
+    remember(axis, counter);
+    next = body(current);
+  });
+  open_axes_.pop_back();
+  BasicBlock* latch = ir_.GetInsertBlock();
+  Value* stepped = ir_.CreateNSWAdd(counter, ir_.getInt64(1));
+  counter->addIncoming(stepped, latch);
+  ir_.CreateCondBr(ir_.CreateICmpNE(stepped, end), head, after);
+
+  ir_.SetInsertPoint(after);
+  Carried last(first.size());
+  std::ranges::transform(first, last.begin(), joined);
+  for (size_t i = 0; i < first.size(); ++i) {
+    for (Value* phi : {current[i], last[i]}) llvm::cast<llvm::PHINode>(phi)->addIncoming(next[i], latch);
+  }
+  return last;
+}
+
+void Values::emit_reductions(Indices roots, Indices prefetches) {
+  Exprs pending;
+  visit(roots, [&](Expr e) {
+    if (known_.contains(e)) return false;
+    if (e->op == Op::reduce) pending.push_back(e);
+    return e->op != Op::reduce && e->has_reduce;
+  });
+  while (!pending.empty()) {
+    const Indices axes = pending[0]->reduced_axes();
+    const auto rest =
+        std::ranges::stable_partition(pending, [&](Expr e) { return std::ranges::equal(e->reduced_axes(), axes); });
+    const Exprs together(pending.begin(), rest.begin());
+    pending.erase(pending.begin(), rest.begin());
+
+    const std::function<Carried(size_t, const Carried&)> run = [&](size_t level, Carried sums) {
+      if (level < axes.size()) {
+        return loop(axes[level], ir_.getInt64(0), (*this)(axes[level]->extent), sums,
+                    [&](const Carried& inner) { return run(level + 1, inner); });
+      }
+      for (const Expr e : prefetches) {
+        if (!e.uses(axes.back())) continue;
+        ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
+                            {address(e->buffer(), e->args[0]), ir_.getInt32(0), ir_.getInt32(2), ir_.getInt32(1)});
+      }
+      for (size_t i = 0; i < together.size(); ++i) {
+        const Expr e = together[i];
+        sums[i] = emit_operation(ir_, e->combiner(), e->type, {sums[i], (*this)(e->args[0])});
+      }
+      return sums;
+    };
+    Carried sums;
+    for (const Expr e : together) sums.push_back(widened(identity_of(e->combiner(), e->type), e->lanes));
+    sums = run(0, sums);
+    for (size_t i = 0; i < together.size(); ++i) remember(together[i], sums[i]);
+  }
+}
+
+Value* Values::emit_reduce_lanes(Expr e) {
+  int lanes = e->args[1]->lanes;
+  Value* value = widened(e->args[0], lanes);
+  for (lanes /= 2; lanes >= 1; lanes /= 2) {
+    std::vector<int> low(lanes), high(lanes);
+    std::iota(low.begin(), low.end(), 0);
+    std::iota(high.begin(), high.end(), lanes);
+    const auto half = [&](const std::vector<int>& which) {
+      return lanes > 1 ? ir_.CreateShuffleVector(value, which) : ir_.CreateExtractElement(value, which[0]);
+    };
+    value = emit_operation(ir_, e->combiner(), e->type, {half(low), half(high)});
+  }
+  return value;
+}
+
+Value* Values::emit_sum(Expr e) {
+  // Terms of outer loops are added first, so that their sum can leave the inner loops.
+  const auto depth = [&](const Term& term) {
+    const auto innermost = std::ranges::find_if(open_axes_.rbegin(), open_axes_.rend(),
+                                                [&](Expr axis) { return term.monomial.uses(axis); });
+    return std::pair(term.monomial->lanes, open_axes_.rend() - innermost);
+  };
+  Terms terms = terms_of(e);
+  std::ranges::stable_sort(terms, {}, depth);
+  Value* sum = nullptr;
+  for (const auto& [monomial, weight] : terms) {
+    Value* term = (*this)(monomial);
+    if (weight != 1) term = ir_.CreateMul(term, widened(weight, monomial->lanes));
+    if (sum && sum->getType() != term->getType()) sum = ir_.CreateVectorSplat(e->lanes, sum);
+    sum = sum ? ir_.CreateAdd(sum, term) : term;
+  }
+  return e->value == 0 ? sum : ir_.CreateAdd(sum, widened(e->value, e->lanes));
+}
+
+Value* Values::call_library(Expr e) {
+  llvm::Type* scalar = register_type(ir_.getContext(), e->type);
+  const std::string name = std::string(e->function()) + (e->type == DType::float32 ? "f" : "");
+  const llvm::FunctionCallee function = ir_.GetInsertBlock()->getModule()->getOrInsertFunction(
+      name, llvm::FunctionType::get(scalar, std::vector(e->args.size(), scalar), false));
+  Value* result = llvm::PoisonValue::get(register_type(ir_.getContext(), e->type, e->lanes));
+  const auto call_for = [&](Value* which) {
+    std::vector<Value*> arguments;
+    for (const Expr arg : e->args)
+      arguments.push_back(arg->lanes > 1 ? ir_.CreateExtractElement((*this)(arg), which) : (*this)(arg));
+    llvm::CallInst* call = ir_.CreateCall(function, arguments);
+    call->setDoesNotAccessMemory();
+    call->setDoesNotThrow();
+    return call;
+  };
+  if (e->lanes == 1) return call_for(nullptr);
+  for (const Expr arg : e->args) (*this)(arg);
+  const Expr which = new_axis(e->lanes);
+  return loop(which, ir_.getInt64(0), ir_.getInt64(e->lanes), {result}, [&](const Carried& vector) {
+    return Carried{ir_.CreateInsertElement(vector[0], call_for((*this)(which)), (*this)(which))};
+  })[0];
+}
+
+Value* Values::emit_call(Expr e) {
+  const auto [expansion, is_out_of_range] = expand_call(e);
+  if (!expansion) return call_library(e);
+  Value* fast = (*this)(expansion);
+  if (!is_out_of_range) return fast;
+  Value *which = (*this)(is_out_of_range), *mended = nullptr;
+  Value* any = e->lanes > 1 ? ir_.CreateOrReduce(which) : which;
+  BasicBlock *usual = ir_.GetInsertBlock(), *rare = nullptr;
+  const auto mend = [&] {
+    mended = ir_.CreateSelect(which, call_library(e), fast);
+    rare = ir_.GetInsertBlock();
+  };
+  branch(any, mend, {}, true);
+  llvm::PHINode* result = ir_.CreatePHI(fast->getType(), 2);
+  result->addIncoming(fast, usual);
+  result->addIncoming(mended, rare);
+  return result;
+}
+
+Value* Values::emit(Expr e) {
+  llvm::LLVMContext& context = ir_.getContext();
+  llvm::Type* type = register_type(context, e->type, e->lanes);
+  const auto operand = [&](size_t i) { return widened(e->args[i], e->lanes); };
+  switch (e->op) {
+    case Op::constant: {
+      const unsigned bits = type->getPrimitiveSizeInBits();
+      return ir_.CreateBitCast(ir_.getInt(llvm::APInt(64, e->value).zextOrTrunc(bits)), type);
+    }
+    case Op::symbol: return frame_.symbol(e);
+    case Op::lane: return ir_.CreateStepVector(type);
+    case Op::axis:
+    case Op::read: throw InternalError("code generation met an axis outside its loop, or an unscheduled read");
+    case Op::load: return emit_load(e);
+    case Op::sum: return emit_sum(e);
+    case Op::product: {
+      Value* product = operand(0);
+      for (size_t i = 1; i < e->args.size(); ++i) product = ir_.CreateMul(product, operand(i));
+      return product;
+    }
+    case Op::quotient: {
+      // For a negative a, floor(a / d) is ~(~a / d).
+      Value *a = operand(0), *divisor = widened(max(e->args[1], 1), e->lanes);
+      if (e->args[0]->bounds.low >= 0) return ir_.CreateUDiv(a, divisor);
+      Value* sign = ir_.CreateAShr(a, 63);
+      return ir_.CreateXor(ir_.CreateUDiv(ir_.CreateXor(a, sign), divisor), sign);
+    }
+    case Op::select: return ir_.CreateSelect((*this)(e->args[0]), operand(1), operand(2));
+    case Op::bit_cast: return ir_.CreateBitCast(operand(0), type);
+    case Op::cast:
+      if (e->type == DType::bfloat16 || e->args[0]->type == DType::bfloat16) return (*this)(expand_bfloat16_cast(e));
+      return emit_cast(ir_, e->args[0]->type, e->type, operand(0), type);
+    case Op::call: return emit_call(e);
+    case Op::reduce: emit_reductions({&e, 1}); return known_.at(e);
+    case Op::reduce_lanes: return emit_reduce_lanes(e);
+    default: break;
+  }
+  if (e->op == Op::less && e->args[0]->op == Op::lane && e->args[1]->lanes == 1) {
+    // The mask of a tail needs no 64-bit lanes.
+    Value* count = ir_.CreateTrunc((*this)(clamp(e->args[1], 0, e->lanes)), ir_.getInt32Ty());
+    return ir_.CreateICmpSLT(ir_.CreateStepVector(register_type(context, DType::int32, e->lanes)),
+                             ir_.CreateVectorSplat(e->lanes, count));
+  }
+  llvm::SmallVector<Value*, 3> operands;
+  for (size_t i = 0; i < e->args.size(); ++i) operands.push_back(operand(i));
+  return emit_operation(ir_, e->op, e->args[0]->type, operands);
+}
+
+void Values::store_all(const Stores& stores) {
+  Exprs values;
+  for (const Store& store : stores.stores) values.push_back(store.value);
+  emit_reductions(values, stores.prefetches);
+  for (const Store& store : stores.stores) emit_store(store);
+}
+
+}  // namespace clew::native

@@ -1,0 +1,68 @@
+// Expressions as LLVM instructions.
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+
+#include <unordered_map>
+
+#include "native/kernel/program.h"
+
+namespace clew::native {
+
+/// Where the function being written finds what expressions refer to.
+struct Frame {
+  std::function<llvm::Value*(Expr symbol)> symbol;
+  std::function<llvm::Value*(const Buffer&)> buffer;
+  /// A tag that tells LLVM that different buffers do not overlap; may give null.
+  std::function<llvm::MDNode*(const Buffer&)> alias_tag;
+};
+
+/// The type in a register, or in memory, where a bool is a byte.
+llvm::Type* register_type(llvm::LLVMContext& context, DType type, int lanes = 1);
+llvm::Type* memory_type(llvm::LLVMContext& context, DType type, int lanes = 1);
+
+/// Emits each expression once within a scope.
+class Values {
+ public:
+  Values(llvm::IRBuilder<>& ir, Frame frame) : ir_(ir), frame_(std::move(frame)) {}
+
+  /// A scalar, unless the expression has lanes.
+  llvm::Value* operator()(Expr e);
+  /// Repeats a scalar if there is more than one lane.
+  llvm::Value* widened(Expr e, int lanes);
+  void store_all(const Stores& stores);
+
+  /// What `body` emits is forgotten afterwards.
+  void scoped(const std::function<void()>& body);
+  void branch(llvm::Value* condition, const std::function<void()>& then, const std::function<void()>& otherwise = {},
+              bool is_rare = false);
+  using Carried = std::vector<llvm::Value*>;
+  /// Counts `axis` up to `end`. The body turns the carried values into those of the next trip; gives the last ones.
+  Carried loop(Expr axis, llvm::Value* begin, llvm::Value* end, const Carried& first,
+               const std::function<Carried(const Carried&)>& body);
+
+ private:
+  // values.cpp
+  void remember(Expr e, llvm::Value* value);
+  llvm::Value* emit(Expr e);
+  llvm::Value* emit_sum(Expr e);
+  llvm::Value* emit_call(Expr e);
+  llvm::Value* call_library(Expr e);
+  void emit_reductions(Indices roots, Indices prefetches = {});
+  llvm::Value* emit_reduce_lanes(Expr e);
+  // access.cpp
+  llvm::Value* address(const Buffer& buffer, Expr position);
+  llvm::Value* emit_load(Expr e);
+  llvm::Value* load_run(const Buffer& buffer, Expr first, int lanes, int step, llvm::Value* mask);
+  void emit_store(const Store& store);
+  llvm::Value* tagged(llvm::Instruction* access, const Buffer& buffer) const;
+
+  llvm::IRBuilder<>& ir_;
+  Frame frame_;
+  std::unordered_map<Expr, llvm::Value*> known_;
+  Exprs learnt_;
+  /// The axes whose loops are open, outermost first.
+  Exprs open_axes_;
+};
+
+}  // namespace clew::native

@@ -1,0 +1,24 @@
+// What the native back end needs from the layers beside and above it.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "ir/graph.h"
+#include "ir/runnable.h"
+
+namespace clew::native {
+
+struct Host {
+  std::function<void(ir::Model&)> infer;
+  /// A node's definition in terms of other operators, or null.
+  std::function<std::unique_ptr<ir::Graph>(const ir::Node&)> expand;
+  /// Compiles a model of one node that has no native code. If this is empty, such nodes are an error.
+  std::function<std::shared_ptr<const ir::Runnable>(const ir::Model&)> fall_back;
+  /// 0 for one a core.
+  int threads = 0;
+  /// Whether the model works in memory common to all such models, as single operators do, and keeps none of its own.
+  bool shares_memory = false;
+};
+
+}  // namespace clew::native

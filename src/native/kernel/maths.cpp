@@ -1,0 +1,105 @@
+// The coefficients come from scripts/fit_maths.py.
+#include "native/kernel/maths.h"
+
+#include <cmath>
+#include <numbers>
+#include <string_view>
+
+#include "native/kernel/arithmetic.h"
+
+namespace clew::native {
+namespace {
+
+using enum DType;
+
+Expr f32(double value) { return real_constant(float32, value); }
+Expr f64(double value) { return real_constant(float64, value); }
+
+Expr polynomial(Expr x, std::initializer_list<double> lowest_first) {
+  Expr sum;
+  for (auto c = std::rbegin(lowest_first); c != std::rend(lowest_first); ++c)
+    sum = sum ? fma(sum, x, f32(*c)) : f32(*c);
+  return sum;
+}
+
+// The high part has few enough bits for its product with an exponent to be exact.
+constexpr double kLn2High = 0x1.62e4p-1, kLn2Low = std::numbers::ln2 - kLn2High;
+
+Expr exp(Expr x) {
+  x = clamp(x, f32(-104), f32(89));
+  // Adding 1.5·2^23 rounds to an integer, and leaves it in the low bits.
+  const Expr shifted = fma(x, f32(std::numbers::log2e), f32(0x1.8p23));
+  const Expr n = shifted - f32(0x1.8p23);
+  const Expr r = fma(n, f32(-kLn2Low), fma(n, f32(-kLn2High), x));
+  const Expr near_one = polynomial(r, {1, 1, 0.499999935, 0.166665207, 0.0416683874, 0.00836870984, 0.0013814613});
+  // 2^n is applied in halves, each a normal number, so that results overflow and underflow gradually.
+  const Expr exponent = bit_cast(int32, shifted) - (0x4b400000 - 254);
+  const Expr half = exponent >> 1;
+  return near_one * bit_cast(float32, half << 23) * bit_cast(float32, (exponent - half) << 23);
+}
+
+Expansion log(Expr x) {
+  // x = 2^n · (1 + f), with 1 + f between √½ and √2.
+  constexpr int32_t kRootHalf = 0x3f3504f3;
+  const Expr is_tiny = x < f32(0x1p-126);
+  const Expr bits = bit_cast(int32, select(is_tiny, x * f32(0x1p23), x)) - kRootHalf;
+  const Expr exponent = cast(float32, bits >> 23);
+  const Expr n = select(is_tiny, exponent - f32(23), exponent);
+  const Expr f = bit_cast(float32, (bits & 0x7fffff) + kRootHalf) - f32(1);
+  const Expr curve = polynomial(f, {-0.499999883, 0.333333256, -0.250015833, 0.200019766, -0.166090777, 0.141817788,
+                                    -0.13242976, 0.129046905, -0.0762210897});
+  const Expr finite = fma(n, f32(kLn2High), fma(f * f, curve, n * f32(kLn2Low)) + f);
+  const Expr special = select(equal(x, 0), f32(-HUGE_VAL), select(x < 0, f32(NAN), x));
+  return {select((x > 0) & (x < f32(HUGE_VAL)), finite, special)};
+}
+
+/// An odd function x·P(x²)/Q(x²) that rounds to ±1 past `limit`.
+Expr saturating(Expr x, double limit, std::initializer_list<double> p, std::initializer_list<double> q) {
+  const Expr square = x * x;
+  const Expr ratio = x * polynomial(square, p) / polynomial(square, q);
+  return clamp(select(square > f32(limit * limit), x, ratio), f32(-1), f32(1));
+}
+
+/// sin(x + quarter_turns · π/2). The angle is reduced in double, which is exact enough up to the limit.
+Expansion sine(Expr x, int quarter_turns) {
+  constexpr double kPiHigh = 0x1.921fb544p1, kPiLow = 0x1.0b4611a626331p-33;
+  const Expr wide = cast(float64, x);
+  const Expr turns = wide * f64(std::numbers::inv_pi);
+  const Expr shifted = (quarter_turns == 0 ? turns : turns + f64(0.5)) + f64(0x1.8p52);
+  const Expr n = shifted - f64(0x1.8p52) - f64(quarter_turns * 0.5);
+  const Expr r = cast(float32, fma(n, f64(-kPiLow), fma(n, f64(-kPiHigh), wide)));
+  const Expr square = r * r;
+  const Expr value = r * polynomial(square, {1, -0.166666596, 0.00833306625, -0.000198096029, 2.60578067e-06});
+  const Expr sign = cast(int32, bit_cast(int64, shifted)) << 31;
+  return {clamp(bit_cast(float32, bit_cast(int32, value) ^ sign), f32(-1), f32(1)), abs(x) > f32(1e6)};
+}
+
+}  // namespace
+
+Expansion expand_call(Expr call) {
+  if (call->type != float32) return {};
+  const std::string_view name = call->function();
+  const Expr x = call->args[0];
+  if (name == "exp") return {exp(x)};
+  if (name == "log") return log(x);
+  if (name == "sin" || name == "cos") return sine(x, name == "cos" ? 1 : 0);
+  if (name == "tanh") {
+    return {saturating(x, 9.02, {1, 0.133797017, 0.00349401512, 2.05831623e-05, 1.33186404e-08},
+                       {1, 0.467130169, 0.0258709994, 0.000328306103, 7.7618402e-07})};
+  }
+  if (name == "erf") {
+    return {saturating(x, 3.92, {1.12837915, 0.190404156, 0.0527483924, 0.00376551234, 0.000284879503, 2.05009282e-06},
+                       {1, 0.502074031, 0.114108134, 0.0149690059, 0.00116250863, 3.80916058e-05})};
+  }
+  return {};
+}
+
+Expr expand_bfloat16_cast(Expr conversion) {
+  const Expr x = conversion->args[0];
+  if (x->type == bfloat16) return bit_cast(float32, cast(uint32, bit_cast(uint16, x)) << 16);
+  const Expr bits = bit_cast(uint32, x);
+  const Expr nearest_even = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+  return bit_cast(bfloat16, cast(uint16, select(is_nan(x), (bits >> 16) | 0x40, nearest_even)));
+}
+
+}  // namespace clew::native

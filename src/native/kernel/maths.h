@@ -1,0 +1,20 @@
+// The common functions of float as plain arithmetic, so that they vectorise and fuse.
+#pragma once
+
+#include "native/kernel/expr.h"
+
+namespace clew::native {
+
+struct Expansion {
+  /// Empty if the C library must be called.
+  Expr value;
+  /// If set: the rare arguments for which `value` is wrong, and the C library must be called after all.
+  Expr is_out_of_range;
+};
+
+Expansion expand_call(Expr call);
+
+/// Conversions between float and bfloat16, which few machines have.
+Expr expand_bfloat16_cast(Expr cast);
+
+}  // namespace clew::native

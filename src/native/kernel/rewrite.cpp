@@ -1,0 +1,102 @@
+#include "native/kernel/rewrite.h"
+
+#include <algorithm>
+
+#include "native/kernel/arithmetic.h"
+#include "native/kernel/program.h"
+
+namespace clew::native {
+
+Expr rebuild(Expr e, Indices args) {
+  if (std::ranges::equal(args, e->args)) return e;
+  switch (e->op) {
+    case Op::read: return read(e->stage(), args);
+    case Op::load: return load(e->buffer(), args[0], args.size() > 1 ? args[1] : Expr());
+    case Op::sum: {
+      Expr sum = e->value;
+      for (size_t i = 0; i < args.size(); ++i) sum = sum + args[i] * e->weights[i];
+      return sum;
+    }
+    case Op::product: return product_of(args);
+    case Op::quotient: return floor_div(args[0], args[1]);
+    case Op::fma: return fma(args[0], args[1], args[2]);
+    case Op::select: return select(args[0], args[1], args[2]);
+    case Op::cast: return cast(e->type, args[0]);
+    case Op::bit_cast: return bit_cast(e->type, args[0]);
+    case Op::call: return call(e->function(), args[0], args.size() > 1 ? args[1] : Expr());
+    case Op::reduce: return reduce(e->combiner(), args[0], args.subspan(1));
+    case Op::reduce_lanes: return reduce_lanes(e->combiner(), args[0], args[1]->lanes);
+    default: return args.size() == 1 ? apply(e->op, args[0]) : apply(e->op, args[0], args[1]);
+  }
+}
+
+Expr Rewriter::operator()(Expr e) {
+  if (e->op == Op::constant) return e;
+  if (const auto found = done_.find(e); found != done_.end()) return found->second;
+  Expr result = rule_(e, *this);
+  if (!result) result = rebuild(e, (*this)(e->operands()));
+  done_.emplace(e, result);
+  return result;
+}
+
+Exprs Rewriter::operator()(Indices list) {
+  Exprs results;
+  results.reserve(list.size());
+  for (const Expr e : list) results.push_back((*this)(e));
+  return results;
+}
+
+Rewriter substitution(Indices axes, Indices values) {
+  std::vector<std::pair<Expr, Expr>> pairs;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (axes[i]->op == Op::axis && axes[i] != values[i]) pairs.emplace_back(axes[i], values[i]);
+  }
+  return Rewriter([pairs = std::move(pairs)](Expr e, Rewriter& /*self*/) {
+    for (const auto& [axis, value] : pairs) {
+      if (e.uses(axis)) return e == axis ? value : Expr();
+    }
+    return e;
+  });
+}
+
+Expr substitute(Expr e, Expr axis, Expr value) { return substitution({&axis, 1}, {&value, 1})(e); }
+
+void visit(Indices roots, const std::function<bool(Expr)>& visitor) {
+  std::unordered_set<Expr> seen;
+  Exprs pending(roots.rbegin(), roots.rend());
+  while (!pending.empty()) {
+    const Expr e = pending.back();
+    pending.pop_back();
+    if (seen.insert(e).second && visitor(e)) pending.insert(pending.end(), e->args.rbegin(), e->args.rend());
+  }
+}
+
+Exprs collect(Indices roots, Op op) {
+  Exprs found;
+  visit(roots, [&](Expr e) {
+    if (e->op == op) found.push_back(e);
+    return true;
+  });
+  return found;
+}
+
+double cost_of(Expr node) {
+  if (node->op == Op::constant || (node->is_size && !is_real(node->type))) return 0;
+  switch (node->op) {
+    case Op::symbol:
+    case Op::read:
+    case Op::load:
+    case Op::sum:
+    case Op::product:
+    case Op::bit_cast:
+    case Op::reduce: return 0;
+    case Op::div:
+    case Op::rem:
+    case Op::quotient:
+    case Op::sqrt: return 6;
+    case Op::call: return 16;
+    default: return 1;
+  }
+}
+
+}  // namespace clew::native

@@ -1,0 +1,15 @@
+// What the scheduler and the code generator know about the machine.
+#pragma once
+
+#include <string>
+
+namespace clew::native {
+
+struct Target {
+  /// As LLVM spells them.
+  std::string triple, cpu, features;
+  int vector_bytes = 16;
+  int vector_registers = 16;
+};
+
+}  // namespace clew::native

@@ -1,0 +1,359 @@
+#include "native/lower/builder.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <boost/scope/scope_exit.hpp>
+#include <boost/scope/scope_fail.hpp>
+
+#include "native/kernel/bounds.h"
+#include "native/kernel/rewrite.h"
+#include "types/fail.h"
+
+namespace clew::native {
+namespace {
+
+/// Tensors up to this size are followed element by element where that costs nothing. It fits the pads of rank 8.
+constexpr int64_t kMaxElements = 16;
+/// Integer tensors up to this size are kept in scalars even if they depend on data; folds up to it are written out.
+constexpr int64_t kTiny = 4;
+
+bool is_constant(Expr e) { return e->op == Op::constant; }
+
+Exprs strides_with(const Exprs& shape, size_t outermost) {
+  if (shape.empty()) return {};
+  const Exprs inner = with(shape, outermost, 1);
+  return with(dense_strides(inner), outermost, product_of(inner));
+}
+
+std::vector<Piece> one_piece_each(const Exprs& shape, const Exprs& elements) {
+  std::vector<Piece> pieces;
+  pieces.reserve(elements.size());
+  for (const Expr element : elements)
+    pieces.push_back({unravel(pieces.size(), shape), Exprs(shape.size(), 0), element});
+  return pieces;
+}
+
+}  // namespace
+
+Expr Lazy::operator()(Indices indices) const {
+  ensure(indices.size() == rank(), "a read has one index for each axis");
+  Exprs at(indices.begin(), indices.end());
+  for (size_t i = 0; i < at.size(); ++i) {
+    if (dim(i).is(1)) at[i] = 0;
+  }
+  return read(*stage_, at);
+}
+
+bool is_native(DType type) {
+  using enum DType;
+  return type == boolean || (is_integer(type) && bits_of(type) >= 8) || type == float16 || type == bfloat16 ||
+         type == float32 || type == float64;
+}
+
+Builder::Builder(Program& program, Speculation speculation)
+    : program_(program), speculation_(speculation), block_(&program.body) {}
+
+Stage& Builder::add_stage(DType type, const Exprs& shape) {
+  Stage& stage = program_.stages.emplace_back(Stage{.type = type, .shape = shape, .origin = origin_, .scope = scope_});
+  // Only code that never runs reads an empty tensor.
+  if (std::ranges::any_of(shape, [](Expr size) { return size.is(0); })) stage.elements = {native::constant(type, 0)};
+  return stage;
+}
+
+Lazy Builder::map(const Exprs& shape, const Formula& formula) {
+  Piece piece{.offset = Exprs(shape.size(), 0), .axes = new_axes(shape)};
+  piece.value = formula(piece.axes);
+  const DType type = piece.value->type;
+  return define(type, shape, {std::move(piece)});
+}
+
+Lazy Builder::join(DType type, const Exprs& shape, const std::vector<Part>& parts) {
+  std::vector<Piece> pieces;
+  for (const Part& part : parts) {
+    if (product_of(part.shape).is(0)) continue;
+    const Exprs axes = new_axes(part.shape);
+    pieces.push_back({part.offset, axes, part.formula(axes)});
+  }
+  return define(type, shape, std::move(pieces));
+}
+
+Lazy Builder::define(DType type, const Exprs& shape, std::vector<Piece> pieces) {
+  Stage& stage = add_stage(type, shape);
+  if (stage.elements.empty()) {
+    stage.pieces = std::move(pieces);
+    if (Exprs elements = try_elements(stage); !elements.empty()) return from_elements(type, shape, std::move(elements));
+    if (stage.pieces.size() == 1 && is_constant(stage.pieces[0].value)) stage.elements = {stage.pieces[0].value};
+  }
+  emit(Compute{&stage});
+  return stage;
+}
+
+Exprs Builder::try_elements(const Stage& stage) {
+  const int64_t size = product_of(stage.shape).integer().value_or(kMaxElements + 1);
+  if (size > kMaxElements) return {};
+  const bool is_index = !is_real(stage.type);
+  Exprs elements(size);
+  for (const Piece& piece : stage.pieces) {
+    const Exprs extents = extents_of(piece.axes);
+    const auto count = product_of(extents).integer();
+    const auto first = dot(piece.offset, dense_strides(stage.shape)).integer();
+    if (piece.value->has_reduce || !count || !first) return {};
+    for (int64_t i = 0; i < *count; ++i) {
+      const Exprs at = unravel(i, extents);
+      const Expr value = substitution(piece.axes, at)(piece.value);
+      if (is_index ? value->has_reads && size > kTiny : !value->is_size) return {};
+      elements[*first + dot(at, dense_strides(stage.shape))->value] = value;
+    }
+  }
+  return elements;
+}
+
+Lazy Builder::from_elements(DType type, const Exprs& shape, Exprs elements) {
+  if (std::ranges::all_of(elements, is_constant)) {
+    std::vector<int64_t> sizes;
+    for (const Expr size : shape) sizes.push_back(size->value);
+    Array array = Array::allocate(type, sizes);
+    auto* data = static_cast<std::byte*>(array.mutable_data());
+    for (size_t i = 0; i < elements.size(); ++i) to_bits(elements[i], data + i * (bits_of(type) / 8));
+    return constant(array);
+  }
+  Stage& stage = add_stage(type, shape);
+  for (Expr& element : elements) element = bind(element);
+  stage.pieces = one_piece_each(shape, elements);
+  stage.elements = std::move(elements);
+  emit(Compute{&stage});
+  return stage;
+}
+
+Lazy Builder::constant(const Array& array) {
+  Stage& stage = add_stage(array.dtype(), Exprs(array.shape().begin(), array.shape().end()));
+  stage.buffer = &program_.add_constant(array);
+  stage.strides = dense_strides(stage.shape);
+  return stage;
+}
+
+Lazy Builder::stored_in(Buffer& buffer, const Exprs& shape, size_t outermost) {
+  Stage& stage = add_stage(buffer.type, shape);
+  stage.buffer = &buffer;
+  stage.strides = strides_with(shape, outermost);
+  const auto size = product_of(shape).integer();
+  if (!is_real(buffer.type) && size && *size > 0 && *size <= kTiny) stage.elements = elements(stage);
+  return stage;
+}
+
+Lazy Builder::opaque(Type type) {
+  Buffer& buffer = program_.add_buffer(DType::undefined, Buffer::Kind::external, program_.handles++);
+  return program_.stages.emplace_back(Stage{.buffer = &buffer, .is_opaque = true, .opaque_type = type});
+}
+
+Lazy Builder::deliver(Lazy value, Buffer& buffer, size_t outermost) {
+  Stage& stage = value.stage();
+  if (stage.buffer || stage.scope != scope_) return copy_to(value, buffer, outermost);
+  stage.is_pinned = true;
+  stage.buffer = &buffer;
+  stage.strides = strides_with(stage.shape, outermost);
+  return stage;
+}
+
+Lazy Builder::copy_to(Lazy value, Buffer& buffer, size_t outermost) {
+  Stage& stage = add_stage(value.type(), value.shape());
+  if (value.size().is(std::ssize(value.stage().elements))) {
+    stage.pieces = one_piece_each(value.shape(), value.stage().elements);
+  } else {
+    const Exprs axes = new_axes(value.shape());
+    stage.pieces.push_back({Exprs(value.rank(), 0), axes, value(axes)});
+  }
+  emit(Compute{&stage});
+  return deliver(stage, buffer, outermost);
+}
+
+void Builder::store_row(Lazy value, Buffer& buffer, Expr row) {
+  Stage& stage = add_stage(value.type(), concat(Exprs{row + 1}, value.shape()));
+  const Exprs axes = new_axes(value.shape());
+  stage.pieces.push_back({with(Exprs(value.rank() + 1, 0), 0, row), concat(Exprs{0}, axes), value(axes)});
+  stage.appends = true;
+  emit(Compute{&stage});
+  deliver(stage, buffer);
+}
+
+Expr Builder::assign_fresh(Expr symbol, Expr value) {
+  if (const Expr sample = sample_of(value)) symbol_samples_.emplace(symbol, sample);
+  emit(Assign{symbol, value});
+  return symbol;
+}
+
+Expr Builder::bind(Expr value) {
+  if (value->is_size || value->op == Op::symbol) return value;
+  return assign_fresh(new_symbol(value->type, value->bounds), value);
+}
+
+Expr Builder::as_size(Expr value) {
+  if (value->is_size && value->bounds.low >= 0) return value;
+  const auto guess = static_cast<int64_t>(estimate(value));
+  return assign_fresh(new_size(std::max<int64_t>(value->bounds.low, 0), guess), value);
+}
+
+Exprs Builder::as_shape(Exprs values) {
+  Expr is_valid = boolean(true), size = real_constant(DType::float64, 1);
+  for (const Expr value : values) {
+    is_valid = is_valid & (value >= 0);
+    size = size * cast(DType::float64, max(value, 1));
+  }
+  // Sizes that only come from other tensors' sizes are checked if and when memory is reserved.
+  if (!size->is_size || is_constant(size)) is_valid = is_valid & (size <= kMaxSize);
+  require(is_valid, "the shape " + shape_slots(values.size()) + " has a negative size or is too large", values);
+  for (Expr& value : values) value = as_size(value);
+  return values;
+}
+
+Exprs Builder::elements(Lazy tensor) {
+  Exprs shape;
+  for (const Expr size : tensor.shape()) shape.emplace_back(known(size, "the length of an input"));
+  const int64_t size = product_of(shape)->value;
+  if (size > 4096) fail("an input that lists axes or sizes has {} elements", size);
+  Exprs result;
+  for (int64_t i = 0; i < size; ++i) result.push_back(bind(tensor(unravel(i, shape))));
+  return result;
+}
+
+Expr Builder::only_element(Lazy tensor, std::string_view what) {
+  require(equal(tensor.size(), 1),
+          fmt::format("{} must have one element, but has the shape {}", what, shape_slots(tensor.rank())),
+          tensor.shape());
+  return bind(tensor(Exprs(tensor.rank(), 0)));
+}
+
+void Builder::check(Expr condition, Failure failure, Exprs details) {
+  facts_.insert(condition);
+  fact_order_.push_back(condition);
+  program_.failures.push_back(std::move(failure));
+  emit(Check{condition, static_cast<int>(program_.failures.size()) - 1, std::move(details)});
+}
+
+void Builder::require(Expr condition, std::string_view message, const Exprs& details) {
+  if (holds(condition)) return;
+  if (condition.is(0)) {
+    std::vector<std::optional<int64_t>> values;
+    for (const Expr detail : details) {
+      const Expr value = sample_of(detail);
+      values.push_back(value ? value.integer() : std::nullopt);
+    }
+    throw Error(fill_in(message, values));
+  }
+  check(condition, {program_.origins.at(origin_).description, std::string(message)}, details);
+}
+
+void Builder::fail_if_reached(std::string text) {
+  program_.failures.push_back({.message = std::move(text)});
+  emit(Check{boolean(false), static_cast<int>(program_.failures.size()) - 1, {}});
+}
+
+bool Builder::holds(Expr condition) const {
+  return condition.is(1) || facts_.contains(condition) ||
+         (condition->op == Op::equal && facts_.contains(equal(condition->args[1], condition->args[0])));
+}
+
+bool Builder::assume(Expr condition) {
+  if (holds(condition)) return true;
+  const Expr sample = sample_of(condition);
+  if (sample ? sample.is(0) : speculation_ == Speculation::only_what_the_call_shows) return false;
+  check(condition, {.is_miss = true}, {});
+  return true;
+}
+
+Expr Builder::specialise(Expr value) {
+  const Expr sample = sample_of(value);
+  if (!sample) return value;
+  const DType bits = integer_type(bits_of(value->type));
+  assume(is_real(value->type) ? equal(bit_cast(bits, value), bit_cast(bits, sample)) : equal(value, sample));
+  return sample;
+}
+
+int64_t Builder::known(Expr value, std::string_view what) {
+  if (const auto result = specialise(value).integer()) return *result;
+  if (speculation_ == Speculation::before_any_call) throw NeedsCall();
+  throw Unsupported(fmt::format("{} is only known once the model has computed it", what));
+}
+
+void Builder::set_sample(Lazy input, const Array& array) {
+  input_samples_.emplace(&input.stage(), array);
+  for (size_t i = 0; i < input.rank(); ++i) symbol_samples_.emplace(input.dim(i), array.shape()[i]);
+  if (array.size() == 0) return;
+  const auto* data = static_cast<const std::byte*>(array.data());
+  for (const Expr element : input.stage().elements) {
+    symbol_samples_.emplace(element, from_bits(array.dtype(), data));
+    data += bits_of(array.dtype()) / 8;
+  }
+}
+
+Expr Builder::sample_of(Expr value) const {
+  if (is_constant(value)) return value;
+  if (input_samples_.empty()) return {};
+  const Expr result = Rewriter([&](Expr e, Rewriter& self) -> Expr {
+    if (const auto found = symbol_samples_.find(e); found != symbol_samples_.end()) return found->second;
+    const auto input = e->op == Op::read ? input_samples_.find(&e->stage()) : input_samples_.end();
+    if (input == input_samples_.end()) return {};
+    const Array& array = input->second;
+    const int64_t at = dot(self(e->operands()), self(e->stage().strides)).integer().value_or(-1);
+    if (at < 0 || at >= array.size()) return e;
+    return from_bits(e->type, static_cast<const std::byte*>(array.data()) + at * (bits_of(e->type) / 8));
+  })(value);
+  return is_constant(result) ? result : Expr();
+}
+
+void Builder::emit(Statement statement) { block_->push_back(std::move(statement)); }
+
+void Builder::within(Scope& scope, const std::function<void()>& build) {
+  if (scope.id < 0) scope.id = ++scopes_;
+  const boost::scope::scope_exit restore([this, block = std::exchange(block_, &scope.block),
+                                          id = std::exchange(scope_, scope.id), facts = fact_order_.size()] {
+    block_ = block;
+    scope_ = id;
+    forget_facts_after(facts);
+  });
+  build();
+}
+
+void Builder::atomically(const std::function<void()>& build) {
+  const boost::scope::scope_fail undo([this, statements = std::ssize(*block_), facts = fact_order_.size()] {
+    block_->erase(block_->begin() + statements, block_->end());
+    forget_facts_after(facts);
+  });
+  build();
+}
+
+void Builder::forget_facts_after(size_t count) {
+  for (; fact_order_.size() > count; fact_order_.pop_back()) facts_.erase(fact_order_.back());
+}
+
+Expr fold(Op combiner, DType type, const Exprs& extents, const Builder::Formula& formula) {
+  const int64_t count = product_of(extents).integer().value_or(kTiny + 1);
+  if (count > kTiny) {
+    const Exprs axes = new_axes(extents);
+    return reduce(combiner, formula(axes), axes);
+  }
+  if (count == 0) return identity_of(combiner, type);
+  Expr result = formula(unravel(0, extents));
+  for (int64_t i = 1; i < count; ++i) result = apply(combiner, result, formula(unravel(i, extents)));
+  return result;
+}
+
+std::string shape_slots(size_t rank) {
+  return fmt::format("[{}]", fmt::join(std::vector<std::string_view>(rank, "{}"), ", "));
+}
+
+Exprs concat(Indices a, Indices b, Indices c) {
+  Exprs all(a.begin(), a.end());
+  all.insert(all.end(), b.begin(), b.end());
+  all.insert(all.end(), c.begin(), c.end());
+  return all;
+}
+
+Exprs with(Indices list, size_t position, Expr value) {
+  Exprs changed(list.begin(), list.end());
+  changed.at(position) = value;
+  return changed;
+}
+
+}  // namespace clew::native

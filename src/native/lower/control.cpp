@@ -1,0 +1,164 @@
+// If, Loop and Scan, as machine control flow.
+#include <algorithm>
+#include <numeric>
+
+#include "native/lower/loop.h"
+#include "native/lower/operators.h"
+#include "native/lower/tensors.h"
+#include "types/fail.h"
+
+namespace clew::native {
+namespace {
+
+Lazies native_region(const Call& c, std::string_view name, const Lazies& arguments) {
+  Lazies results = c.lower_region(c.node.region(name), arguments);
+  for (const Lazy result : results) {
+    if (result.stage().is_opaque)
+      throw Unsupported(fmt::format("{} gives a {}", name, result.stage().opaque_type.str()));
+  }
+  return results;
+}
+
+struct Arm {
+  Builder::Scope scope;
+  /// Empty if the arm is wrong for these shapes. Exporters write such arms, behind a condition that avoids them.
+  std::optional<Lazies> results;
+};
+
+Arm lower_arm(const Call& c, std::string_view name) {
+  Arm arm;
+  c.b.within(arm.scope, [&] {
+    try {
+      arm.results = native_region(c, name, {});
+    } catch (const Error& error) {
+      c.b.fail_if_reached(error.what());
+    }
+  });
+  return arm;
+}
+
+Results branch(const Call& c) {
+  const Expr condition = c.b.only_element(c[0], "the condition");
+  const auto taken = [&] {
+    const bool is_true = c.b.known(condition, "the condition of an If whose branches differ in rank") != 0;
+    return c.lower_region(c.node.region(is_true ? "then_branch" : "else_branch"), {});
+  };
+  if (condition.integer()) return taken();
+
+  std::array arms{lower_arm(c, "then_branch"), lower_arm(c, "else_branch")};
+  if (!arms[0].results && !arms[1].results) return c.lower_region(c.node.region("then_branch"), {});
+  const Lazies first = arms[0].results ? *arms[0].results : *arms[1].results;
+  const Lazies second = arms[1].results.value_or(first);
+  if (!std::ranges::equal(first, second, {}, &Lazy::type, &Lazy::type)) fail("the branches give different types");
+  if (!std::ranges::equal(first, second, {}, &Lazy::rank, &Lazy::rank)) return taken();
+
+  std::vector<std::pair<Buffer*, Exprs>> merged;
+  for (size_t i = 0; i < first.size(); ++i) {
+    Exprs shape = first[i].shape();
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const Expr other = second[i].dim(axis);
+      if (shape[axis] != other) shape[axis] = new_size(std::max<int64_t>(min(shape[axis], other)->bounds.low, 0));
+    }
+    merged.emplace_back(&c.b.program().add_buffer(first[i].type()), shape);
+  }
+  for (Arm& arm : arms) {
+    c.b.within(arm.scope, [&] {
+      for (size_t i = 0; arm.results && i < merged.size(); ++i) {
+        const Lazy stored = c.b.deliver((*arm.results)[i], *merged[i].first);
+        for (size_t axis = 0; axis < stored.rank(); ++axis) {
+          const Expr size = merged[i].second[axis];
+          if (size != stored.dim(axis)) c.b.emit(Assign{size, stored.dim(axis), true});
+        }
+      }
+    });
+  }
+  c.b.emit(Branch{condition, std::move(arms[0].scope.block), std::move(arms[1].scope.block)});
+  Lazies results;
+  for (const auto& [buffer, shape] : merged) results.push_back(c.b.stored_in(*buffer, shape));
+  return results;
+}
+
+Trip split_results(Expr condition, std::span<const Lazy> results, size_t carried) {
+  if (results.size() < carried) fail("the body gives {} values, but {} are carried", results.size(), carried);
+  const auto middle = results.begin() + static_cast<ptrdiff_t>(carried);
+  return {condition, {results.begin(), middle}, {middle, results.end()}};
+}
+
+Results loop(const Call& c) {
+  const Expr trips = c.has(0) ? c.b.only_element(c[0], "the trip count") : Expr(std::numeric_limits<int64_t>::max());
+  const Expr condition = c.has(1) ? c.b.only_element(c[1], "the condition") : boolean(true);
+  Lazies initial;
+  for (size_t i = 2; i < c.inputs.size(); ++i) initial.push_back(c[i]);
+  return lower_loop(c.b, trips, condition, initial, [&](Expr counter, const Lazies& state) {
+    Lazies arguments{c.b.scalar(counter), c.b.scalar(boolean(true))};
+    arguments.insert(arguments.end(), state.begin(), state.end());
+    const Lazies results = native_region(c, "body", arguments);
+    if (results.empty()) fail("the body gives no condition");
+    return split_results(c.b.only_element(results[0], "the body's condition"), std::span(results).subspan(1),
+                         state.size());
+  });
+}
+
+/// How one input or output of a Scan runs along its tensor.
+struct Sweep {
+  size_t axis;
+  bool is_backward;
+
+  Sweep(const Call& c, std::string_view side, size_t i, size_t rank) {
+    const auto entry = [&](std::string_view what) {
+      const std::vector<int64_t> values = c.integers(fmt::format("scan_{}_{}", side, what));
+      return i < values.size() ? values[i] : 0;
+    };
+    axis = resolve_axis(entry("axes"), rank);
+    is_backward = entry("directions") != 0;
+  }
+  Expr position(Expr step, Expr steps) const { return is_backward ? steps - 1 - step : step; }
+};
+
+Results scan(const Call& c) {
+  const auto sequences = static_cast<size_t>(c.integer("num_scan_inputs", 0));
+  if (sequences < 1 || sequences > c.inputs.size())
+    fail("num_scan_inputs is {}, of {} inputs", sequences, c.inputs.size());
+  const size_t carried = c.inputs.size() - sequences;
+  std::vector<Sweep> sweeps;
+  for (size_t i = 0; i < sequences; ++i) sweeps.emplace_back(c, "input", i, c[carried + i].rank());
+  const Expr steps = c[carried].dim(sweeps[0].axis);
+  for (size_t i = 0; i < sequences; ++i) {
+    const Expr length = c[carried + i].dim(sweeps[i].axis);
+    c.b.require(equal(length, steps), "the scanned inputs have the lengths {} and {}", {steps, length});
+  }
+
+  const Lazies initial(c.inputs.begin(), c.inputs.begin() + static_cast<ptrdiff_t>(carried));
+  Lazies results = lower_loop(c.b, steps, boolean(true), initial, [&](Expr step, const Lazies& state) {
+    Lazies arguments = state;
+    for (size_t i = 0; i < sequences; ++i) {
+      const Lazy x = c[carried + i];
+      const Indices shape = x.shape();
+      const Sweep& sweep = sweeps[i];
+      arguments.push_back(c.b.map(concat(shape.first(sweep.axis), shape.subspan(sweep.axis + 1)), [&](Indices at) {
+        return x(concat(at.first(sweep.axis), Exprs{sweep.position(step, steps)}, at.subspan(sweep.axis)));
+      }));
+    }
+    return split_results(boolean(true), native_region(c, "body", arguments), carried);
+  });
+  for (size_t i = carried; i < results.size(); ++i) {
+    const Lazy stacked = results[i];
+    const Sweep sweep(c, "output", i - carried, stacked.rank());
+    const Indices row = Indices(stacked.shape()).subspan(1);
+    results[i] = c.b.map(concat(row.first(sweep.axis), Exprs{steps}, row.subspan(sweep.axis)), [&](Indices at) {
+      return stacked(
+          concat(Exprs{sweep.position(at[sweep.axis], steps)}, at.first(sweep.axis), at.subspan(sweep.axis + 1)));
+    });
+  }
+  return results;
+}
+
+}  // namespace
+
+Operators control_operators() {
+  return {{"If", branch, Operator::as_they_are},
+          {"Loop", loop, Operator::as_they_are},
+          {"Scan", scan, Operator::as_they_are}};
+}
+
+}  // namespace clew::native

@@ -1,0 +1,229 @@
+// Operators that work element by element.
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "native/lower/operators.h"
+#include "native/lower/tensors.h"
+#include "types/fail.h"
+
+namespace clew::native {
+namespace {
+
+using Lower = std::function<Results(const Call&)>;
+
+Lower unary(const std::function<Expr(Expr, const Call&)>& formula) {
+  return [=](const Call& c) { return c.b.map(c[0].shape(), [&](Indices at) { return formula(c[0](at), c); }); };
+}
+Lower unary(const std::function<Expr(Expr)>& formula) {
+  return unary([=](Expr x, const Call& /*c*/) { return formula(x); });
+}
+Lower unary(Op op) {
+  return unary([=](Expr x) { return apply(op, x); });
+}
+Lower from_libm(const char* name) {
+  return unary([=](Expr x) { return cast(x->type, call(name, is_real(x->type) ? x : cast(DType::float64, x))); });
+}
+
+/// Folds any number of inputs from the left.
+Lazy chain(const Call& c, const std::function<Expr(Expr, Expr)>& formula) {
+  for (size_t i = 1; i < c.inputs.size(); ++i) {
+    if (c[i].type() != c[0].type()) {
+      fail("the inputs must have one element type, but are {} and {}", name_of(c[0].type()), name_of(c[i].type()));
+    }
+  }
+  return zip(c.b, c.inputs, [&](Indices x) { return std::accumulate(x.begin() + 1, x.end(), x[0], formula); });
+}
+Lower binary(const std::function<Expr(Expr, Expr)>& formula) {
+  return [=](const Call& c) { return chain(c, formula); };
+}
+Lower binary(Op op) {
+  return binary([=](Expr x, Expr y) { return apply(op, x, y); });
+}
+
+void require_nonzero_divisor(const Call& c) {
+  const Lazy divisor = c[1];
+  if (is_real(divisor.type())) return;
+  const Lazy has_zero = fold_axes(c.b, Op::max, divisor.shape(), std::vector(divisor.rank(), true), DType::boolean,
+                                  [&](Indices at) { return equal(divisor(at), 0); });
+  c.b.require(~c.b.only_element(has_zero, "a flag") | equal(c[0].size(), 0), "integer division by zero");
+}
+
+Results divide(const Call& c) {
+  require_nonzero_divisor(c);
+  return chain(c, std::divides());
+}
+
+Results modulo(const Call& c) {
+  require_nonzero_divisor(c);
+  return chain(c, [&](Expr x, Expr y) {
+    const Expr rest = is_real(x->type) ? call("fmod", x, y) : apply(Op::rem, x, y);
+    if (c.flag("fmod")) return rest;
+    return select(~equal(rest, 0) & ~equal(rest < 0, y < 0), apply(Op::add, rest, y), rest);
+  });
+}
+
+Expr power_by_squaring(Expr x, int64_t exponent) {
+  if (exponent < 2) return exponent == 0 ? like(x, 1) : x;
+  const Expr half = power_by_squaring(apply(Op::mul, x, x), exponent / 2);
+  return exponent % 2 == 0 ? half : apply(Op::mul, half, x);
+}
+
+/// Exact, unlike a power of doubles. A negative exponent leaves the whole part: 0, unless the base is 1 or -1.
+Expr integer_power(Expr base, Expr exponent) {
+  Expr result = like(base, 1), square = base;
+  for (int bit = 0; bit < bits_of(exponent->type); ++bit) {
+    result = select(equal((exponent >> bit) & 1, 0), result, apply(Op::mul, result, square));
+    square = apply(Op::mul, square, square);
+  }
+  return select((exponent < 0) & ~equal(abs(base), 1), like(base, 0), result);
+}
+
+Results power(const Call& c) {
+  // An exponent passed to a single operator is nearly always a literal.
+  const Expr fixed = c[1].size().is(1) ? cast(DType::float64, c[1](Exprs(c[1].rank(), 0))) : Expr();
+  int64_t small = -1;
+  for (const int64_t candidate : {0, 1, 2, 3, 4}) {
+    if (fixed && small < 0 && c.b.assume_if_seen(equal(fixed, candidate))) small = candidate;
+  }
+  return zip(c.b, c.inputs, [&](Indices x) {
+    const DType type = x[0]->type;
+    if (small >= 0) return power_by_squaring(x[0], small);
+    if (!is_real(type) && !is_real(x[1]->type)) return integer_power(x[0], x[1]);
+    const DType wide = type == DType::float32 && x[1]->type == type ? type : DType::float64;
+    return cast(type, call("pow", cast(wide, x[0]), cast(wide, x[1])));
+  });
+}
+
+Results clip(const Call& c) {
+  const Expr low = c.has(1) ? c.b.only_element(c[1], "min") : Expr();
+  const Expr high = c.has(2) ? c.b.only_element(c[2], "max") : Expr();
+  return c.b.map(c[0].shape(), [&](Indices at) {
+    const Expr raised = low ? max(c[0](at), low) : c[0](at);
+    return high ? min(raised, high) : raised;
+  });
+}
+
+Lazy cast_to(const Call& c, DType type) {
+  if (!is_native(type)) throw Unsupported(fmt::format("there is no native {} type", name_of(type)));
+  return convert(c.b, c[0], type);
+}
+
+Results shift(const Call& c) {
+  const Op op = c.text("direction", "") == "LEFT" ? Op::shift_left : Op::shift_right;
+  return chain(c, [&](Expr x, Expr count) {
+    const int bits = bits_of(x->type);
+    return select(count < bits, apply(op, x, count & (bits - 1)), like(x, 0));
+  });
+}
+
+Expr sigmoid(Expr x) { return like(x, 1) / (call("exp", -x) + 1); }
+Expr softplus(Expr x) { return max(x, 0) + call("log1p", call("exp", -abs(x))); }
+Expr hard_sigmoid(Expr x, double alpha, double beta) { return clamp(x * like(x, alpha) + like(x, beta), 0, 1); }
+Expr elu(Expr x, double alpha, double scale = 1) {
+  return select(x > 0, x, like(x, alpha) * (call("exp", x / like(x, scale)) - 1));
+}
+
+Expr gelu(Expr x, const Call& c) {
+  using namespace std::numbers;
+  const Expr curve = c.text("approximate", "none") == "tanh"
+                         ? call("tanh", like(x, sqrt2 * inv_sqrtpi) * (x + like(x, 0.044715) * x * x * x))
+                         : call("erf", x * like(x, 1 / sqrt2));
+  return like(x, 0.5) * x * (curve + 1);
+}
+
+Expr is_infinite(Expr x, const Call& c) {
+  return (equal(x, like(x, HUGE_VAL)) & boolean(c.flag("detect_positive", true))) |
+         (equal(x, like(x, -HUGE_VAL)) & boolean(c.flag("detect_negative", true)));
+}
+
+Results dropout(const Call& c) {
+  if (c.has(2) && c.b.known(c.b.only_element(c[2], "training_mode"), "training_mode") != 0) {
+    throw Unsupported("training mode draws random numbers");
+  }
+  return Lazies{c[0], c.b.map(c[0].shape(), [](Indices /*at*/) { return boolean(true); })};
+}
+
+}  // namespace
+
+Operators elementwise_operators() {
+  constexpr auto kAsTheyAre = Operator::as_they_are;
+  return {
+      {"Add", binary(Op::add)},
+      {"Sub", binary(Op::sub)},
+      {"Mul", binary(Op::mul)},
+      {"Div", divide},
+      {"Mod", modulo},
+      {"Pow", power},
+      {"Sum", binary(Op::add)},
+      {"Min", binary(Op::min)},
+      {"Max", binary(Op::max)},
+      {"Mean",
+       [](const Call& c) {
+         const Lazy sum = chain(c, std::plus());
+         return c.b.map(sum.shape(), [&](Indices at) { return sum(at) / c.inputs.size(); });
+       }},
+      {"Neg", unary(Op::neg)},
+      {"Abs", unary(Op::abs)},
+      {"Sqrt", unary(Op::sqrt)},
+      {"Floor", unary(Op::floor)},
+      {"Ceil", unary(Op::ceil)},
+      {"Round", unary(Op::round)},
+      {"Reciprocal", unary([](Expr x) { return like(x, 1) / x; })},
+      {"Sign", unary([](Expr x) { return select(x > 0, like(x, 1), select(x < 0, constant(x->type, -1), x)); })},
+      {"Clip", clip},
+
+      {"Equal", binary(Op::equal)},
+      {"Less", binary(Op::less)},
+      {"LessOrEqual", binary(Op::less_equal)},
+      {"Greater", binary([](Expr x, Expr y) { return x > y; })},
+      {"GreaterOrEqual", binary([](Expr x, Expr y) { return x >= y; })},
+      {"IsNaN", unary(is_nan)},
+      {"IsInf", unary(is_infinite)},
+      {"Not", unary(Op::bit_not)},
+      {"And", binary(Op::bit_and)},
+      {"Or", binary(Op::bit_or)},
+      {"Xor", binary(Op::bit_xor)},
+      {"BitwiseNot", unary(Op::bit_not)},
+      {"BitwiseAnd", binary(Op::bit_and)},
+      {"BitwiseOr", binary(Op::bit_or)},
+      {"BitwiseXor", binary(Op::bit_xor)},
+      {"BitShift", shift},
+      {"Where", [](const Call& c) { return zip(c.b, c.inputs, [](Indices x) { return select(x[0], x[1], x[2]); }); },
+       kAsTheyAre},
+      {"Cast", [](const Call& c) { return cast_to(c, static_cast<DType>(c.integer("to", 0))); }, kAsTheyAre},
+      {"CastLike", [](const Call& c) { return cast_to(c, c[1].type()); }, kAsTheyAre},
+      {"Dropout", dropout, kAsTheyAre},
+
+      {"Exp", from_libm("exp")},
+      {"Log", from_libm("log")},
+      {"Erf", from_libm("erf")},
+      {"Sin", from_libm("sin")},
+      {"Cos", from_libm("cos")},
+      {"Tan", from_libm("tan")},
+      {"Asin", from_libm("asin")},
+      {"Acos", from_libm("acos")},
+      {"Atan", from_libm("atan")},
+      {"Sinh", from_libm("sinh")},
+      {"Cosh", from_libm("cosh")},
+      {"Tanh", from_libm("tanh")},
+      {"Asinh", from_libm("asinh")},
+      {"Acosh", from_libm("acosh")},
+      {"Atanh", from_libm("atanh")},
+
+      {"Relu", unary([](Expr x) { return max(x, 0); })},
+      {"LeakyRelu", unary([](Expr x, const Call& c) { return select(x < 0, x * like(x, c.real("alpha", 0.01F)), x); })},
+      {"PRelu", binary([](Expr x, Expr slope) { return select(x < 0, apply(Op::mul, x, slope), x); })},
+      {"Sigmoid", unary(sigmoid)},
+      {"HardSigmoid",
+       unary([](Expr x, const Call& c) { return hard_sigmoid(x, c.real("alpha", 0.2F), c.real("beta", 0.5F)); })},
+      {"HardSwish", unary([](Expr x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); })},
+      {"Softplus", unary(softplus)},
+      {"Mish", unary([](Expr x) { return x * call("tanh", softplus(x)); })},
+      {"Elu", unary([](Expr x, const Call& c) { return elu(x, c.real("alpha", 1)); })},
+      {"Celu", unary([](Expr x, const Call& c) { return elu(x, c.real("alpha", 1), c.real("alpha", 1)); })},
+      {"Gelu", unary(gelu)},
+  };
+}
+
+}  // namespace clew::native

@@ -1,0 +1,212 @@
+// Operators that pick elements out of tensors, or put tensors together.
+#include <algorithm>
+#include <numeric>
+
+#include "native/lower/operators.h"
+#include "native/lower/tensors.h"
+#include "types/fail.h"
+
+namespace clew::native {
+namespace {
+
+/// The axes that an optional input lists, or else the first `count`.
+std::vector<size_t> listed_axes(const Call& c, size_t input, size_t count) {
+  std::vector<int64_t> listed(count);
+  std::iota(listed.begin(), listed.end(), 0);
+  if (c.has(input)) listed = c.known(input, "the axes");
+  if (listed.size() != count) fail("there are {} axes, but values for {}", listed.size(), count);
+  std::vector<size_t> axes;
+  for (const int64_t axis : listed) {
+    axes.push_back(resolve_axis(axis, c[0].rank()));
+    if (std::ranges::count(axes, axes.back()) > 1) fail("axis {} is listed twice", axis);
+  }
+  return axes;
+}
+
+/// Reads `x` at `offset + step · index` on each axis.
+Lazy strided(Builder& b, Lazy x, const Exprs& shape, const Exprs& offsets, const Exprs& steps) {
+  return b.map(shape, [&](Indices at) {
+    Exprs source;
+    for (size_t i = 0; i < at.size(); ++i) source.push_back(offsets[i] + at[i] * steps[i]);
+    return x(source);
+  });
+}
+
+Results slice(const Call& c) {
+  const Lazy x = c[0];
+  const Exprs starts = c.indices(1), ends = c.indices(2),
+              given_steps = c.has(4) ? c.indices(4) : Exprs(starts.size(), 1);
+  if (ends.size() != starts.size() || given_steps.size() != starts.size()) {
+    fail("there are {} starts, {} ends and {} steps", starts.size(), ends.size(), given_steps.size());
+  }
+  const std::vector<size_t> axes = listed_axes(c, 3, starts.size());
+  Exprs shape = x.shape(), offsets(x.rank(), 0), steps(x.rank(), 1);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const Expr size = x.dim(axes[i]);
+    const Expr step =
+        c.b.bind(clamp(c.b.assume_if_seen(equal(given_steps[i], 1)) ? 1 : given_steps[i], -kMaxSize, kMaxSize));
+    c.b.require(~equal(step, 0), "a step must not be zero");
+    const Expr is_forward = step > 0;
+    const auto place = [&](Expr position, Expr low, Expr high) {
+      position = clamp(position, -kMaxSize - 1, kMaxSize);
+      return c.b.bind(clamp(select(position < 0, position + size, position), low, high));
+    };
+    const Expr last = select(is_forward, size, size - 1);
+    const Expr start = place(starts[i], 0, last), end = place(ends[i], select(is_forward, 0, -1), last);
+    shape[axes[i]] = c.b.as_size(ceil_div(max(select(is_forward, end - start, start - end), 0), abs(step)));
+    offsets[axes[i]] = start;
+    steps[axes[i]] = step;
+  }
+  return strided(c.b, x, shape, offsets, steps);
+}
+
+Results split(const Call& c) {
+  const Lazy x = c[0];
+  const size_t axis = c.axis(0, x.rank()), count = c.node.outputs.size();
+  const Expr size = x.dim(axis), chunk = ceil_div(size, count);
+  Exprs sizes = c.has(1) ? c.indices(1) : with(Exprs(count, chunk), count - 1, size - chunk * (count - 1));
+  if (sizes.size() != count) fail("there are {} sizes for {} outputs", sizes.size(), count);
+  for (Expr& part : sizes) part = c.b.as_shape({part})[0];
+  const Expr total = std::accumulate(sizes.begin(), sizes.end(), Expr(0));
+  c.b.require(equal(total, size), "the parts add up to {}, but the axis has size {}", {total, size});
+  Lazies parts;
+  Exprs offsets(x.rank(), 0);
+  for (const Expr part : sizes) {
+    parts.push_back(strided(c.b, x, with(x.shape(), axis, part), offsets, Exprs(x.rank(), 1)));
+    offsets[axis] = offsets[axis] + part;
+  }
+  return parts;
+}
+
+Expr extend(std::string_view mode, Expr index, Expr size) {
+  if (mode == "edge") return clamp(index, 0, size - 1);
+  if (mode == "wrap") return floor_mod(index, size);
+  if (mode != "reflect") fail("there is no mode \"{}\"", mode);
+  const Expr period = max(size * 2 - 2, 1), phase = floor_mod(index, period);
+  return min(phase, period - phase);
+}
+
+Results pad(const Call& c) {
+  const Lazy x = c[0];
+  const Exprs amounts = c.indices(1);
+  const size_t count = amounts.size() / 2;
+  if (amounts.size() % 2 != 0 || (!c.has(3) && count != x.rank())) {
+    fail("there must be two pads for each axis, but there are {}", amounts.size());
+  }
+  Exprs before(x.rank(), 0), after(x.rank(), 0);
+  const std::vector<size_t> axes = listed_axes(c, 3, count);
+  const auto amount = [&](size_t i) {
+    return c.b.assume_if_seen(equal(amounts[i], 0)) ? Expr(0)
+                                                    : c.b.bind(clamp(amounts[i], -2 * kMaxSize, 2 * kMaxSize));
+  };
+  for (size_t i = 0; i < count; ++i) before[axes[i]] = amount(i), after[axes[i]] = amount(count + i);
+
+  const std::string mode = c.text("mode", "constant");
+  if (mode == "constant") {
+    return pad_with(c.b, x, before, after, c.has(2) ? c.b.only_element(c[2], "the value") : constant(x.type(), 0));
+  }
+  Exprs shape, kept;
+  for (size_t i = 0; i < x.rank(); ++i) {
+    shape.push_back(x.dim(i) + before[i] + after[i]);
+    kept.push_back(x.dim(i) + min(before[i], 0) + min(after[i], 0));
+    c.b.require((kept[i] > 0) | equal(shape[i], 0), fmt::format("axis {} has no elements to repeat", i));
+  }
+  return c.b.map(c.b.as_shape(shape), [&](Indices at) {
+    Exprs source(at.begin(), at.end());
+    for (size_t i = 0; i < at.size(); ++i) {
+      if (shape[i] == x.dim(i) && before[i].is(0)) continue;
+      source[i] = extend(mode, at[i] - max(before[i], 0), kept[i]) - min(before[i], 0);
+    }
+    return x(source);
+  });
+}
+
+Results gather(const Call& c) {
+  const Lazy x = c[0];
+  const size_t axis = c.axis(0, x.rank());
+  const Lazy indices = checked_indices(c.b, c[1], x.dim(axis));
+  const Indices shape = x.shape();
+  return c.b.map(concat(shape.first(axis), indices.shape(), shape.subspan(axis + 1)), [&](Indices at) {
+    return x(
+        concat(at.first(axis), Exprs{indices(at.subspan(axis, indices.rank()))}, at.subspan(axis + indices.rank())));
+  });
+}
+
+Results gather_elements(const Call& c) {
+  const Lazy x = c[0];
+  const size_t axis = c.axis(0, x.rank());
+  Expr fits = boolean(c[1].rank() == x.rank());
+  for (size_t i = 0; i < std::min(x.rank(), c[1].rank()); ++i) {
+    if (i != axis) fits = fits & (c[1].dim(i) <= x.dim(i));
+  }
+  c.b.require(fits,
+              "indices of shape " + shape_slots(c[1].rank()) + " do not fit data of shape " + shape_slots(x.rank()),
+              concat(c[1].shape(), x.shape()));
+  const Lazy indices = checked_indices(c.b, c[1], x.dim(axis));
+  return c.b.map(indices.shape(), [&](Indices at) { return x(with(at, axis, indices(at))); });
+}
+
+Results gather_nd(const Call& c) {
+  const Lazy x = c[0], tuples = c[1];
+  const auto batch = static_cast<size_t>(c.integer("batch_dims", 0));
+  if (batch >= std::min(x.rank(), tuples.rank())) fail("batch_dims must be below the ranks of both inputs");
+  const auto depth = static_cast<size_t>(c.b.known(tuples.shape().back(), "the length of an index"));
+  if (batch + depth > x.rank()) fail("an index has {} entries, but the data has rank {}", depth, x.rank());
+  const Exprs outer(tuples.shape().begin(), tuples.shape().end() - 1);
+  for (size_t i = 0; i < batch; ++i) {
+    c.b.require(equal(x.dim(i), outer[i]), "the batch sizes {} and {} differ", {x.dim(i), outer[i]});
+  }
+  Lazies columns;
+  for (size_t i = 0; i < depth; ++i) {
+    const Lazy column = c.b.map(outer, [&](Indices at) { return tuples(concat(at, Exprs{i})); });
+    columns.push_back(checked_indices(c.b, column, x.dim(batch + i)));
+  }
+  return c.b.map(concat(outer, Indices(x.shape()).subspan(batch + depth)), [&](Indices at) {
+    Exprs picked;
+    for (const Lazy column : columns) picked.push_back(column(at.first(outer.size())));
+    return x(concat(at.first(batch), picked, at.subspan(outer.size())));
+  });
+}
+
+Results one_hot(const Call& c) {
+  const Lazy indices = convert(c.b, c[0], DType::int64);
+  const size_t axis = c.axis(-1, indices.rank() + 1);
+  const Expr depth = c.b.as_shape({cast(DType::int64, c.b.only_element(c[1], "depth"))})[0];
+  const Exprs values = c.b.elements(c[2]);
+  if (values.size() != 2) fail("there must be two values, off and on, but there are {}", values.size());
+  const Indices shape = indices.shape();
+  return c.b.map(concat(shape.first(axis), Exprs{depth}, shape.subspan(axis)), [&](Indices at) {
+    const Expr index = indices(concat(at.first(axis), at.subspan(axis + 1)));
+    return select(equal(select(index < 0, index + depth, index), at[axis]), values[1], values[0]);
+  });
+}
+
+Results triangle(const Call& c) {
+  const Lazy x = c[0];
+  if (x.rank() < 2) fail("the input must have rank 2 or more, but has rank {}", x.rank());
+  const Expr k = c.has(1) ? c.b.only_element(c[1], "k") : Expr(0);
+  return c.b.map(x.shape(), [&](Indices at) {
+    const Expr diagonal = at.back() - at[at.size() - 2];
+    return select(c.flag("upper", true) ? diagonal >= k : diagonal <= k, x(at), constant(x.type(), 0));
+  });
+}
+
+}  // namespace
+
+Operators indexing_operators() {
+  Operators rows{
+      {"Slice", slice},
+      {"Split", split},
+      {"Concat", [](const Call& c) { return concatenate(c.b, c.inputs, c.axis(0, c[0].rank())); }},
+      {"Pad", pad},
+      {"Gather", gather},
+      {"GatherElements", gather_elements},
+      {"GatherND", gather_nd},
+      {"OneHot", one_hot},
+      {"Trilu", triangle},
+  };
+  for (Operator& row : rows) row.halves = Operator::as_they_are;
+  return rows;
+}
+
+}  // namespace clew::native

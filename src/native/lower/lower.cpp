@@ -1,0 +1,235 @@
+#include "native/lower/lower.h"
+
+#include <algorithm>
+#include <boost/scope/scope_exit.hpp>
+#include <map>
+
+#include "native/lower/operators.h"
+#include "native/lower/tensors.h"
+#include "types/fail.h"
+
+namespace clew::native {
+namespace {
+
+bool is_half(DType type) { return type == DType::float16 || type == DType::bfloat16; }
+bool is_native_tensor(Type type) { return type.is_tensor() && is_native(type.dtype()); }
+
+Type type_of(Lazy x) {
+  if (x.stage().is_opaque) return x.stage().opaque_type;
+  std::vector<Dim> dims;
+  for (const Expr size : x.shape()) dims.push_back(size.integer() ? Dim(size->value) : Dim());
+  return Type::tensor(x.type(), std::move(dims));
+}
+
+/// An `Error` that names its node already.
+struct NodeError : Error {
+  using Error::Error;
+};
+
+class GraphLowering {
+ public:
+  GraphLowering(Program& program, Builder::Speculation speculation, const Host& host)
+      : program_(program), b_(program, speculation), host_(host) {}
+
+  std::vector<Fallback> run(const ir::Graph& graph, std::span<const Datum> call) {
+    Lazies arguments;
+    for (size_t i = 0; i < graph.inputs.size(); ++i) {
+      arguments.push_back(take_input(*graph.inputs[i], i < call.size() ? call[i] : Datum()));
+    }
+    for (const Lazy result : lower_graph(graph, arguments)) {
+      const auto index = std::ssize(program_.outputs);
+      const Lazy stored = result.stage().is_opaque
+                              ? result
+                              : b_.deliver(result, program_.add_buffer(result.type(), Buffer::Kind::output, index));
+      program_.outputs.push_back(&stored.stage());
+    }
+    return std::move(fallbacks_);
+  }
+
+ private:
+  Lazy take_input(const ir::Value& input, const Datum& given) {
+    const auto index = std::ssize(program_.inputs);
+    Stage*& stage = program_.inputs.emplace_back();
+    if (!given && input.default_value) return constant(input.default_value);
+    const bool is_declared = input.type && (input.type.has_rank() || !is_native_tensor(input.type));
+    if (!is_declared && !given) throw NeedsCall();
+    const Type type = is_declared ? input.type : given.type();
+    if (!is_native_tensor(type)) return *(stage = &b_.opaque(type).stage());
+
+    Exprs sizes;
+    for (const Dim& dim : type.dims()) {
+      // Of a shape that is not declared, only the sizes of 1 are built in. A first axis is likely to be a batch.
+      const bool is_fixed = is_declared ? dim.is_fixed() : dim.size == 1;
+      const bool is_batch = sizes.empty() && type.dims().size() > 1;
+      sizes.push_back(is_fixed ? Expr(dim.size) : new_size(0, is_batch ? 8 : 128));
+    }
+    const Lazy x = b_.stored_in(program_.add_buffer(type.dtype(), Buffer::Kind::input, index), sizes);
+    stage = &x.stage();
+    if (given) b_.set_sample(x, given.array());
+    // Sizes of one name are equal in nearly every call, but nothing makes a caller keep to that.
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      if (type.dims()[i].name.empty()) continue;
+      const Expr first = named_sizes_.emplace(type.dims()[i].name, sizes[i]).first->second;
+      if (b_.assume(equal(first, sizes[i]))) sizes[i] = first;
+    }
+    if (sizes == x.shape()) return x;
+    const Lazy renamed = b_.stored_in(*stage->buffer, sizes);
+    if (given) b_.set_sample(renamed, given.array());
+    return renamed;
+  }
+
+  Lazy constant(const Array& array) {
+    if (is_native(array.dtype())) return b_.constant(array);
+    const Lazy held = b_.opaque(array.type());
+    held.stage().buffer->constant = array;
+    return held;
+  }
+
+  Lazy find(const ir::Value* value) {
+    if (!value) return {};
+    Lazy& found = values_[value];
+    if (!found && value->constant) found = constant(value->constant);
+    ensure(static_cast<bool>(found), "a value is used before it is defined");
+    return found;
+  }
+
+  Lazies lower_graph(const ir::Graph& graph, const Lazies& arguments) {
+    if (arguments.size() != graph.inputs.size()) {
+      fail("the body takes {} values, but is given {}", graph.inputs.size(), arguments.size());
+    }
+    for (size_t i = 0; i < arguments.size(); ++i) values_[graph.inputs[i]] = arguments[i];
+    for (const auto& node : graph.nodes) lower_node(*node);
+    Lazies results;
+    for (const ir::Value* output : graph.outputs) results.push_back(find(output));
+    return results;
+  }
+
+  void lower_node(const ir::Node& node) {
+    // The nodes of a function body count as the node that they define.
+    const bool is_own = expansions_ == 0;
+    if (is_own) program_.origins.push_back({node.op, node.describe()});
+    const int outer = is_own ? b_.set_origin(static_cast<int>(program_.origins.size()) - 1) : 0;
+    const boost::scope::scope_exit restore([&] {
+      if (is_own) b_.set_origin(outer);
+    });
+    try {
+      Lazies results;
+      try {
+        b_.atomically([&] { results = lower_natively(node); });
+      } catch (const Unsupported& reason) {
+        if (!is_own) throw;
+        results = fall_back(node, reason.what());
+      }
+      for (size_t i = 0; i < node.outputs.size(); ++i) {
+        if (!node.outputs[i]) continue;
+        if (i >= results.size()) fail("there is no output {}", i);
+        values_[node.outputs[i]] = results[i];
+      }
+    } catch (const NodeError&) {
+      throw;
+    } catch (const Error& error) {
+      if (!is_own) throw;
+      throw NodeError(fmt::format("{}: {}", node.describe(), error.what()));
+    }
+  }
+
+  Lazies lower_natively(const ir::Node& node) {
+    Call call{
+        b_, node, {}, [&](const ir::Graph& graph, const Lazies& arguments) { return lower_graph(graph, arguments); }};
+    for (const ir::Value* input : node.inputs) {
+      const Lazy x = call.inputs.emplace_back(find(input));
+      if (x && x.stage().is_opaque) throw Unsupported(fmt::format("an input is a {}", type_of(x).str()));
+    }
+    const Operator* row = find_operator(node);
+    if (!row) return lower_definition(node, call.inputs);
+
+    const DType narrow = row->halves == Operator::widened && call.has(0) ? call[0].type() : DType::undefined;
+    for (Lazy& x : call.inputs) {
+      if (x && row->halves == Operator::widened && is_half(x.type())) x = convert(b_, x, DType::float32);
+    }
+    Lazies results = row->lower(call);
+    for (Lazy& x : results) {
+      if (is_half(narrow) && x.type() == DType::float32) x = convert(b_, x, narrow);
+    }
+    return results;
+  }
+
+  Lazies lower_definition(const ir::Node& node, Lazies inputs) {
+    std::erase(inputs, Lazy());
+    std::unique_ptr<ir::Graph> body;
+    if (node.regions.empty()) {
+      std::vector<Type> types(inputs.size());
+      std::ranges::transform(inputs, types.begin(), type_of);
+      ir::Model single = ir::isolate(node, types);
+      host_.infer(single);
+      body = host_.expand(*single.graph->nodes.back());
+    }
+    if (!body) throw Unsupported("the operator has no native lowering");
+    ++expansions_;
+    const boost::scope::scope_exit leave([&] { --expansions_; });
+    return spread_over_outputs(node, lower_graph(*definitions_.emplace_back(std::move(body)), inputs));
+  }
+
+  static Lazies spread_over_outputs(const ir::Node& node, const Lazies& present) {
+    Lazies results;
+    size_t next = 0;
+    for (const ir::Value* output : node.outputs) results.push_back(output ? present.at(next++) : Lazy());
+    return results;
+  }
+
+  Lazies fall_back(const ir::Node& node, std::string reason) {
+    std::vector<ir::Value*> operands = node.inputs;
+    std::erase(operands, nullptr);
+    std::ranges::copy(ir::captures(node), std::back_inserter(operands));
+    External call{static_cast<int>(fallbacks_.size())};
+    std::vector<Type> types;
+    std::vector<Array> constants;
+    for (const ir::Value* operand : operands) {
+      Lazy x = find(operand);
+      types.push_back(type_of(x));
+      if (constants.emplace_back(x.stage().buffer ? x.stage().buffer->constant : Array())) continue;
+      if (!x.stage().buffer || x.stage().strides != dense_strides(x.shape()))
+        x = b_.deliver(x, program_.add_buffer(x.type()));
+      call.operands.push_back(&x.stage());
+    }
+    ir::Model model = ir::isolate(node, types, constants);
+    host_.infer(model);
+
+    Lazies results;
+    std::vector<Type> inferred;
+    for (const ir::Value* output : model.graph->outputs) inferred.push_back(output->type);
+    fallbacks_.push_back({node.describe(), std::move(reason), std::move(model)});
+    for (const ir::Value* output : node.outputs) {
+      if (!output) continue;
+      const Type own = inferred[results.size()], type = own.has_rank() || !output->type.has_rank() ? own : output->type;
+      const Lazy result = b_.opaque(type ? type : output->type);
+      call.results.push_back(&results.emplace_back(result).stage());
+      if (!is_native_tensor(type) || !type.has_rank()) continue;
+      Stage& stage = result.stage();
+      stage.is_opaque = false;
+      stage.type = stage.buffer->type = type.dtype();
+      for (const Dim& dim : type.dims()) stage.shape.push_back(new_size(0, dim.is_fixed() ? dim.size : 128));
+      stage.strides = dense_strides(stage.shape);
+    }
+    b_.emit(std::move(call));
+    return spread_over_outputs(node, results);
+  }
+
+  Program& program_;
+  Builder b_;
+  const Host& host_;
+  std::unordered_map<const ir::Value*, Lazy> values_;
+  std::map<std::string, Expr> named_sizes_;
+  std::vector<std::unique_ptr<ir::Graph>> definitions_;
+  int expansions_ = 0;
+  std::vector<Fallback> fallbacks_;
+};
+
+}  // namespace
+
+std::vector<Fallback> lower(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation,
+                            const Host& host, Program& program) {
+  return GraphLowering(program, speculation, host).run(graph, call);
+}
+
+}  // namespace clew::native

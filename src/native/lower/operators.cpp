@@ -1,0 +1,42 @@
+#include "native/lower/operators.h"
+
+#include <map>
+
+#include "native/lower/tensors.h"
+#include "types/fail.h"
+
+namespace clew::native {
+
+Lazy Call::operator[](size_t i) const {
+  if (!has(i)) fail("input {} is missing", i);
+  return inputs[i];
+}
+
+size_t Call::axis(int64_t otherwise, size_t rank) const { return resolve_axis(integer("axis", otherwise), rank); }
+
+Exprs Call::indices(size_t i) const {
+  Exprs values = b.elements((*this)[i]);
+  for (Expr& value : values) value = cast(DType::int64, value);
+  return values;
+}
+
+std::vector<int64_t> Call::known(size_t i, std::string_view what) const {
+  std::vector<int64_t> values;
+  for (const Expr value : has(i) ? indices(i) : Exprs()) values.push_back(b.known(value, what));
+  return values;
+}
+
+const Operator* find_operator(const ir::Node& node) {
+  static const auto table = [] {
+    std::map<std::string_view, Operator> rows;
+    for (const auto family : {control_operators, elementwise_operators, indexing_operators, product_operators,
+                              reduction_operators, shape_operators, window_operators}) {
+      for (const Operator& row : family()) rows.emplace(row.name, row);
+    }
+    return rows;
+  }();
+  const auto found = node.domain.empty() && node.version == 0 ? table.find(node.op) : table.end();
+  return found == table.end() ? nullptr : &found->second;
+}
+
+}  // namespace clew::native

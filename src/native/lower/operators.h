@@ -1,0 +1,62 @@
+// The table of operators that the native back end lowers, and what a row gets to work with.
+#pragma once
+
+#include <string_view>
+
+#include "ir/graph.h"
+#include "native/lower/builder.h"
+
+namespace clew::native {
+
+/// One node being lowered.
+struct Call {
+  Builder& b;
+  const ir::Node& node;
+  Lazies inputs;
+  /// Lowers a region with these arguments.
+  std::function<Lazies(const ir::Graph&, const Lazies&)> lower_region;
+
+  bool has(size_t i) const { return i < inputs.size() && inputs[i]; }
+  Lazy operator[](size_t i) const;
+  int64_t integer(std::string_view name, int64_t otherwise) const { return node.get<int64_t>(name, otherwise); }
+  bool flag(std::string_view name, bool otherwise = false) const { return integer(name, otherwise ? 1 : 0) != 0; }
+  float real(std::string_view name, float otherwise) const { return node.get<float>(name, otherwise); }
+  std::string text(std::string_view name, std::string otherwise) const { return node.get(name, std::move(otherwise)); }
+  std::vector<int64_t> integers(std::string_view name, std::vector<int64_t> otherwise = {}) const {
+    return node.get(name, std::move(otherwise));
+  }
+  /// The attribute "axis", as a position.
+  size_t axis(int64_t otherwise, size_t rank) const;
+  /// The elements of an input, as int64.
+  Exprs indices(size_t i) const;
+  /// The elements of an input on which the code depends, such as axes; none if it is left out.
+  std::vector<int64_t> known(size_t i, std::string_view what) const;
+};
+
+struct Results : Lazies {
+  Results(Lazy one) : Lazies{one} {}
+  Results(Lazies several) : Lazies(std::move(several)) {}
+};
+
+struct Operator {
+  /// float16 and bfloat16 are storage types: most operators get them as float, and their results are rounded back.
+  enum Halves : uint8_t { widened, as_they_are };
+
+  std::string_view name;
+  std::function<Results(const Call&)> lower;
+  Halves halves = widened;
+};
+using Operators = std::vector<Operator>;
+
+Operators control_operators();
+Operators elementwise_operators();
+Operators indexing_operators();
+Operators product_operators();
+Operators reduction_operators();
+Operators shape_operators();
+Operators window_operators();
+
+/// Null if there is no row for the node.
+const Operator* find_operator(const ir::Node& node);
+
+}  // namespace clew::native

@@ -1,0 +1,203 @@
+// Reductions, and the normalisations made of them. Those are written out step by step, and fusion joins the steps.
+#include <algorithm>
+#include <cmath>
+
+#include "native/lower/operators.h"
+#include "native/lower/tensors.h"
+#include "types/fail.h"
+
+namespace clew::native {
+namespace {
+
+using Axes = std::vector<bool>;
+using Reduction = std::function<Lazy(Builder&, Lazy, const Axes&)>;
+
+Axes axes_from(size_t first, size_t rank) {
+  Axes axes(rank);
+  for (size_t i = first; i < rank; ++i) axes[i] = true;
+  return axes;
+}
+
+Axes one_axis(size_t axis, size_t rank) { return mark_axes(std::array{static_cast<int64_t>(axis)}, rank); }
+
+Lazy without(Builder& b, Lazy x, const Axes& axes) {
+  Exprs shape;
+  for (size_t i = 0; i < x.rank(); ++i) {
+    if (!axes[i]) shape.push_back(x.dim(i));
+  }
+  return reshape(b, x, shape);
+}
+
+Lazy each(Builder& b, Lazy x, const std::function<Expr(Expr)>& formula) {
+  return b.map(x.shape(), [&](Indices at) { return formula(x(at)); });
+}
+
+/// Applies a function of reals, through double if the element is an integer.
+Expr as_real(Expr x, const std::function<Expr(Expr)>& formula) {
+  return is_real(x->type) ? formula(x) : cast(x->type, formula(cast(DType::float64, x)));
+}
+
+Expr square(Expr x) { return apply(Op::mul, x, x); }
+Expr log(Expr x) { return call("log", x); }
+
+Lazy sum(Builder& b, Lazy x, const Axes& axes) { return fold_axes(b, Op::add, x, axes); }
+Lazy sum_of_squares(Builder& b, Lazy x, const Axes& axes) { return sum(b, each(b, x, square), axes); }
+
+Lazy mean(Builder& b, Lazy x, const Axes& axes) {
+  Expr count = 1;
+  for (size_t i = 0; i < x.rank(); ++i) count = axes[i] ? count * x.dim(i) : count;
+  return each(b, sum(b, x, axes), [&](Expr total) { return total / cast(x.type(), count); });
+}
+
+/// `x` less a statistic of it.
+Lazy centred(Builder& b, Lazy x, Lazy statistic) {
+  return b.map(x.shape(), [&](Indices at) { return x(at) - statistic(at); });
+}
+
+Lazy exp(Builder& b, Lazy x) {
+  return each(b, x, [](Expr e) { return call("exp", e); });
+}
+
+Lazy log_sum_exp(Builder& b, Lazy given, const Axes& axes) {
+  const Lazy x = is_real(given.type()) ? given : convert(b, given, DType::float64);
+  const Lazy shift = each(b, fold_axes(b, Op::max, x, axes),
+                          [](Expr peak) { return select(abs(peak) < like(peak, HUGE_VAL), peak, like(peak, 0)); });
+  const Lazy total = sum(b, exp(b, centred(b, x, shift)), axes);
+  return b.map(total.shape(), [&](Indices at) { return cast(given.type(), log(total(at)) + shift(at)); });
+}
+
+Reduction folding(Op combiner) {
+  return [=](Builder& b, Lazy x, const Axes& axes) { return fold_axes(b, combiner, x, axes); };
+}
+
+auto over_listed_axes(const Reduction& reduction) {
+  return [=](const Call& c) {
+    const std::vector<int64_t> listed = c.known(1, "the axes");
+    const Axes axes =
+        listed.empty() ? Axes(c[0].rank(), !c.flag("noop_with_empty_axes")) : mark_axes(listed, c[0].rank());
+    const Lazy result = reduction(c.b, c[0], axes);
+    return c.flag("keepdims", true) ? result : without(c.b, result, axes);
+  };
+}
+
+auto over_space(const Reduction& reduction) {
+  return [=](const Call& c) { return reduction(c.b, c[0], axes_from(2, c[0].rank())); };
+}
+
+auto position_of(Op combiner) {
+  return [=](const Call& c) {
+    const size_t axis = c.axis(0, c[0].rank());
+    const Lazy position = position_of_extreme(c.b, combiner, c[0], axis, c.flag("select_last_index"));
+    return c.flag("keepdims", true) ? position : without(c.b, position, one_axis(axis, c[0].rank()));
+  };
+}
+
+auto softmax(bool takes_log) {
+  return [=](const Call& c) {
+    const Axes axes = one_axis(c.axis(-1, c[0].rank()), c[0].rank());
+    const Lazy shifted = centred(c.b, c[0], fold_axes(c.b, Op::max, c[0], axes));
+    const Lazy powers = exp(c.b, shifted), total = sum(c.b, powers, axes);
+    if (takes_log) return centred(c.b, shifted, each(c.b, total, log));
+    const Lazy scale = each(c.b, total, [](Expr e) { return like(e, 1) / e; });
+    return c.b.map(powers.shape(), [&](Indices at) { return powers(at) * scale(at); });
+  };
+}
+
+Results hardmax(const Call& c) {
+  const size_t axis = c.axis(-1, c[0].rank());
+  const Lazy position = position_of_extreme(c.b, Op::max, c[0], axis, false);
+  return c.b.map(c[0].shape(), [&](Indices at) { return cast(c[0].type(), equal(position(at), at[axis])); });
+}
+
+Lazy inverse_deviation(const Call& c, Lazy variance) {
+  return each(c.b, variance, [&](Expr v) { return like(v, 1) / sqrt(v + like(v, c.real("epsilon", 1e-5F))); });
+}
+
+/// x · factor · scale + bias, where the last two broadcast and the bias is optional.
+Lazy rescale(Builder& b, Lazy x, Lazy factor, Lazy scale, Lazy bias) {
+  scale = broadcast_to(b, convert(b, scale, x.type()), x.shape());
+  if (bias) bias = broadcast_to(b, convert(b, bias, x.type()), x.shape());
+  return b.map(x.shape(), [&](Indices at) {
+    const Expr scaled = x(at) * factor(at) * scale(at);
+    return bias ? scaled + bias(at) : scaled;
+  });
+}
+
+Lazy widened(Builder& b, Lazy x) { return x.type() == DType::float64 ? x : convert(b, x, DType::float32); }
+
+Results layer_norm(const Call& c) {
+  const Lazy x = widened(c.b, c[0]);
+  const Axes axes = axes_from(c.axis(-1, x.rank()), x.rank());
+  const Lazy average = mean(c.b, x, axes), offset = centred(c.b, x, average);
+  const Lazy factor = inverse_deviation(c, mean(c.b, each(c.b, offset, square), axes));
+  const Lazy y = rescale(c.b, offset, factor, c[1], c.has(2) ? c[2] : Lazy());
+  const auto stash = static_cast<DType>(c.integer("stash_type", 1));
+  if (!is_native(stash)) throw Unsupported("stash_type is not a native type");
+  return Lazies{convert(c.b, y, c[0].type()), convert(c.b, average, stash), convert(c.b, factor, stash)};
+}
+
+Results rms_norm(const Call& c) {
+  const Lazy x = widened(c.b, c[0]);
+  const Lazy power = mean(c.b, each(c.b, x, square), axes_from(c.axis(-1, x.rank()), x.rank()));
+  return convert(c.b, rescale(c.b, x, inverse_deviation(c, power), c[1], {}), c[1].type());
+}
+
+/// A vector with an entry for each channel of the first input, shaped to line up with it.
+Lazy per_channel(const Call& c, size_t input) {
+  const Lazy x = c[0], vector = convert(c.b, c[input], x.type());
+  const Expr channels = x.rank() > 1 ? x.dim(1) : Expr(1);
+  c.b.require(boolean(vector.rank() == 1) & equal(vector.size(), channels),
+              fmt::format("input {} must have one entry for each of {{}} channels, but has {{}}", input),
+              {channels, vector.size()});
+  if (x.rank() < 2) return vector;
+  return c.b.map(with(Exprs(x.rank(), 1), 1, channels), [&](Indices at) { return vector({at[1]}); });
+}
+
+Results batch_norm(const Call& c) {
+  if (c.flag("training_mode")) throw Unsupported("training mode is not lowered");
+  return rescale(c.b, centred(c.b, c[0], per_channel(c, 3)), inverse_deviation(c, per_channel(c, 4)), per_channel(c, 1),
+                 per_channel(c, 2));
+}
+
+Results instance_norm(const Call& c) {
+  const Axes axes = axes_from(2, c[0].rank());
+  const Lazy offset = centred(c.b, c[0], mean(c.b, c[0], axes));
+  const Lazy factor = inverse_deviation(c, mean(c.b, each(c.b, offset, square), axes));
+  return rescale(c.b, offset, factor, per_channel(c, 1), per_channel(c, 2));
+}
+
+}  // namespace
+
+Operators reduction_operators() {
+  return {
+      {"ReduceSum", over_listed_axes(sum)},
+      {"ReduceProd", over_listed_axes(folding(Op::mul))},
+      {"ReduceMin", over_listed_axes(folding(Op::min))},
+      {"ReduceMax", over_listed_axes(folding(Op::max))},
+      {"ReduceMean", over_listed_axes(mean)},
+      {"ReduceSumSquare", over_listed_axes(sum_of_squares)},
+      {"ReduceL1", over_listed_axes([](Builder& b, Lazy x, const Axes& axes) {
+         return sum(b, each(b, x, [](Expr e) { return abs(e); }), axes);
+       })},
+      {"ReduceL2", over_listed_axes([](Builder& b, Lazy x, const Axes& axes) {
+         return each(b, sum_of_squares(b, x, axes), [](Expr e) { return as_real(e, [](Expr r) { return sqrt(r); }); });
+       })},
+      {"ReduceLogSum", over_listed_axes([](Builder& b, Lazy x, const Axes& axes) {
+         return each(b, sum(b, x, axes), [](Expr e) { return as_real(e, log); });
+       })},
+      {"ReduceLogSumExp", over_listed_axes(log_sum_exp)},
+      {"ArgMax", position_of(Op::max)},
+      {"ArgMin", position_of(Op::min)},
+      {"GlobalAveragePool", over_space(mean)},
+      {"GlobalMaxPool", over_space(folding(Op::max))},
+      {"Softmax", softmax(false)},
+      {"LogSoftmax", softmax(true)},
+      {"Hardmax", hardmax},
+      {"LayerNormalization", layer_norm, Operator::as_they_are},
+      {"RMSNormalization", rms_norm, Operator::as_they_are},
+      {"BatchNormalization", batch_norm},
+      {"InstanceNormalization", instance_norm},
+  };
+}
+
+}  // namespace clew::native

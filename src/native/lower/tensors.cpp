@@ -1,0 +1,233 @@
+#include "native/lower/tensors.h"
+
+#include <algorithm>
+
+#include "types/fail.h"
+
+namespace clew::native {
+namespace {
+
+/// Of two sizes that are equal, the one that tells the compiler more.
+Expr plainer(Expr a, Expr b) {
+  const auto rank = [](Expr e) { return e->op == Op::constant ? 0 : e->op == Op::symbol ? 1 : 2; };
+  return std::pair(rank(a), a->id) <= std::pair(rank(b), b->id) ? a : b;
+}
+
+}  // namespace
+
+size_t resolve_axis(int64_t axis, size_t rank) {
+  const auto limit = static_cast<int64_t>(rank);
+  if (axis < -limit || axis >= limit) fail("axis {} is out of range for a tensor of rank {}", axis, rank);
+  return static_cast<size_t>(axis < 0 ? axis + limit : axis);
+}
+
+std::vector<bool> mark_axes(std::span<const int64_t> axes, size_t rank) {
+  std::vector<bool> marked(rank);
+  for (const int64_t axis : axes) marked[resolve_axis(axis, rank)] = true;
+  return marked;
+}
+
+Exprs broadcast_shapes(Builder& b, std::span<const Exprs> shapes) {
+  Exprs result;
+  for (const Exprs& shape : shapes) {
+    const Exprs before = result;
+    if (shape.size() > result.size()) result.insert(result.begin(), shape.size() - result.size(), 1);
+    for (size_t i = 0; i < shape.size(); ++i) {
+      Expr& size = result[result.size() - shape.size() + i];
+      const Expr other = shape[i];
+      if (size.is(1) || other.is(1)) {
+        size = size.is(1) ? other : size;
+      } else if (b.assume(equal(size, other))) {
+        size = plainer(size, other);
+      } else {
+        b.require(
+            equal(size, other) | equal(size, 1) | equal(other, 1),
+            "the shapes " + shape_slots(before.size()) + " and " + shape_slots(shape.size()) + " do not broadcast",
+            concat(before, shape));
+        size = size.integer() ? size : other.integer() ? other : b.as_size(select(equal(size, 1), other, size));
+      }
+    }
+  }
+  return result;
+}
+
+Lazy broadcast_to(Builder& b, Lazy x, const Exprs& shape) {
+  if (x.shape() == shape) return x;
+  const std::string message =
+      "the shape " + shape_slots(x.rank()) + " does not broadcast to " + shape_slots(shape.size());
+  const Exprs details = concat(x.shape(), shape);
+  b.require(boolean(x.rank() <= shape.size()), message, details);
+  const size_t added = shape.size() - x.rank();
+  Exprs steps;
+  for (size_t i = 0; i < x.rank(); ++i) {
+    const Expr is_same = equal(x.dim(i), shape[added + i]);
+    if (x.dim(i).is(1) || b.assume(is_same)) {
+      steps.emplace_back(1);
+    } else {
+      b.require(is_same | equal(x.dim(i), 1), message, details);
+      steps.push_back(cast(DType::int64, ~equal(x.dim(i), 1)));
+    }
+  }
+  return b.map(shape, [&](Indices at) {
+    Exprs source(x.rank());
+    std::ranges::transform(at.subspan(added), steps, source.begin(), std::multiplies());
+    return x(source);
+  });
+}
+
+Lazy zip(Builder& b, const Lazies& operands, const Builder::Formula& combine) {
+  std::vector<Exprs> shapes;
+  for (const Lazy x : operands) shapes.push_back(x.shape());
+  const Exprs shape = broadcast_shapes(b, shapes);
+  Lazies stretched;
+  for (const Lazy x : operands) stretched.push_back(broadcast_to(b, x, shape));
+  return b.map(shape, [&](Indices at) {
+    Exprs elements;
+    for (const Lazy x : stretched) elements.push_back(x(at));
+    return combine(elements);
+  });
+}
+
+Lazy convert(Builder& b, Lazy x, DType type) {
+  return x.type() == type ? x : b.map(x.shape(), [&](Indices at) { return cast(type, x(at)); });
+}
+
+Lazy reshape(Builder& b, Lazy x, const Exprs& shape) {
+  if (x.shape() == shape) return x;
+  // Axes that both shapes start or end with need no arithmetic.
+  Indices from = x.shape(), to = shape;
+  size_t front = 0, back = 0;
+  for (; !from.empty() && !to.empty() && from.front() == to.front(); ++front)
+    from = from.subspan(1), to = to.subspan(1);
+  for (; !from.empty() && !to.empty() && from.back() == to.back(); ++back) {
+    from = from.first(from.size() - 1), to = to.first(to.size() - 1);
+  }
+  return b.map(shape, [&](Indices at) {
+    return x(
+        concat(at.first(front), unravel(dot(at.subspan(front, to.size()), dense_strides(to)), from), at.last(back)));
+  });
+}
+
+Lazy transpose(Builder& b, Lazy x, std::span<const int64_t> order) {
+  if (order.size() != x.rank() || std::ranges::count(mark_axes(order, x.rank()), true) != std::ssize(order)) {
+    fail("the permutation must list each of the {} axes once", x.rank());
+  }
+  Exprs shape;
+  for (const int64_t axis : order) shape.push_back(x.dim(resolve_axis(axis, x.rank())));
+  return b.map(shape, [&](Indices at) {
+    Exprs source(x.rank());
+    for (size_t i = 0; i < at.size(); ++i) source[resolve_axis(order[i], x.rank())] = at[i];
+    return x(source);
+  });
+}
+
+Lazy concatenate(Builder& b, const Lazies& parts, size_t axis) {
+  if (parts.size() == 1) return parts[0];
+  Exprs shape = with(parts[0].shape(), axis, 0);
+  for (const Lazy part : parts) {
+    Expr fits = boolean(part.rank() == shape.size());
+    for (size_t i = 0; i < std::min(shape.size(), part.rank()); ++i) {
+      if (i != axis) fits = fits & equal(parts[0].dim(i), part.dim(i));
+    }
+    b.require(fits,
+              fmt::format("the shapes {} and {} may differ only along axis {}", shape_slots(shape.size()),
+                          shape_slots(part.rank()), axis),
+              concat(parts[0].shape(), part.shape()));
+  }
+  std::vector<Builder::Part> pieces;
+  for (const Lazy part : parts) {
+    pieces.push_back({with(Exprs(shape.size(), 0), axis, shape[axis]), with(shape, axis, part.dim(axis)),
+                      [part](Indices at) { return part(at); }});
+    shape[axis] = shape[axis] + part.dim(axis);
+  }
+  return b.join(parts[0].type(), shape, pieces);
+}
+
+Lazy pad_with(Builder& b, Lazy x, Indices before, Indices after, Expr value) {
+  const auto is_zero = [](Expr e) { return e.is(0); };
+  if (std::ranges::all_of(before, is_zero) && std::ranges::all_of(after, is_zero)) return x;
+  Exprs kept, skipped, lead, trail, shape;
+  for (size_t i = 0; i < x.rank(); ++i) {
+    skipped.push_back(max(0 - before[i], 0));
+    kept.push_back(x.dim(i) - skipped[i] - max(0 - after[i], 0));
+    lead.push_back(max(before[i], 0));
+    trail.push_back(max(after[i], 0));
+  }
+  kept = b.as_shape(kept), lead = b.as_shape(lead), trail = b.as_shape(trail);
+  for (size_t i = 0; i < x.rank(); ++i) shape.push_back(lead[i] + kept[i] + trail[i]);
+
+  std::vector<Builder::Part> parts{{lead, kept, [&](Indices at) {
+                                      Exprs source(at.size());
+                                      std::ranges::transform(at, skipped, source.begin(), std::plus());
+                                      return x(source);
+                                    }}};
+  Exprs offset(x.rank(), 0), extents = shape;
+  const auto fill = [&](Indices /*at*/) { return value; };
+  for (size_t i = 0; i < x.rank(); ++i) {
+    parts.push_back({offset, with(extents, i, lead[i]), fill});
+    parts.push_back({with(offset, i, lead[i] + kept[i]), with(extents, i, trail[i]), fill});
+    offset[i] = lead[i];
+    extents[i] = kept[i];
+  }
+  return b.join(x.type(), shape, parts);
+}
+
+Lazy fold_axes(Builder& b, Op combiner, const Exprs& shape, const std::vector<bool>& axes, DType type,
+               const Builder::Formula& formula) {
+  Exprs kept = shape, folded(shape.size(), 1);
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (axes[i]) std::swap(kept[i], folded[i]);
+  }
+  return b.map(kept, [&](Indices outer) {
+    return fold(combiner, type, folded, [&](Indices inner) {
+      Exprs at(shape.size());
+      std::ranges::transform(outer, inner, at.begin(), std::plus());
+      return formula(at);
+    });
+  });
+}
+
+Lazy fold_axes(Builder& b, Op combiner, Lazy x, const std::vector<bool>& axes) {
+  return fold_axes(b, combiner, x.shape(), axes, x.type(), [&](Indices at) { return x(at); });
+}
+
+Lazy position_of_extreme(Builder& b, Op combiner, Lazy x, size_t axis, bool prefers_last) {
+  b.require(x.dim(axis) > 0, "the axis has no elements to choose from");
+  std::vector<bool> axes(x.rank());
+  axes[axis] = true;
+  // Two plain folds vectorise better than one that carries a value and its position.
+  const Lazy extreme = fold_axes(b, combiner, x, axes);
+  const bool is_short = b.assume(x.dim(axis) <= std::numeric_limits<int32_t>::max());
+  const DType type = is_short ? DType::int32 : DType::int64;
+  const Op pick = prefers_last ? Op::max : Op::min;
+  const Lazy position = fold_axes(b, pick, x.shape(), axes, type, [&](Indices at) {
+    return select(equal(x(at), extreme(at)) | is_nan(x(at)), cast(type, at[axis]), identity_of(pick, type));
+  });
+  return convert(b, position, DType::int64);
+}
+
+Lazy checked_indices(Builder& b, Lazy indices, Expr size) {
+  Expr lowest, highest;
+  if (kind_of(indices.stage()) == Buffer::Kind::constant) {
+    const Array& array = indices.stage().buffer->constant;
+    int64_t low = std::numeric_limits<int64_t>::max(), high = std::numeric_limits<int64_t>::min();
+    for (int64_t i = 0; i < array.size(); ++i) {
+      low = std::min(low, array.integer_at(i));
+      high = std::max(high, array.integer_at(i));
+    }
+    lowest = low, highest = high;
+  }
+  indices = convert(b, indices, DType::int64);
+  if (!lowest) {
+    const std::vector<bool> all(indices.rank(), true);
+    const Lazy low = fold_axes(b, Op::min, indices, all), high = fold_axes(b, Op::max, indices, all);
+    lowest = b.only_element(low, "the lowest index");
+    highest = b.only_element(high, "the highest index");
+  }
+  b.require((lowest >= 0 - size) & (highest < size), "index {} is out of range for an axis of size {}",
+            {select(highest < size, lowest, highest), size});
+  if (b.holds(lowest >= 0)) return indices;
+  return b.map(indices.shape(), [&](Indices at) { return select(indices(at) < 0, indices(at) + size, indices(at)); });
+}
+
+}  // namespace clew::native

@@ -1,0 +1,195 @@
+// Operators that slide a window over the spatial axes: convolution and pooling.
+#include <algorithm>
+
+#include "native/lower/operators.h"
+#include "native/lower/tensors.h"
+#include "types/fail.h"
+
+namespace clew::native {
+namespace {
+
+/// How a window moves along one spatial axis.
+struct Slide {
+  Expr size, taps, before, after, count;
+  int64_t stride, dilation;
+  /// Whether some tap of some window lies outside the input.
+  bool overhangs;
+
+  /// In the padded input.
+  Expr position(Expr window, Expr tap) const { return window * stride + tap * dilation; }
+  Expr nearest(Expr window, Expr tap) const {
+    const Expr at = position(window, tap) - before;
+    return overhangs ? clamp(at, 0, size - 1) : at;
+  }
+  Expr is_inside(Expr window, Expr tap) const { return equal(nearest(window, tap), position(window, tap) - before); }
+};
+
+struct Window {
+  std::vector<Slide> slides;
+
+  Exprs each(Expr Slide::* member) const {
+    Exprs values;
+    for (const Slide& slide : slides) values.push_back(slide.*member);
+    return values;
+  }
+  Exprs each(Expr (Slide::*member)(Expr, Expr) const, Indices windows, Indices taps) const {
+    Exprs values;
+    for (size_t i = 0; i < slides.size(); ++i) values.push_back((slides[i].*member)(windows[i], taps[i]));
+    return values;
+  }
+  Expr is_inside(Indices windows, Indices taps) const {
+    Expr all = boolean(true);
+    for (const Expr inside : each(&Slide::is_inside, windows, taps)) all = all & inside;
+    return all;
+  }
+};
+
+std::vector<int64_t> per_axis(const Call& c, std::string_view name, size_t count, int64_t least) {
+  std::vector<int64_t> values = c.integers(name, std::vector(count, least));
+  if (values.size() != count) fail("{} must have {} entries, but has {}", name, count, values.size());
+  for (const int64_t value : values) {
+    if (value < least || value > std::numeric_limits<int32_t>::max()) fail("{} cannot hold {}", name, value);
+  }
+  return values;
+}
+
+Window window_of(const Call& c, const Exprs& taps) {
+  const size_t rank = taps.size();
+  const auto strides = per_axis(c, "strides", rank, 1), dilations = per_axis(c, "dilations", rank, 1);
+  const auto pads = per_axis(c, "pads", 2 * rank, 0);
+  const std::string mode = c.text("auto_pad", "NOTSET");
+  Window window;
+  for (size_t i = 0; i < rank; ++i) {
+    Slide s{c[0].dim(2 + i), taps[i], pads[i], pads[rank + i], {}, strides[i], dilations[i], false};
+    const Expr span = (s.taps - 1) * s.dilation + 1;
+    const bool rounds_up = c.flag("ceil_mode") && mode == "NOTSET" && s.stride > 1;
+    if (mode == "SAME_UPPER" || mode == "SAME_LOWER") {
+      s.count = ceil_div(s.size, s.stride);
+      const Expr total = max((s.count - 1) * s.stride + span - s.size, 0), half = floor_div(total, 2);
+      s.before = mode == "SAME_UPPER" ? half : total - half;
+      s.after = total - s.before;
+    } else {
+      if (mode == "VALID") s.before = s.after = 0;
+      const Expr room = s.size + s.before + s.after - span;
+      // A last window that would start in the trailing padding is dropped.
+      s.count = rounds_up ? min(ceil_div(room, s.stride) + 1, ceil_div(s.size + s.before, s.stride))
+                          : floor_div(room, s.stride) + 1;
+      c.b.require(s.count >= 0, "a window of {} does not fit an axis of size {}", {span, s.size});
+    }
+    s.count = max(s.count, 0);
+    s.overhangs = rounds_up || !s.before.is(0) || !s.after.is(0);
+    window.slides.push_back(s);
+  }
+  return window;
+}
+
+Results convolve(const Call& c) {
+  const Lazy x = c[0], weights = c[1];
+  if (x.rank() < 3 || weights.rank() != x.rank()) {
+    fail("the input and the weights must have one rank of 3 or more, but have {} and {}", x.rank(), weights.rank());
+  }
+  const int64_t groups = c.integer("group", 1);
+  if (groups < 1) fail("group must be positive, but is {}", groups);
+  Exprs taps;
+  for (size_t i = 2; i < x.rank(); ++i) taps.push_back(c.b.specialise(weights.dim(i)));
+  const Expr filters = groups > 1 ? c.b.specialise(weights.dim(0)) : weights.dim(0), depth = weights.dim(1);
+  const Expr per_group = floor_div(filters, groups);
+  c.b.require(equal(depth * groups, x.dim(1)) & equal(per_group * groups, filters),
+              "{} filters of {} channels in {} groups do not fit an input of {} channels",
+              {filters, depth, groups, x.dim(1)});
+  if (c.has(2)) {
+    c.b.require(boolean(c[2].rank() == 1) & equal(c[2].size(), filters), "there are {} biases for {} filters",
+                {c[2].size(), filters});
+  }
+  const Window window = window_of(c, taps);
+  const Exprs none{0, 0};
+  const Lazy padded = pad_with(c.b, x, concat(none, window.each(&Slide::before)),
+                               concat(none, window.each(&Slide::after)), constant(x.type(), 0));
+  return c.b.map(concat(Exprs{x.dim(0), filters}, window.each(&Slide::count)), [&](Indices at) {
+    const Expr first_channel = groups > 1 ? floor_div(at[1], per_group) * depth : Expr(0);
+    const Expr sum = fold(Op::add, x.type(), concat(Exprs{depth}, taps), [&](Indices k) {
+      const Exprs place = window.each(&Slide::position, at.subspan(2), k.subspan(1));
+      return padded(concat(Exprs{at[0], first_channel + k[0]}, place)) * weights(concat(at.subspan(1, 1), k));
+    });
+    return c.has(2) ? sum + c[2]({at[1]}) : sum;
+  });
+}
+
+/// Pooling never pads: a tap that falls outside reads the nearest element, and is then left out or is a duplicate.
+class Pool {
+ public:
+  explicit Pool(const Call& c) : b_(c.b), x_(c[0]) {
+    if (x_.rank() < 3) fail("the input must have rank 3 or more, but has rank {}", x_.rank());
+    const auto taps = per_axis(c, "kernel_shape", x_.rank() - 2, 1);
+    window = window_of(c, {taps.begin(), taps.end()});
+    for (const Slide& s : window.slides) b_.require((s.size > 0) | equal(s.count, 0), "a spatial axis is empty");
+  }
+
+  Expr element(Indices at, Indices taps) const {
+    return x_(concat(at.first(2), window.each(&Slide::nearest, at.subspan(2), taps)));
+  }
+
+  Lazy over_windows(Op combiner, DType type, const std::function<Expr(Indices at, Indices taps)>& formula) const {
+    return b_.map(concat(Indices(x_.shape()).first(2), window.each(&Slide::count)), [&](Indices at) {
+      return fold(combiner, type, window.each(&Slide::taps), [&](Indices taps) { return formula(at, taps); });
+    });
+  }
+
+  Window window;
+
+ private:
+  Builder& b_;
+  Lazy x_;
+};
+
+Results max_pool(const Call& c) {
+  const Pool pool(c);
+  const Lazy x = c[0];
+  const bool nearest_is_in_window = std::ranges::all_of(pool.window.slides, [&](const Slide& s) {
+    return !s.overhangs || (s.dilation == 1 && c.b.holds((s.before < s.taps) & (s.after < s.taps)));
+  });
+  const Lazy peak = pool.over_windows(Op::max, x.type(), [&](Indices at, Indices taps) {
+    const Expr counts = nearest_is_in_window ? boolean(true) : pool.window.is_inside(at.subspan(2), taps);
+    return select(counts, pool.element(at, taps), identity_of(Op::max, x.type()));
+  });
+  if (!c.node.output(1)) return peak;
+
+  const Exprs sizes = pool.window.each(&Slide::size);
+  const Lazy first = pool.over_windows(Op::min, DType::int64, [&](Indices at, Indices taps) {
+    const Expr element = pool.element(at, taps);
+    const Expr wins = pool.window.is_inside(at.subspan(2), taps) & (equal(element, peak(at)) | is_nan(element));
+    return select(wins, dot(pool.window.each(&Slide::nearest, at.subspan(2), taps), dense_strides(sizes)), kMaxSize);
+  });
+  Exprs strides = dense_strides(Exprs(sizes.rbegin(), sizes.rend()));
+  std::ranges::reverse(strides);
+  return Lazies{peak, c.b.map(peak.shape(), [&](Indices at) {
+                  const Expr within = c.flag("storage_order") ? dot(unravel(first(at), sizes), strides) : first(at);
+                  return (at[0] * x.dim(1) + at[1]) * product_of(sizes) + within;
+                })};
+}
+
+Results average_pool(const Call& c) {
+  const Pool pool(c);
+  const DType type = c[0].type();
+  const Lazy sum = pool.over_windows(Op::add, type, [&](Indices at, Indices taps) {
+    return select(pool.window.is_inside(at.subspan(2), taps), pool.element(at, taps), constant(type, 0));
+  });
+  return c.b.map(sum.shape(), [&](Indices at) {
+    Expr count = 1;
+    for (size_t i = 0; i < pool.window.slides.size(); ++i) {
+      const Slide& s = pool.window.slides[i];
+      const Expr start = s.position(at[2 + i], 0), end = s.before + s.size;
+      const auto taps_below = [&](Expr limit) { return clamp(ceil_div(limit - start, s.dilation), 0, s.taps); };
+      const Expr counted =
+          c.flag("count_include_pad") ? taps_below(end + s.after) : taps_below(end) - taps_below(s.before);
+      count = count * (s.overhangs ? counted : s.taps);
+    }
+    return sum(at) / cast(type, count);
+  });
+}
+
+}  // namespace
+
+Operators window_operators() { return {{"Conv", convolve}, {"MaxPool", max_pool}, {"AveragePool", average_pool}}; }
+
+}  // namespace clew::native

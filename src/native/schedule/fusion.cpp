@@ -1,0 +1,200 @@
+#include "native/schedule/fusion.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "native/kernel/bounds.h"
+#include "native/kernel/index.h"
+#include "native/kernel/rewrite.h"
+
+namespace clew::native {
+namespace {
+
+/// Work of up to this cost is done again for each reader, as storing it would cost as much.
+constexpr double kCheap = 2;
+/// Loops this short are unrolled, so work that does not depend on them is still done once.
+constexpr double kShortLoop = 4;
+/// Bounds the depth of expressions, and with it the depth of recursion in every pass.
+constexpr int kMaxChain = 100;
+
+/// A place that evaluates an expression.
+struct Site {
+  /// The stored stage, or null for a statement.
+  Stage* stage;
+  int id;
+  int scope;
+  Exprs loops;
+  bool allows_reduction;
+  int chain = 0;
+};
+
+struct Use {
+  Expr read;
+  Site site;
+};
+
+double trips(Indices axes) {
+  double product = 1;
+  for (const Expr extent : extents_of(axes))
+    product *= extent.integer() ? estimate(extent) : std::max(estimate(extent), 8.0);
+  return product;
+}
+
+bool is_affine(Expr read) {
+  return std::ranges::all_of(read->args, [](Expr index) {
+    return std::ranges::all_of(index->axes, [&](Expr axis) { return static_cast<bool>(stride_of(index, axis)); });
+  });
+}
+
+class Fusion {
+ public:
+  void run(Program& program) {
+    for_each_statement(program.body, [&](Statement& s) {
+      if (const auto* compute = std::get_if<Compute>(&s)) count_readers(*compute->stage);
+    });
+    for_each_statement(program.body, [&](Statement& s) {
+      if (const auto* compute = std::get_if<Compute>(&s)) measure(*compute->stage);
+    });
+    decide(program.body);
+    expand(program.body);
+  }
+
+ private:
+  struct Facts {
+    std::vector<Stage*> operands;
+    int readers = 0;
+    double own_cost = 0;
+    /// With the cost of the operands that would be inlined along with it.
+    double cost = 0;
+    std::vector<Use> uses;
+    bool is_inlined = false, is_stored = false;
+  };
+
+  static bool must_be_stored(const Stage& stage) { return stage.buffer != nullptr || stage.pieces.size() != 1; }
+
+  void count_readers(Stage& stage) {
+    Exprs values;
+    for (const Piece& piece : stage.pieces) values.push_back(piece.value);
+    Facts& facts = facts_[&stage];
+    visit(values, [&](Expr e) {
+      facts.own_cost += e->op == Op::reduce ? 100 : cost_of(e);
+      if (e->op == Op::read && std::ranges::count(facts.operands, &e->stage()) == 0) {
+        facts.operands.push_back(&e->stage());
+        ++facts_[&e->stage()].readers;
+      }
+      return true;
+    });
+  }
+
+  void measure(Stage& stage) {
+    Facts& facts = facts_[&stage];
+    facts.cost = facts.own_cost;
+    for (Stage* operand : facts.operands) {
+      const Facts& other = facts_[operand];
+      if (!must_be_stored(*operand) && (other.readers == 1 || other.cost <= kCheap)) facts.cost += other.cost;
+    }
+  }
+
+  void note_reads(Expr root, const Site& site) {
+    visit({&root, 1}, [&](Expr e) {
+      if (e->op == Op::reduce) {
+        Site inner = site;
+        inner.allows_reduction = false;
+        std::ranges::copy(e->reduced_axes(), std::back_inserter(inner.loops));
+        note_reads(e->args[0], inner);
+        return false;
+      }
+      if (e->op == Op::read && seen_.emplace(site.id, e->id).second) facts_[&e->stage()].uses.push_back({e, site});
+      return e->has_reads;
+    });
+  }
+
+  /// Whether inlining would compute elements many times over: under a broadcast or a window, or in an inner loop.
+  static bool repeats(const Stage& stage, const Use& use) {
+    const double distinct = trips({use.read->axes.data(), use.read->axes.size()});
+    const double tolerated = stage.pieces[0].value->has_reduce ? 1 : kShortLoop;
+    return use.site.scope != stage.scope || trips(use.site.loops) > tolerated * distinct ||
+           distinct > 1.5 * trips(stage.pieces[0].axes);
+  }
+
+  static bool should_inline(const Stage& stage, const Facts& facts) {
+    if (must_be_stored(stage)) return false;
+    const Expr value = stage.pieces[0].value;
+    const auto any_use = [&](auto holds) { return std::ranges::any_of(facts.uses, holds); };
+    if (any_use([](const Use& use) { return use.site.chain > kMaxChain; })) return false;
+    // Weights stored in a narrow type are widened in registers.
+    const bool widens_weights = value->op == Op::cast && value->args[0]->op == Op::read &&
+                                kind_of(value->args[0]->stage()) == Buffer::Kind::constant;
+    if (facts.own_cost == 0 || widens_weights) return true;
+    if (any_use([&](const Use& use) { return repeats(stage, use); })) return false;
+    if (facts.uses.size() > 1) return facts.cost <= kCheap;
+    return !value->has_reduce || (facts.uses[0].site.allows_reduction && is_affine(facts.uses[0].read));
+  }
+
+  void decide(Stage& stage) {
+    Facts& facts = facts_[&stage];
+    const std::vector<Use>& uses = facts.uses;
+    if (uses.empty() && !stage.buffer) return;
+    facts.is_inlined = should_inline(stage, facts);
+    facts.is_stored = !facts.is_inlined;
+    if (facts.is_stored) {
+      for (const Piece& piece : stage.pieces)
+        note_reads(piece.value, {&stage, sites_++, stage.scope, piece.axes, true});
+      return;
+    }
+    for (Use use : std::vector(uses)) {
+      if (use.site.stage) use.site.stage->absorbed.insert(stage.origin);
+      ++use.site.chain;
+      note_reads(definition(use.read), use.site);
+    }
+  }
+
+  /// Readers come first, so that a stage's uses are all known, in terms of the loops that will run them.
+  void decide(Block& block) {
+    int scope = -1;
+    for (const Statement& statement : block) {
+      if (const auto* compute = std::get_if<Compute>(&statement)) scope = compute->stage->scope;
+    }
+    for (Statement& statement : std::views::reverse(block)) {
+      for_each_block(statement, [&](Block& inner) { decide(inner); });
+      for_each_expr(statement, [&](Expr e) { note_reads(e, {nullptr, sites_++, scope, {}, false}); });
+      if (const auto* compute = std::get_if<Compute>(&statement)) decide(*compute->stage);
+    }
+  }
+
+  static Expr definition(Expr read) {
+    const Piece& piece = read->stage().pieces[0];
+    return substitution(piece.axes, read->operands())(piece.value);
+  }
+
+  void expand(Block& body) {
+    Rewriter inliner([&](Expr e, Rewriter& self) -> Expr {
+      if (!e->has_reads) return e;
+      return e->op == Op::read && facts_[&e->stage()].is_inlined ? self(definition(e)) : Expr();
+    });
+    const std::function<void(Block&)> expand_block = [&](Block& block) {
+      std::erase_if(block, [&](const Statement& s) {
+        const auto* compute = std::get_if<Compute>(&s);
+        return compute && !facts_[compute->stage].is_stored;
+      });
+      for (Statement& statement : block) {
+        for_each_block(statement, expand_block);
+        for_each_expr(statement, [&](Expr& e) { e = inliner(e); });
+        if (const auto* compute = std::get_if<Compute>(&statement)) {
+          for (Piece& piece : compute->stage->pieces) piece.value = inliner(piece.value);
+        }
+      }
+    };
+    expand_block(body);
+  }
+
+  std::unordered_map<const Stage*, Facts> facts_;
+  std::set<std::pair<int, uint32_t>> seen_;
+  int sites_ = 0;
+};
+
+}  // namespace
+
+void inline_stages(Program& program) { Fusion().run(program); }
+
+}  // namespace clew::native

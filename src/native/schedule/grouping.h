@@ -1,0 +1,18 @@
+// Puts nests under shared outer loops, so that a row is finished while it is in cache. This is what makes one kernel
+// of a softmax, a normalisation or an attention head, however the model spells it.
+#pragma once
+
+#include "native/schedule/nest.h"
+
+namespace clew::native {
+
+struct Group {
+  std::vector<Nest> nests;
+  /// How many leading axes of each nest are the shared loops.
+  size_t depth = 0;
+};
+
+/// `vector_axes` has the result of `choose_layout` for each nest.
+std::vector<Group> group_nests(std::vector<Nest> nests, std::span<const size_t> vector_axes);
+
+}  // namespace clew::native

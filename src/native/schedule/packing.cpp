@@ -1,0 +1,138 @@
+#include "native/schedule/packing.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "native/kernel/arithmetic.h"
+#include "native/kernel/bounds.h"
+#include "native/kernel/rewrite.h"
+#include "native/schedule/axes.h"
+
+namespace clew::native {
+namespace {
+
+/// Panels as wide as the tile, in each of which the reduction's steps follow each other.
+struct Panels {
+  Exprs outer, steps;
+  Expr axis;
+  int64_t width;
+
+  Exprs shape() const {
+    Exprs sizes = extents_of(outer);
+    sizes.push_back(ceil_div(axis->extent, width));
+    std::ranges::copy(extents_of(steps), std::back_inserter(sizes));
+    sizes.emplace_back(width);
+    return sizes;
+  }
+  Expr position() const {
+    Exprs indices = outer;
+    indices.push_back(floor_div(axis, width));
+    indices.insert(indices.end(), steps.begin(), steps.end());
+    indices.push_back(floor_mod(axis, width));
+    return dot(indices, dense_strides(shape()));
+  }
+};
+
+template <class Element>
+void copy_row(std::byte* to, const std::byte* from, int64_t count, int64_t stride) {
+  for (int64_t i = 0; i < count; ++i) {
+    std::memcpy(to + i * sizeof(Element), from + i * stride * static_cast<int64_t>(sizeof(Element)), sizeof(Element));
+  }
+}
+
+/// Empty unless the load walks its constant with fixed strides and sizes, and the copy is not much larger.
+Array pack_constant(Expr operand, const Panels& panels) {
+  const Expr position = operand->args[0];
+  const Array& source = operand->buffer().constant;
+  const auto is_on_axis = [](const Term& term) { return term.monomial->op == Op::axis; };
+  std::vector<int64_t> shape, strides;
+  for (const Expr size : panels.shape()) shape.push_back(size.integer().value_or(-1));
+  if (!std::ranges::all_of(terms_of(position), is_on_axis) || !panels.axis->extent.integer() ||
+      std::ranges::min(shape) < 0)
+    return {};
+  const int64_t extent = panels.axis->extent->value, stride = stride_of(position, panels.axis)->value;
+  const size_t panel_dim = panels.outer.size();
+  if (product_of(panels.shape())->value / (shape[panel_dim] * panels.width) * extent > 2 * source.size()) return {};
+  for (const Expr axis : panels.outer) strides.push_back(stride_of(position, axis)->value);
+  strides.push_back(stride * panels.width);
+  for (const Expr axis : panels.steps) strides.push_back(stride_of(position, axis)->value);
+
+  Array packed = Array::allocate(source.dtype(), shape);
+  const int64_t bytes = bits_of(source.dtype()) / 8;
+  const auto copy = bytes == 1   ? copy_row<uint8_t>
+                    : bytes == 2 ? copy_row<uint16_t>
+                    : bytes == 4 ? copy_row<uint32_t>
+                                 : copy_row<uint64_t>;
+  auto* to = static_cast<std::byte*>(packed.mutable_data());
+  std::vector<int64_t> at(strides.size());
+  int64_t from = constant_term(position);
+  for (int64_t row = 0; row < packed.size() / panels.width; ++row, to += panels.width * bytes) {
+    const int64_t count = std::min(panels.width, extent - at[panel_dim] * panels.width);
+    copy(to, static_cast<const std::byte*>(source.data()) + from * bytes, count, stride);
+    std::memset(to + count * bytes, 0, (panels.width - count) * bytes);
+    for (size_t dim = at.size(); dim-- > 0;) {
+      from += strides[dim];
+      if (++at[dim] < shape[dim]) break;
+      from -= strides[dim] * std::exchange(at[dim], 0);
+    }
+  }
+  return packed;
+}
+
+/// Whether a copy at run time pays: the operand is read for many rows, and is scattered or has its steps far apart.
+bool is_worth_copying(Expr operand, const Panels& panels, const FlatNest& nest, const Plan& plan) {
+  if (!plan.row_axis || operand.uses(plan.row_axis)) return false;
+  double rows = 1;
+  for (const Expr axis : nest.axes) {
+    if (!operand.uses(axis)) rows *= axis->extent.integer() ? estimate(axis->extent) : 128;
+  }
+  if (stride_of(operand->args[0], panels.axis) != Expr(1)) return rows > plan.rows;
+  const Expr step = stride_of(operand->args[0], panels.steps.back());
+  return rows >= 64 && step && estimate(step) > 2.0 * static_cast<double>(panels.width) - 1;
+}
+
+}  // namespace
+
+std::vector<Packing> pack_operands(FlatNest& nest, const Plan& plan, Program& program,
+                                   const std::function<Expr(Buffer&, Expr size)>& place) {
+  std::vector<Packing> packings;
+  if (!plan.vector_axis) return packings;
+  std::unordered_map<Expr, Expr> packed;
+  for (const Expr reduction : collect(nest.exprs(), Op::reduce)) {
+    for (const Expr operand : loads_in(reduction)) {
+      if (!operand.uses(plan.vector_axis)) continue;
+      Panels panels{.axis = plan.vector_axis, .width = plan.step(plan.vector_axis)};
+      const auto is_used = [&](Expr axis) { return operand.uses(axis) && axis != plan.vector_axis; };
+      std::ranges::copy_if(plan.order, std::back_inserter(panels.outer), is_used);
+      std::ranges::copy_if(reduction->reduced_axes(), std::back_inserter(panels.steps), is_used);
+      const bool is_all_in_nest = operand->axes.size() == panels.outer.size() + panels.steps.size() + 1;
+
+      const bool is_constant = operand->buffer().kind == Buffer::Kind::constant && is_all_in_nest;
+      if (Array array = is_constant ? pack_constant(operand, panels) : Array()) {
+        packed.emplace(operand, load(program.add_constant(std::move(array)), panels.position()));
+      } else if (is_worth_copying(operand, panels, nest, plan)) {
+        Buffer& buffer = program.add_buffer(operand->type);
+        const Expr size = product_of(panels.shape()), position = place(buffer, size) + panels.position();
+        Exprs axes = panels.outer;
+        axes.insert(axes.end(), panels.steps.begin(), panels.steps.end());
+        // A scattered operand is read down its steps, so that each cache line is used up while it is at hand.
+        const bool is_contiguous = stride_of(operand->args[0], panels.axis) == Expr(1);
+        axes.insert(is_contiguous ? axes.end() : axes.begin() + std::ssize(panels.outer), plan.vector_axis);
+        packings.push_back({{axes, {{&buffer, position, operand}}},
+                            {.lanes = plan.lanes, .vector_axis = plan.vector_axis, .order = axes},
+                            &buffer,
+                            size});
+        packed.emplace(operand, load(buffer, position));
+      }
+    }
+  }
+  Rewriter replace([&](Expr e, Rewriter& /*self*/) {
+    const auto found = packed.find(e);
+    return found != packed.end() ? found->second : e->has_reads ? Expr() : e;
+  });
+  nest.rewrite([&](Expr e) { return replace(e); });
+  merge_reduced_axes(nest);
+  return packings;
+}
+
+}  // namespace clew::native

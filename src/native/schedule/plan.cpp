@@ -1,0 +1,282 @@
+#include "native/schedule/plan.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "native/kernel/arithmetic.h"
+#include "native/kernel/bounds.h"
+#include "native/kernel/rewrite.h"
+#include "native/schedule/axes.h"
+#include "native/schedule/border.h"
+
+namespace clew::native {
+namespace {
+
+/// An operand larger than this is walked a panel at a time, so that the panel stays in the second-level cache.
+constexpr double kCachedBytes = 128 * 1024;
+/// Independent operations that keep two pipes of latency 4 busy.
+constexpr int kInFlight = 8;
+
+int full_lanes(const FlatNest& nest, const Target& target) {
+  int bytes = 1;
+  visit(nest.exprs(), [&](Expr e) {
+    if (e->type == DType::float64 && e->op == Op::load) bytes = 8;
+    if (!e->is_size || is_real(e->type)) bytes = std::max(bytes, std::min(bits_of(e->type) / 8, 4));
+    return e->op != Op::load;
+  });
+  return target.vector_bytes / bytes;
+}
+
+int lanes_along(Expr axis, int full) {
+  const auto most = static_cast<uint64_t>(std::clamp<int64_t>(axis->extent->bounds.high, 1, full));
+  return static_cast<int>(std::bit_ceil(most));
+}
+
+double vectors_along(Expr axis, int lanes) {
+  const double count = estimate(axis->extent) / lanes;
+  return axis->extent.integer() ? std::ceil(count) : std::max(count + 0.25, 1.0);
+}
+
+double access_cost(Expr position, Expr axis, int lanes) {
+  const Expr stride = stride_of(without_clamps(position, axis), axis);
+  if (stride && stride->bounds.low >= 0 && stride->bounds.high <= 1) return 1;
+  const int64_t step = stride ? std::abs(stride.integer().value_or(lanes)) : lanes;
+  return static_cast<double>(std::min<int64_t>(step <= 4 ? step + 1 : lanes, lanes));
+}
+
+/// Each node counts once for each value of the axes that it depends on, as if all reuse were had.
+double cost_with(const FlatNest& nest, const Exprs& along, int full) {
+  const auto vector_axis = [&](Expr e) {
+    const auto found = std::ranges::find_if(along, [&](Expr axis) { return e.uses(axis); });
+    return found == along.end() ? Expr() : *found;
+  };
+  const auto count = [&](const auto& axes) {
+    double product = 1;
+    for (const Expr axis : axes) {
+      const bool is_vector = std::ranges::find(along, axis) != along.end();
+      product *= is_vector ? vectors_along(axis, lanes_along(axis, full)) : estimate(axis->extent);
+    }
+    return product;
+  };
+  std::unordered_set<Expr> packable;
+  double total = 0;
+  visit(nest.exprs(), [&](Expr e) {
+    double cost = cost_of(e);
+    const Expr axis = vector_axis(e);
+    if (e->op == Op::reduce) {
+      total += count(e->args[0]->axes);
+      const Expr last = e->args.back();
+      cost = std::ranges::find(along, last) == along.end() ? 0 : 2 * std::log2(lanes_along(last, full));
+      for (const Expr operand : loads_in(e)) {
+        if (operand->buffer().kind == Buffer::Kind::constant && axis) packable.insert(operand);
+      }
+    } else if (e->op == Op::load) {
+      cost = axis && !packable.contains(e) ? access_cost(e->args[0], axis, lanes_along(axis, full)) : 1;
+    }
+    total += cost * count(e->axes);
+    return !e->is_size;
+  });
+  for (const Store& store : nest.stores) {
+    const Expr axis = vector_axis(store.position);
+    const bool is_scattered = axis && stride_of(store.position, axis) != Expr(1);
+    total += count(nest.axes) * (is_scattered ? 1.5 * lanes_along(axis, full) : 1);
+  }
+  return total;
+}
+
+/// The nodes in a nest's innermost loops, counted by which sides of a tile they depend on.
+class TileModel {
+ public:
+  TileModel(const Exprs& reductions, Expr vector_axis, Expr row_axis) {
+    const auto side = [&](Expr e) {
+      return (vector_axis && e.uses(vector_axis) ? 1 : 0) + (row_axis && e.uses(row_axis) ? 2 : 0);
+    };
+    for (const Expr reduction : reductions) {
+      const Expr body = reduction->args[0];
+      accumulators_[side(reduction)] += 1;
+      // A product is fused with its sum.
+      operations_[side(body)] += reduction->combiner() == Op::add && body->op == Op::mul ? 0 : 1;
+      visit({&body, 1}, [&](Expr e) {
+        const bool varies = std::ranges::any_of(reduction->reduced_axes(), [&](Expr axis) { return e.uses(axis); });
+        if (varies) (e->op == Op::load ? loads_ : operations_)[side(e)] += e->op == Op::load ? 1 : cost_of(e);
+        return varies && e->op != Op::load;
+      });
+    }
+  }
+
+  /// The cycles of one step of the reductions.
+  double cycles(double rows, double vectors) const {
+    const double loads = total(loads_, rows, vectors), streamed = vectors * (loads_[1] + rows * loads_[3]);
+    return std::max({total(operations_, rows, vectors) / 2, loads / 2, 2.5 * streamed, 4.0}) + 0.5 + 0.05 * loads;
+  }
+  double accumulators(double rows, double vectors) const { return total(accumulators_, rows, vectors); }
+  bool fits(double rows, double vectors, int registers) const {
+    const bool is_plain = total(operations_, 1, 1) <= 2 * total(accumulators_, 1, 1);
+    if (!is_plain) return accumulators(rows, vectors) <= registers / 4.0;
+    return accumulators(rows, vectors) + (rows > 1 ? vectors * loads_[1] : 0) + 2 <= registers;
+  }
+
+ private:
+  using Counts = std::array<double, 4>;
+  static double total(const Counts& c, double rows, double vectors) {
+    return c[0] + c[1] * vectors + c[2] * rows + c[3] * rows * vectors;
+  }
+  Counts loads_{}, operations_{}, accumulators_{};
+};
+
+/// The tiles that cover `count` steps, as pairs of a size and how many there are of it for each step.
+std::array<std::pair<double, double>, 2> cover(Expr axis, int unit, int size) {
+  if (!axis) return {{{1, 1}, {1, 0}}};
+  const auto extent = axis->extent.integer();
+  // An unknown extent is taken to be long, and likelier to be a multiple of a power of two.
+  if (!extent)
+    return {{{size, 1.0 / size},
+             {1, std::has_single_bit(static_cast<unsigned>(size)) ? 0
+                 : unit > 1                                       ? 0.05
+                                                                  : 0.002 * size}}};
+  const int64_t count = (*extent + unit - 1) / unit, whole = count / size, rest = count % size;
+  const auto share = [&](int64_t tiles) { return static_cast<double>(tiles) / static_cast<double>(count); };
+  return {{{size, share(whole)}, {rest, share(rest > 0 ? 1 : 0)}}};
+}
+
+/// Rows at run-time distances each take an address register.
+int max_rows(const Exprs& reductions, Expr axis) {
+  for (const Expr reduction : reductions) {
+    for (const Expr e : loads_in(reduction)) {
+      const Expr stride = stride_of(e->args[0], axis);
+      if (!stride || !stride.integer()) return 8;
+    }
+  }
+  return axis->extent.integer() ? 28 : 12;
+}
+
+void choose_tile(Plan& plan, const FlatNest& nest, const Exprs& reductions, const Target& target) {
+  const auto most = [](Expr axis, int unit, int limit) {
+    return axis ? static_cast<int>(
+                      std::min<int64_t>((std::min(axis->extent->bounds.high, kMaxSize) + unit - 1) / unit, limit))
+                : 1;
+  };
+  Exprs candidates{Expr()};
+  std::ranges::remove_copy(nest.axes.rbegin(), nest.axes.rend(), std::back_inserter(candidates), plan.vector_axis);
+  double best = HUGE_VAL, accumulators = 1;
+  for (const Expr axis : candidates) {
+    const TileModel model(reductions, plan.vector_axis, axis);
+    const int row_limit = axis ? most(axis, 1, plan.vector_axis ? max_rows(reductions, axis) : 4) : 1;
+    for (int rows = 1; rows <= row_limit; ++rows) {
+      for (int vectors = 1; vectors <= most(plan.vector_axis, plan.lanes, kInFlight); ++vectors) {
+        if (rows * vectors > 1 && !model.fits(rows, vectors, target.vector_registers)) break;
+        double cycles = 0;
+        for (const auto& [r, row_share] : cover(axis, 1, rows)) {
+          for (const auto& [v, vector_share] : cover(plan.vector_axis, plan.lanes, vectors)) {
+            cycles += model.cycles(r, v) * row_share * vector_share;
+          }
+        }
+        if (cycles >= 0.99 * best) continue;
+        best = cycles;
+        plan.row_axis = rows > 1 ? axis : Expr();
+        plan.rows = rows;
+        plan.vectors = vectors;
+        accumulators = model.accumulators(rows, vectors);
+      }
+    }
+  }
+  plan.ways = std::clamp(static_cast<int>(kInFlight / accumulators), 1, 4);
+}
+
+void order_loops(Plan& plan, const FlatNest& nest, const Exprs& reductions) {
+  plan.order = nest.axes;
+  const auto move_last = [&](const auto& moves) {
+    std::ranges::stable_partition(plan.order, [&](Expr axis) { return !moves(axis); });
+  };
+  move_last([&](Expr axis) { return axis == plan.row_axis; });
+  move_last([&](Expr axis) { return axis == plan.vector_axis; });
+  if (!plan.vector_axis || !plan.row_axis) return;
+  for (const Expr reduction : reductions) {
+    for (const Expr e : loads_in(reduction)) {
+      double bytes = estimate(plan.vector_axis->extent) * bits_of(e->type) / 8;
+      for (const Expr axis : reduction->reduced_axes()) bytes *= e.uses(axis) ? estimate(axis->extent) : 1;
+      const bool is_known = plan.vector_axis->extent.integer() && reduction->args.back()->extent.integer();
+      if (!e.uses(plan.vector_axis) || e.uses(plan.row_axis) || bytes <= (is_known ? kCachedBytes : kCachedBytes / 4))
+        continue;
+      move_last([&](Expr axis) { return !e.uses(axis); });
+      plan.is_by_panels = true;
+      return;
+    }
+  }
+}
+
+std::string extent_text(Expr axis) { return axis->extent.integer() ? std::to_string(axis->extent->value) : "?"; }
+
+std::string extents_text(Indices axes) {
+  std::vector<std::string> texts(axes.size());
+  std::ranges::transform(axes, texts.begin(), extent_text);
+  return fmt::format("[{}]", fmt::join(texts, ", "));
+}
+
+}  // namespace
+
+Vectorisation choose_vectorisation(const FlatNest& nest, const Target& target) {
+  const int full = full_lanes(nest, target);
+  Exprs innermost;
+  for (const Expr reduction : collect(nest.exprs(), Op::reduce)) innermost.push_back(reduction->args.back());
+  Vectorisation best{{}, innermost.empty() ? 1 : full, cost_with(nest, innermost, full)};
+  for (const Expr axis : nest.axes) {
+    const double cost = cost_with(nest, {axis}, full);
+    if (cost <= best.cost && lanes_along(axis, full) > 1) best = {axis, lanes_along(axis, full), cost};
+  }
+  return best;
+}
+
+Plan plan_nest(const FlatNest& nest, const Target& target) {
+  const Vectorisation vectorisation = choose_vectorisation(nest, target);
+  Plan plan{.lanes = vectorisation.lanes, .vector_axis = vectorisation.axis};
+  const Exprs reductions = collect(nest.exprs(), Op::reduce);
+  if (!reductions.empty()) {
+    choose_tile(plan, nest, reductions, target);
+  } else {
+    // Fusion counts on short loops being unrolled.
+    for (const Expr axis : nest.axes) {
+      const int64_t extent = axis->extent.integer().value_or(5);
+      if (axis != plan.vector_axis && extent <= 4) plan.row_axis = axis, plan.rows = static_cast<int>(extent);
+    }
+  }
+  order_loops(plan, nest, reductions);
+  return plan;
+}
+
+Expr work_of(const FlatNest& nest, const Plan& plan) {
+  const auto cost = [](Indices roots) {
+    double sum = 1;
+    visit(roots, [&](Expr e) {
+      sum += e->op == Op::load ? 1 : cost_of(e);
+      return e->op != Op::reduce;
+    });
+    return static_cast<int64_t>(sum);
+  };
+  // Counted in units of one lane of one operation, of which two vectors' worth run in a cycle.
+  Expr each = cost(nest.exprs()) + 2 * nest.stores.size();
+  for (const Expr reduction : collect(nest.exprs(), Op::reduce)) {
+    const int64_t step = plan.rows > 1 ? std::max<int64_t>(cost(reduction->operands().first(1)) - 3, 1)
+                                       : cost(reduction->operands().first(1));
+    each = each + product_of(extents_of(reduction->reduced_axes())) * step;
+  }
+  return ceil_div(product_of(extents_of(nest.axes)) * each, 2 * plan.lanes);
+}
+
+std::string Plan::describe(const FlatNest& nest) const {
+  std::string text = "loops " + extents_text(order);
+  for (const Expr reduction : collect(nest.exprs(), Op::reduce))
+    text += " reducing " + extents_text(reduction->reduced_axes());
+  if (vector_axis) {
+    text += fmt::format(", {} lanes along loop {}", lanes, std::ranges::find(order, vector_axis) - order.begin());
+  } else if (lanes > 1) {
+    text += fmt::format(", {} lanes along the reduction", lanes);
+  }
+  if (rows * vectors > 1) text += fmt::format(", tile {} x {}", rows, vector_axis ? vectors * lanes : 1);
+  return text;
+}
+
+}  // namespace clew::native

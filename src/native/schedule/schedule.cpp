@@ -1,0 +1,80 @@
+#include "native/schedule/schedule.h"
+
+#include <algorithm>
+
+#include "native/kernel/rewrite.h"
+#include "native/schedule/fusion.h"
+#include "native/schedule/kernels.h"
+#include "native/schedule/layout.h"
+#include "native/schedule/memory.h"
+
+namespace clew::native {
+namespace {
+
+/// Schedules each run of stages that no other statement has to interrupt.
+class Scheduler {
+ public:
+  Scheduler(Program& program, const Target& target)
+      : program_(program), target_(target), readers_(count_readers(program)) {}
+
+  void schedule(Block& block) {
+    Block out;
+    std::vector<Stage*> run;
+    std::set<const Stage*> in_run;
+    for (Statement& statement : block) {
+      if (const auto* compute = std::get_if<Compute>(&statement)) {
+        run.push_back(compute->stage);
+        in_run.insert(compute->stage);
+        continue;
+      }
+      if (!can_precede(statement, in_run)) {
+        emit_run(std::exchange(run, {}), out);
+        in_run.clear();
+      }
+      for_each_expr(statement, [](Expr& e) { e = flatten(e); });
+      for_each_block(statement, [&](Block& inner) { schedule(inner); });
+      out.push_back(std::move(statement));
+    }
+    emit_run(run, out);
+    block = std::move(out);
+  }
+
+ private:
+  static bool can_precede(Statement& statement, const std::set<const Stage*>& stages) {
+    const auto* assign = std::get_if<Assign>(&statement);
+    bool can = std::holds_alternative<Check>(statement) || (assign && !assign->is_update);
+    for_each_expr(statement, [&](Expr e) {
+      can =
+          can && std::ranges::none_of(collect(e, Op::read), [&](Expr read) { return stages.contains(&read->stage()); });
+    });
+    return can;
+  }
+
+  void emit_run(const std::vector<Stage*>& stages, Block& out) {
+    for (const Stage* stage : stages) {
+      if (stage->pieces.empty()) out.emplace_back(Reserve{stage->buffer, stage->shape, stage->appends});
+    }
+    std::vector<Nest> nests = build_nests(stages, readers_);
+    std::vector<size_t> vector_axes;
+    vector_axes.reserve(nests.size());
+    for (const Nest& nest : nests) vector_axes.push_back(choose_layout(nest, program_, target_));
+    for (const Group& group : group_nests(std::move(nests), vector_axes)) {
+      emit_group(group, readers_, reserved_, program_, target_, out);
+    }
+  }
+
+  Program& program_;
+  const Target& target_;
+  ReaderCounts readers_;
+  std::set<const Stage*> reserved_;
+};
+
+}  // namespace
+
+void schedule(Program& program, const Target& target) {
+  inline_stages(program);
+  Scheduler(program, target).schedule(program.body);
+  plan_memory(program);
+}
+
+}  // namespace clew::native

@@ -1,0 +1,11 @@
+// From stages to kernels over planned memory.
+#pragma once
+
+#include "native/kernel/program.h"
+#include "native/kernel/target.h"
+
+namespace clew::native {
+
+void schedule(Program& program, const Target& target);
+
+}  // namespace clew::native

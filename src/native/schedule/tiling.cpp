@@ -1,0 +1,154 @@
+#include "native/schedule/tiling.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "native/kernel/arithmetic.h"
+#include "native/kernel/rewrite.h"
+#include "native/schedule/axes.h"
+#include "native/schedule/border.h"
+
+namespace clew::native {
+namespace {
+
+/// Keeps the lanes past the end of an axis from touching memory.
+Expr masked(Expr value, Expr mask) {
+  if (!mask) return value;
+  return Rewriter([&](Expr e, Rewriter& self) -> Expr {
+    if (!e->has_reads || e->lanes == 1) return e;
+    return e->op == Op::load ? load(e->buffer(), self(e->args[0]), mask) : Expr();
+  })(value);
+}
+
+/// Empty if every lane is within the extent.
+Expr mask_from(Expr first, Expr extent, int lanes) {
+  const Expr mask = lane(lanes) < extent - first;
+  return lanes == 1 || mask.is(1) ? Expr() : mask;
+}
+
+/// Rewrites a reduction to take `ways` vectors of its last axis in a step. All the tile's copies get the same new axes,
+/// so that they can share loops.
+Expr spread(Expr reduction, int lanes, int ways) {
+  const Expr body = reduction->args[0], last = reduction->args.back(), extent = last->extent;
+  const Op combiner = reduction->combiner();
+  const int64_t most = std::clamp<int64_t>(extent->bounds.high, 1, 1024);
+  lanes = std::min(lanes, static_cast<int>(std::bit_ceil(static_cast<uint64_t>(most))));
+  ways = static_cast<int>(std::clamp<int64_t>(most / lanes / (lanes == 1 ? 4 : 1), 1, ways));
+  if (lanes * ways == 1 || !body.uses(last)) return reduction;
+
+  Exprs axes(reduction->args.begin() + 1, reduction->args.end());
+  const Expr steps = floor_div(extent, lanes * ways), done = steps * lanes * ways;
+  Exprs parts;
+  axes.back() = new_axis(steps);
+  for (int way = 0; way < ways && !steps.is(0); ++way) {
+    parts.push_back(reduce(combiner, substitute(body, last, (axes.back() * ways + way) * lanes + lane(lanes)), axes));
+  }
+  if (done != extent) {
+    axes.back() = new_axis(ceil_div(extent - done, lanes));
+    const Expr first = done + axes.back() * lanes, mask = mask_from(first, extent, lanes);
+    const Expr value = masked(substitute(body, last, first + lane(lanes)), mask);
+    parts.push_back(reduce(combiner, mask ? select(mask, value, identity_of(combiner, body->type)) : value, axes));
+  }
+  for (size_t i = 0; i + 1 < parts.size(); i += 2) parts.push_back(apply(combiner, parts[i], parts[i + 1]));
+  return lanes > 1 ? reduce_lanes(combiner, parts.back(), lanes) : parts.back();
+}
+
+class Tiler {
+ public:
+  Tiler(FlatNest nest, const Plan& plan, const Share& share) : nest_(std::move(nest)), plan_(plan) {
+    for (const Expr axis : plan.order) ranges_.push_back(share(ceil_div(axis->extent, plan.step(axis))));
+    Rewriter spreader([&](Expr e, Rewriter& /*self*/) -> Expr {
+      if (e->op != Op::reduce) return e->has_reduce ? Expr() : e;
+      return spread(e, plan.vector_axis ? 1 : plan.lanes, plan.ways);
+    });
+    nest_.rewrite([&](Expr e) { return spreader(e); });
+  }
+
+  Block loops(size_t level) {
+    if (level == plan_.order.size()) return {tile()};
+    const Expr axis = plan_.order[level], extent = axis->extent;
+    const auto [begin, end] = ranges_[level];
+    const int64_t step = plan_.step(axis), unit = axis == plan_.vector_axis ? plan_.lanes : 1;
+    const Expr whole = floor_div(extent, step), rest = extent - whole * step;
+    Block block;
+    add_loop(block, level, whole, begin, min(end, whole), step, false);
+    if (rest.is(0)) return block;
+    if (rest.integer()) {
+      cursors_.push_back({whole * step, ceil_div(rest, unit)->value, true});
+      add_if(block, end > whole, loops(level + 1));
+      cursors_.pop_back();
+    } else {
+      const Expr units = ceil_div(extent, unit);
+      add_loop(block, level, units, max(begin, whole) * (step / unit), min(end * (step / unit), units), unit, true);
+    }
+    return block;
+  }
+
+ private:
+  /// Where the tile starts along an axis, and how many rows or vectors it has there.
+  struct Cursor {
+    Expr first;
+    int64_t count;
+    bool may_overrun;
+  };
+
+  static void add_if(Block& block, Expr condition, Block body) {
+    if (condition.is(1)) {
+      std::ranges::move(body, std::back_inserter(block));
+    } else {
+      block.emplace_back(Branch{condition, std::move(body), {}});
+    }
+  }
+
+  void add_loop(Block& block, size_t level, Expr limit, Expr begin, Expr end, int64_t step, bool may_overrun) {
+    if (limit.is(0)) return;
+    const Expr counter = new_axis(limit);
+    cursors_.push_back(
+        {counter * step, step / (plan_.order[level] == plan_.vector_axis ? plan_.lanes : 1), may_overrun});
+    if (counter->op == Op::axis) {
+      block.emplace_back(For{counter, begin, end, loops(level + 1)});
+    } else {
+      add_if(block, begin < end, loops(level + 1));
+    }
+    cursors_.pop_back();
+  }
+
+  Statement tile() {
+    const auto level_of = [&](Expr axis) {
+      return static_cast<size_t>(std::ranges::find(plan_.order, axis) - plan_.order.begin());
+    };
+    const size_t row_level = level_of(plan_.row_axis), vector_level = level_of(plan_.vector_axis);
+    Exprs at;
+    for (const Cursor& cursor : cursors_) at.push_back(cursor.first);
+    Stores tile;
+    for (int64_t row = 0; row < (plan_.row_axis ? cursors_[row_level].count : 1); ++row) {
+      if (plan_.row_axis) at[row_level] = cursors_[row_level].first + row;
+      for (int64_t vector = 0; vector < (plan_.vector_axis ? cursors_[vector_level].count : 1); ++vector) {
+        Expr mask;
+        if (plan_.vector_axis) {
+          const Expr first = cursors_[vector_level].first + vector * plan_.lanes;
+          at[vector_level] = first + lane(plan_.lanes);
+          if (cursors_[vector_level].may_overrun) mask = mask_from(first, plan_.vector_axis->extent, plan_.lanes);
+        }
+        Rewriter place = substitution(plan_.order, at);
+        for (const Store& store : nest_.stores) {
+          tile.stores.push_back({store.buffer, place(store.position), masked(place(store.value), mask), mask});
+        }
+      }
+    }
+    return split_border(std::move(tile));
+  }
+
+  FlatNest nest_;
+  const Plan& plan_;
+  std::vector<std::pair<Expr, Expr>> ranges_;
+  std::vector<Cursor> cursors_;
+};
+
+}  // namespace
+
+Block tile_nest(const FlatNest& nest, const Plan& plan, const Share& share) {
+  return Tiler(nest, plan, share).loops(0);
+}
+
+}  // namespace clew::native

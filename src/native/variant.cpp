@@ -1,0 +1,179 @@
+#include "native/variant.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "ir/signature.h"
+#include "native/codegen/compiler.h"
+#include "native/kernel/report.h"
+#include "native/lower/lower.h"
+#include "native/runtime/parallel.h"
+#include "native/schedule/schedule.h"
+#include "types/fail.h"
+
+namespace clew::native {
+
+Variant::Port::Port(const Stage* stage) {
+  if (!stage) return;
+  is_left_out = false;
+  type = stage->type;
+  opaque_type = stage->opaque_type;
+  for (const Expr size : stage->shape) shape.push_back(size.integer().value_or(-1));
+  if (stage->buffer->kind == Buffer::Kind::external) handle = stage->buffer->index;
+}
+
+bool Variant::Port::accepts(const Datum& datum) const {
+  if (is_left_out || !datum) return is_left_out && !datum;
+  if (type == DType::undefined) return ir::fits(datum, opaque_type);
+  const auto agree = [](int64_t wanted, int64_t size) { return wanted < 0 || wanted == size; };
+  return datum.is_tensor() && datum.array().dtype() == type && std::ranges::equal(shape, datum.array().shape(), agree);
+}
+
+Variant::Variant(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation,
+                 const Host& host)
+    : workers_(host.threads > 0 ? host.threads : available_cores()) {
+  const ExprPool pool;
+  Program program;
+  const std::vector<Fallback> fallbacks = lower(graph, call, speculation, host, program);
+
+  std::vector<std::string> unsupported;
+  const auto describe = [&](int id) { return fmt::format("{}: {}", fallbacks[id].node, fallbacks[id].reason); };
+  for_each_statement(program.body, [&](Statement& statement) {
+    const auto* s = std::get_if<External>(&statement);
+    if (!s) return;
+    ExternalNode& node = externals_[s->id] = {
+        fallbacks[s->id].node, {s->operands.begin(), s->operands.end()}, {s->results.begin(), s->results.end()}};
+    if (!host.fall_back) return unsupported.push_back(describe(s->id));
+    try {
+      node.runnable = host.fall_back(fallbacks[s->id].model);
+    } catch (const Error& error) {
+      fail("{}, and ONNX Runtime cannot run it either: {}", describe(s->id), error.what());
+    }
+  });
+  if (!unsupported.empty())
+    fail("fallback is off, and these nodes cannot run natively:\n  {}", fmt::join(unsupported, "\n  "));
+
+  const Target& target = host_target();
+  schedule(program, target);
+  report_ = native::report(program, describe);
+  ObjectCode object = compile_program(program, target);
+  code_ = load_code(object.bytes);
+
+  constants_ = std::move(object.constants);
+  for (const Array& constant : constants_) constant_addresses_.push_back(constant.data());
+  inputs_ = {program.inputs.begin(), program.inputs.end()};
+  outputs_ = {program.outputs.begin(), program.outputs.end()};
+  slots_ = program.slots;
+  held_at_start_.resize(program.handles);
+  for (const Buffer& buffer : program.buffers) {
+    if (buffer.kind == Buffer::Kind::external && buffer.constant) held_at_start_[buffer.index] = buffer.constant;
+  }
+  failures_ = std::move(program.failures);
+}
+
+/// The host's side of the C interface, for one call. No exception may pass through generated code.
+struct Variant::Call : clew_context {
+  const Variant& variant;
+  std::span<Datum> outputs;
+  Workspace& workspace;
+  std::exception_ptr error;
+
+  Call(const Variant& variant, std::span<Datum> outputs, Workspace& workspace)
+      : variant(variant), outputs(outputs), workspace(workspace) {
+    constants = variant.constant_addresses_.data();
+    slots = workspace.slots.data();
+    workers = variant.workers_;
+    parallel = run_in_parallel;
+    grow = [](clew_context* c, clew_slot* slot, int64_t bytes, int32_t keeps) {
+      return guarded(c, [&](Call& /*call*/) { return grow_slot(*slot, bytes, keeps != 0), 1; });
+    };
+    output = [](clew_context* c, int64_t index, const int64_t* shape) {
+      return guarded(c, [&](Call& call) { return call.make_output(index, shape); });
+    };
+    external = [](clew_context* c, int64_t id, const clew_tensor* operands, clew_tensor* results) {
+      return guarded(c, [&](Call& call) {
+        return call.run_external(call.variant.externals_.at(static_cast<int>(id)), operands, results), 1;
+      });
+    };
+  }
+
+  template <class Action>
+  static std::invoke_result_t<Action, Call&> guarded(clew_context* context, const Action& action) noexcept {
+    Call& call = *static_cast<Call*>(context);
+    try {
+      return action(call);
+    } catch (...) {
+      call.error = std::current_exception();
+      return {};
+    }
+  }
+
+  void* make_output(int64_t index, const int64_t* sizes) {
+    const Port& port = variant.outputs_[index];
+    const Sizes shape(sizes, port.shape.size());
+    const Array& old = outputs[index].array();
+    if (!old || !old.is_exclusive() || old.dtype() != port.type || !std::ranges::equal(old.shape(), shape)) {
+      outputs[index] = Array::allocate(port.type, shape);
+    }
+    return outputs[index].array().mutable_data();
+  }
+
+  void run_external(const ExternalNode& node, const clew_tensor* operands, clew_tensor* results) {
+    std::vector<Datum> given, made(node.results.size());
+    for (const Port& port : node.operands) {
+      const clew_tensor& tensor = *operands++;
+      given.push_back(port.handle >= 0 ? workspace.held[port.handle]
+                                       : Array::borrow(port.type, {tensor.shape, port.shape.size()}, tensor.data));
+    }
+    try {
+      node.runnable->run(given, made);
+    } catch (const Error& cause) {
+      fail("{}: {}", node.description, cause.what());
+    }
+    for (size_t i = 0; i < made.size(); ++i) {
+      const Port& port = node.results[i];
+      if (port.type != DType::undefined && !port.accepts(made[i])) {
+        fail("{}: output {} is a {}, but the model says {}", node.description, i, made[i].type().str(),
+             port.opaque_type.str());
+      }
+      // A result may be one of the operands, whose memory is about to be used again.
+      const Datum& held = workspace.held[port.handle] = made[i].is_tensor() ? made[i].array().snapshot() : made[i];
+      if (held.is_tensor()) results[i] = {const_cast<void*>(held.array().data()), held.array().shape().data()};
+    }
+  }
+};
+
+bool Variant::try_run(std::span<const Datum> inputs, std::span<Datum> outputs, Workspace& workspace) const {
+  if (workspace.slots.size() < slots_) workspace.slots.resize(slots_);
+  if (workspace.inputs.size() < inputs.size()) workspace.inputs.resize(inputs.size());
+  if (!held_at_start_.empty()) workspace.held = held_at_start_;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Port& port = inputs_[i];
+    if (!port.accepts(inputs[i])) return false;
+    if (port.handle >= 0) {
+      workspace.held[port.handle] = inputs[i];
+    } else if (!port.is_left_out) {
+      workspace.inputs[i] = {const_cast<void*>(inputs[i].array().data()), inputs[i].array().shape().data()};
+    }
+  }
+
+  Call call(*this, outputs, workspace);
+  const int32_t status = code_.entry(&call, workspace.inputs.data());
+  if (status == CLEW_HOST_FAILED) std::rethrow_exception(call.error);
+  if (status != CLEW_OK) {
+    const Failure& failure = failures_[status - CLEW_FIRST_FAILURE];
+    if (failure.is_miss) return false;
+    if (failure.node.empty()) throw Error(failure.message);
+    const std::vector<std::optional<int64_t>> details(std::begin(call.details), std::end(call.details));
+    fail("{}: {}", failure.node, fill_in(failure.message, details));
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs_[i].handle < 0) continue;
+    const Datum& held = workspace.held[outputs_[i].handle];
+    outputs[i] = held.is_tensor() ? held.array().snapshot() : held;
+  }
+  return true;
+}
+
+}  // namespace clew::native

@@ -1,0 +1,60 @@
+// One compilation of a model, and the running of it.
+#pragma once
+
+#include <map>
+
+#include "native/codegen/jit.h"
+#include "native/host.h"
+#include "native/kernel/program.h"
+#include "native/lower/builder.h"
+#include "native/runtime/workspace.h"
+
+namespace clew::native {
+
+class Variant {
+ public:
+  /// The whole pipeline: lowers, schedules, compiles and loads.
+  Variant(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation, const Host& host);
+
+  /// False if this code is not for these inputs.
+  bool try_run(std::span<const Datum> inputs, std::span<Datum> outputs, Workspace& workspace) const;
+
+  const std::string& report() const { return report_; }
+  int fallback_nodes() const { return static_cast<int>(externals_.size()); }
+
+ private:
+  /// How a value passes between the host and generated code.
+  struct Port {
+    Port(const Stage* stage);
+
+    bool is_left_out = true;
+    /// Undefined if only the host can look into the value.
+    DType type{};
+    /// -1 for a size that may vary.
+    std::vector<int64_t> shape;
+    /// Where the host holds the value, if it does.
+    int64_t handle = -1;
+    Type opaque_type;
+
+    bool accepts(const Datum& datum) const;
+  };
+  struct ExternalNode {
+    std::string description;
+    std::vector<Port> operands, results;
+    std::shared_ptr<const ir::Runnable> runnable;
+  };
+  struct Call;
+
+  std::vector<Port> inputs_, outputs_;
+  std::map<int, ExternalNode> externals_;
+  std::vector<Datum> held_at_start_;
+  std::vector<Failure> failures_;
+  size_t slots_ = 0;
+  int64_t workers_;
+  std::vector<Array> constants_;
+  std::vector<const void*> constant_addresses_;
+  LoadedCode code_;
+  std::string report_;
+};
+
+}  // namespace clew::native
