@@ -1,0 +1,15 @@
+// All of Clew: ONNX models as typed C++ functions.
+#pragma once
+
+#include "clew/control.h"
+#include "clew/eager.h"
+#include "clew/executable.h"
+#include "clew/files.h"
+#include "clew/function.h"
+#include "clew/model.h"
+#include "clew/ops/microsoft.h"
+#include "clew/ops/ml.h"
+#include "clew/ops/special.h"
+#include "clew/ops/standard.h"
+#include "clew/tensor.h"
+#include "clew/trace.h"

@@ -1,0 +1,67 @@
+#include "clew/executable.h"
+
+#include <algorithm>
+#include <boost/container/small_vector.hpp>
+
+#include "engine/engine.h"
+#include "frontend/ports.h"
+#include "frontend/symbol.h"
+#include "types/fail.h"
+
+namespace clew {
+namespace {
+
+using frontend::Access;
+using Data = boost::container::small_vector<Datum, 8>;
+
+const Datum& data_of(const Value& value) {
+  static const Datum left_out;
+  if (const Datum& datum = Access::datum(value)) return datum;
+  if (value.is_traced()) fail("compiled code cannot take a traced value: inside a trace, call the Model itself");
+  return value.has_value() ? value.datum({}) : left_out;
+}
+
+}  // namespace
+
+Executable::Executable(const Model& model, const CompileOptions& options)
+    : runnable_(engine::compile(model.ir(), options)), inputs_(model.inputs()), outputs_(model.outputs()) {}
+
+void Executable::run(std::span<const Datum> inputs, std::span<Datum> outputs) const { runnable_->run(inputs, outputs); }
+
+void Executable::run_values(std::span<const Value* const> inputs, std::span<Value* const> outputs) const {
+  Data arguments(inputs_.size()), results(outputs.size());
+  if (inputs.size() == inputs_.size()) {
+    for (size_t i = 0; i < inputs.size(); ++i) arguments[i] = data_of(*inputs[i]);
+  } else {
+    auto next = inputs.begin();
+    for (const size_t i : frontend::positions_for(inputs_, inputs.size(), "input")) arguments[i] = data_of(**next++);
+  }
+  const auto exchange = [&] {
+    for (size_t i = 0; i < outputs.size(); ++i) std::swap(Access::datum(*outputs[i]), results[i]);
+  };
+  exchange();
+  try {
+    runnable_->run({arguments.data(), arguments.size()}, {results.data(), results.size()});
+  } catch (...) {
+    exchange();
+    throw;
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) Access::set(*outputs[i], std::move(results[i]));
+}
+
+Values Executable::call(const std::vector<Value>& arguments) const {
+  std::vector<Datum> inputs, outputs(outputs_.size());
+  for (const Value& value : frontend::arrange(inputs_, arguments)) inputs.push_back(data_of(value));
+  run(inputs, outputs);
+  return Values({outputs.begin(), outputs.end()}, frontend::names_of(outputs_));
+}
+
+Values Executable::call_named(const std::map<std::string, Value>& arguments) const {
+  return call(frontend::arrange(inputs_, arguments));
+}
+
+std::string Executable::explain() const { return runnable_->explain(); }
+
+int Executable::fallback_nodes() const { return runnable_->fallback_nodes(); }
+
+}  // namespace clew

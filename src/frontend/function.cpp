@@ -1,0 +1,67 @@
+#include "clew/function.h"
+
+#include "frontend/bodies.h"
+#include "frontend/location.h"
+#include "ir/splice.h"
+#include "ir/walk.h"
+#include "types/lattice.h"
+
+namespace clew::detail {
+namespace {
+
+constexpr const char* function_domain = "local";
+
+/// Other calls may share the body, with other sizes.
+void forget_shapes(ir::Graph& body) {
+  ir::for_each_graph(body, [](ir::Graph& graph) {
+    for (ir::Value* input : graph.inputs) input->type = without_shapes(input->type);
+    for (const auto& node : graph.nodes) {
+      for (ir::Value* output : node->outputs) {
+        if (output) output->type = without_shapes(output->type);
+      }
+    }
+  });
+}
+
+/// A model that only calls `body`. Splicing it in stores the body unless an equal one is there already.
+ir::Model call_of(const std::string& name, std::unique_ptr<ir::Graph> body, Location where) {
+  ir::Model model;
+  for (const ir::Value* input : body->inputs) model.graph->add_input(input->type);
+  ir::Node* call = model.graph->add_node(name, model.graph->inputs, body->outputs.size(), {}, function_domain);
+  call->location = frontend::location(where);
+  model.graph->outputs = call->outputs;
+  model.functions.push_back({function_domain, name, std::move(body)});
+  return model;
+}
+
+}  // namespace
+
+std::vector<Value> run_function(const std::string& name, const std::vector<Value>& arguments, const Body& body,
+                                Location where) {
+  if (name.empty()) frontend::fail_at(where, "a function needs a name");
+  frontend::Tracer* tracer = frontend::current_tracer();
+  if (!tracer) return body(arguments.data()).state;
+
+  std::vector<ir::Value*> inputs = tracer->use(arguments, where);
+  std::unique_ptr<ir::Graph> graph;
+  {
+    frontend::Tracer::Body scope(*tracer, frontend::Tracer::Body::Kind::function, fmt::format("the function {}", name));
+    std::vector<Value> parameters;
+    parameters.reserve(inputs.size());
+    for (const ir::Value* input : inputs) parameters.push_back(tracer->add_input(input->type));
+    const std::vector<Value> results = body(parameters.data()).state;
+    if (results.empty()) return {};
+    tracer->graph().outputs = tracer->use(results, where);
+    inputs = frontend::concatenated(inputs, scope.captured());
+    graph = scope.take();
+  }
+  std::vector<Type> types;
+  for (const ir::Value* output : graph->outputs) types.push_back(output->type);
+  forget_shapes(*graph);
+  const std::vector<ir::Value*> outputs =
+      ir::splice(call_of(name, std::move(graph), where), tracer->graph(), inputs, tracer->model().functions);
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i]->type = types[i];
+  return tracer->wrap(outputs);
+}
+
+}  // namespace clew::detail

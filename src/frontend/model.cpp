@@ -1,0 +1,169 @@
+#include "clew/model.h"
+
+#include <mutex>
+#include <optional>
+#include <ostream>
+
+#include "clew/executable.h"
+#include "engine/engine.h"
+#include "formats/onnx.h"
+#include "formats/schema.h"
+#include "frontend/location.h"
+#include "frontend/ports.h"
+#include "frontend/tracer.h"
+#include "ir/printer.h"
+#include "ir/splice.h"
+#include "passes/edit.h"
+#include "passes/simplify.h"
+
+namespace clew {
+
+struct Model::State {
+  explicit State(ir::Model model) : model(std::move(model)) {}
+
+  ir::Model model;
+  /// What the last eager call compiled, and the options that it was for.
+  std::mutex mutex;
+  std::shared_ptr<const CompileOptions> options;
+  std::shared_ptr<const Executable> executable;
+};
+
+namespace {
+
+void evaluate(const ir::Node& node, std::span<const Datum> inputs, std::span<Datum> outputs) {
+  if (node.version != 0) fail("{} is not at its newest version", node.describe());
+  engine::run_operator({node.domain, node.op, node.attributes, inputs}, outputs, CompileOptions());
+}
+
+Values record_call(frontend::Tracer& tracer, const Model& model, const std::vector<Value>& arguments) {
+  const std::vector<Port> ports = model.inputs();
+  std::vector<ir::Value*> inputs(ports.size());
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (!arguments[i].has_value()) continue;
+    frontend::check_argument(ports[i], arguments[i]);
+    inputs[i] = tracer.use(arguments[i], {});
+  }
+  ir::Graph& graph = tracer.graph();
+  const size_t first = graph.nodes.size();
+  const std::vector<ir::Value*> outputs = ir::splice(model.ir(), graph, inputs, tracer.model().functions);
+  formats::infer(graph, first, tracer.model(), formats::ShapeErrors::tolerate);
+  return Values(tracer.wrap(outputs), model.ir().output_names);
+}
+
+}  // namespace
+
+Model::Model(ir::Model model) : state_(std::make_shared<State>(std::move(model))) {}
+
+Model Model::parse(std::string_view text) { return Model(formats::parse_model_text(text)); }
+
+Model load(const std::string& path) { return Model(formats::read_model(path)); }
+
+const ir::Model& Model::ir() const { return state_->model; }
+
+std::vector<Port> Model::inputs() const {
+  std::vector<Port> ports;
+  for (const ir::Value* input : ir().graph->inputs) {
+    ports.push_back({input->name, input->type, static_cast<bool>(input->default_value)});
+  }
+  return ports;
+}
+
+std::vector<Port> Model::outputs() const {
+  std::vector<Port> ports;
+  for (const ir::Value* output : ir().graph->outputs) ports.push_back({ir().output_names[ports.size()], output->type});
+  return ports;
+}
+
+std::string Model::text() const { return ir::print(ir()); }
+
+std::ostream& operator<<(std::ostream& out, const Model& model) { return out << model.text(); }
+
+void Model::save(const std::string& path, const SaveOptions& options) const {
+  formats::WriteOptions write{.opset = options.opset};
+  if (options.external_data) write.external_data_above = 0;
+  if (!options.optimize) return formats::write_model(ir(), path, write);
+  ir::Model simplified = ir::clone(ir());
+  passes::simplify(simplified, evaluate);
+  formats::write_model(simplified, path, write);
+}
+
+Values Model::call(const std::vector<Value>& arguments) const {
+  if (frontend::Tracer* tracer = frontend::current_tracer()) {
+    return record_call(*tracer, *this, frontend::arrange(inputs(), arguments));
+  }
+  std::unique_lock lock(state_->mutex);
+  if (const auto& options = frontend::eager_options(); state_->options != options) {
+    state_->executable = std::make_shared<const Executable>(*this, *options);
+    state_->options = options;
+  }
+  const std::shared_ptr<const Executable> executable = state_->executable;
+  lock.unlock();
+  return executable->call(arguments);
+}
+
+Values Model::call_named(const std::map<std::string, Value>& arguments) const {
+  return call(frontend::arrange(inputs(), arguments));
+}
+
+/// Other copies keep the old graph, and code that was compiled for it is dropped.
+ir::Model& Model::editable() {
+  state_ = std::make_shared<State>(state_.use_count() == 1 ? std::move(state_->model) : ir::clone(ir()));
+  return state_->model;
+}
+
+Model Model::cut(const std::vector<std::string>& inputs, const std::vector<std::string>& outputs) const {
+  return Model(passes::cut(ir(), inputs, outputs));
+}
+
+Model& Model::pin(const std::string& size_name, int64_t size) {
+  passes::pin_size(editable(), size_name, size);
+  return *this;
+}
+
+Model& Model::pin_input(const std::string& input, const std::vector<Dim>& dims) {
+  const std::vector<Port> ports = inputs();
+  const Port& port = ports[frontend::position_of(ports, input)];
+  if (!port.type.is_tensor()) fail("the input '{}' is {}, which has no sizes", input, port.type.str());
+  passes::pin_input(editable(), input, Type::tensor(port.type.element(), dims));
+  return *this;
+}
+
+Model& Model::rename(const std::string& from, const std::string& to) {
+  passes::rename(editable(), from, to);
+  return *this;
+}
+
+Values Model::weights() const {
+  std::vector<Value> values;
+  std::vector<std::string> names;
+  for (auto& [name, array] : passes::weights(ir())) {
+    values.push_back(named(name, Value(std::move(array))));
+    names.push_back(name);
+  }
+  return Values(std::move(values), std::move(names));
+}
+
+Value Model::weight(const std::string& name) const { return named(name, Value(passes::weight(ir(), name))); }
+
+Model& Model::set_weight(const std::string& name, const Value& weight, Location where) {
+  const Datum& datum = weight.datum(where);
+  if (!datum.is_tensor()) frontend::fail_at(where, "a weight must be a tensor, but this is {}", datum.type().str());
+  frontend::located(where, [&] { passes::replace_weight(editable(), name, datum.array().snapshot()); });
+  return *this;
+}
+
+const std::string& Model::doc() const { return ir().doc; }
+
+Model& Model::set_doc(std::string doc) {
+  editable().doc = std::move(doc);
+  return *this;
+}
+
+const std::map<std::string, std::string>& Model::metadata() const { return ir().metadata; }
+
+Model& Model::set_metadata(const std::string& key, std::string value) {
+  editable().metadata[key] = std::move(value);
+  return *this;
+}
+
+}  // namespace clew
