@@ -7,5 +7,6 @@ clew_add_operators(clew_frontend clew/ops/ml DOMAIN ai.onnx.ml)
 clew_add_operators(clew_frontend clew/ops/microsoft DOMAIN com.microsoft)
 
 # The public headers include the generated ones, and Boost.PFR.
-target_include_directories(clew PUBLIC $<TARGET_PROPERTY:clew_frontend,INTERFACE_INCLUDE_DIRECTORIES>)
+get_target_property(generated clew_frontend INTERFACE_INCLUDE_DIRECTORIES)
+target_include_directories(clew PUBLIC ${generated})
 target_include_directories(clew SYSTEM PUBLIC $<BUILD_INTERFACE:${CLEW_BOOST_INCLUDE_DIR}>)

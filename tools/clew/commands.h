@@ -1,0 +1,41 @@
+// What the subcommands of `clew` do. Each throws `Error` if it cannot do its job.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "clew/options.h"
+
+namespace clew::cli {
+
+struct RunArguments {
+  std::filesystem::path model;
+  /// Each is NAME=FILE.
+  std::vector<std::string> inputs;
+  /// Empty to print the outputs.
+  std::filesystem::path out;
+};
+void run(const RunArguments& arguments, const CompileOptions& options);
+
+struct CaseArguments {
+  std::vector<std::filesystem::path> folders;
+  bool json = false;
+};
+/// Both give whether every case passed.
+bool test(const CaseArguments& arguments, const CompileOptions& options);
+bool bench(const CaseArguments& arguments, CompileOptions options, double seconds_per_case);
+
+enum class View : uint8_t { text, dot, svg };
+void show(const std::filesystem::path& model, View view);
+void explain(const std::filesystem::path& model, const CompileOptions& options);
+
+struct LiftArguments {
+  std::filesystem::path model, out;
+  /// Empty for that of the model's file.
+  std::string name;
+  bool force = false;
+};
+void lift(const LiftArguments& arguments);
+
+}  // namespace clew::cli

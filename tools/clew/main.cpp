@@ -1,0 +1,155 @@
+// The arguments of `clew`, and its exit status: 1 if the job failed, 2 if the arguments make no sense.
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <exception>
+#include <iostream>
+#include <new>
+
+#include "clew/error.h"
+#include "commands.h"
+
+namespace clew::cli {
+namespace {
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "clew " CLEW_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.footer("`clew SUBCOMMAND --help` describes one subcommand.");
+    app_.failure_message([](const CLI::App*, const CLI::Error& error) {
+      return std::string("clew: ") + error.what() + "\nRun with --help for more information.\n";
+    });
+    add_run();
+    add_test();
+    add_bench();
+    add_show();
+    add_explain();
+    add_lift();
+  }
+
+  int execute(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : 2;
+    }
+    if (app_.get_subcommands().empty()) {
+      std::cerr << app_.help();
+      return 2;
+    }
+    return passed_ ? 0 : 1;
+  }
+
+ private:
+  CLI::App& add_command(const std::string& name, const std::string& description, const std::string& example) {
+    return *app_.add_subcommand(name, description)->footer("Example: clew " + name + ' ' + example);
+  }
+
+  static void add_model(CLI::App& command, std::filesystem::path& model) {
+    command.add_option("MODEL", model, "An ONNX model, binary or text")->required()->type_name("");
+  }
+
+  void add_native_options(CLI::App& command) {
+    command.add_option("--threads", options_.threads, "The most threads that a call uses (default: one a core)")
+        ->check(CLI::Range(1, 4096).description(""))
+        ->type_name("N");
+    command.add_flag_callback(
+        "--no-fallback", [this] { options_.fallback = false; }, "Fail rather than hand an operator to ONNX Runtime");
+  }
+
+  void add_backend_options(CLI::App& command) {
+    const auto choose = [this](const std::string& name) {
+      options_.backend = name == "ort" ? Backend::ort : Backend::native;
+    };
+    command.add_option_function<std::string>("--backend", choose, "What runs the model (default: native)")
+        ->check(CLI::IsMember({"native", "ort"}).description(""))
+        ->type_name("native|ort");
+    add_native_options(command);
+  }
+
+  void add_case_options(CLI::App& command) {
+    command.add_option("DIR", cases_.folders, "Test-case folders (model.onnx, test_data_set_*), or folders above them")
+        ->required()
+        ->type_name("");
+    command.add_flag("--json", cases_.json, "Print the results as one JSON object");
+  }
+
+  void add_run() {
+    CLI::App& command = add_command("run", "Run a model on inputs from files", "lenet.onnx images=seven.npy --out .");
+    add_model(command, run_.model);
+    command.add_option("NAME=FILE", run_.inputs, "Each input, from a .npy or .pb file")->type_name("");
+    command.add_option("--out", run_.out, "Write each output to DIR/NAME.npy instead of printing it")->type_name("DIR");
+    add_backend_options(command);
+    command.callback([this] { run(run_, options_); });
+  }
+
+  void add_test() {
+    CLI::App& command = add_command("test", "Check models against their expected outputs", "cases --no-fallback");
+    add_case_options(command);
+    add_backend_options(command);
+    command.callback([this] { passed_ = test(cases_, options_); });
+  }
+
+  void add_bench() {
+    CLI::App& command = add_command("bench", "Time models natively and on ONNX Runtime", "cases --threads 1");
+    add_case_options(command);
+    add_native_options(command);
+    command.add_option("--seconds", seconds_, "How long to time each case (default: 1)")
+        ->check(CLI::Range(0.001, 3600.0).description(""))
+        ->type_name("S");
+    command.callback([this] { passed_ = bench(cases_, options_, seconds_); });
+  }
+
+  void add_show() {
+    CLI::App& command = add_command("show", "Print a model's graph, or draw it", "maze.onnx --svg > maze.svg");
+    add_model(command, model_);
+    auto* dot = command.add_flag_callback("--dot", [this] { view_ = View::dot; }, "In Graphviz's DOT language");
+    command.add_flag_callback("--svg", [this] { view_ = View::svg; }, "As a picture")->excludes(dot);
+    command.callback([this] { show(model_, view_); });
+  }
+
+  void add_explain() {
+    CLI::App& command =
+        add_command("explain", "Print a model's kernels, what fused, and what falls back and why", "lenet.onnx");
+    add_model(command, model_);
+    add_native_options(command);
+    command.callback([this] { explain(model_, options_); });
+  }
+
+  void add_lift() {
+    CLI::App& command = add_command("lift", "Write a model as C++ source, with its weights", "lenet.onnx -o lenet");
+    add_model(command, lift_.model);
+    command.add_option("-o,--out", lift_.out, "The folder to write to")->required()->type_name("DIR");
+    command.add_option("--name", lift_.name, "Of the namespace and the targets (default: the model's file name)")
+        ->type_name("NAME");
+    command.add_flag("--force", lift_.force, "Replace files that exist");
+    command.callback([this] { lift(lift_); });
+  }
+
+  CLI::App app_{"Runs, checks, times and inspects ONNX models.", "clew"};
+  CompileOptions options_;
+  RunArguments run_;
+  CaseArguments cases_;
+  LiftArguments lift_;
+  std::filesystem::path model_;
+  View view_ = View::text;
+  double seconds_ = 1;
+  bool passed_ = true;
+};
+
+}  // namespace
+}  // namespace clew::cli
+
+int main(int argc, char** argv) {
+  try {
+    const int status = clew::cli::CommandLine().execute(argc, argv);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout)) throw clew::Error("cannot write to standard output");
+    return status;
+  } catch (const std::bad_alloc&) {
+    std::cerr << "clew: out of memory\n";
+  } catch (const std::exception& error) {
+    std::cerr << "clew: " << error.what() << '\n';
+  }
+  return 1;
+}
