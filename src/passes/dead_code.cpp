@@ -11,6 +11,7 @@ namespace clew::passes {
 namespace {
 
 using ir::Value;
+using Values = boost::unordered_flat_set<const Value*>;
 
 size_t position_of(const Value* value, const std::vector<Value*>& values) {
   return std::ranges::find(values, value) - values.begin();
@@ -35,7 +36,7 @@ class Liveness {
     }
   }
 
-  bool holds(const Value* value) const { return values_.contains(value); }
+  const Values& values() const { return values_; }
   bool holds(const ir::Node& node) const { return nodes_.contains(&node); }
 
  private:
@@ -73,25 +74,25 @@ class Liveness {
     mark(loop.region("body").outputs.at(i + 1));
   }
 
-  boost::unordered_flat_set<const Value*> values_;
+  Values values_;
   boost::unordered_flat_set<const ir::Node*> nodes_;
   std::unordered_map<const ir::Graph*, const ir::Node*> loops_;
   std::vector<const Value*> pending_;
 };
 
-void trim_if(ir::Node& node, const Liveness& live) {
+void trim_if(ir::Node& node, const Values& live) {
   for (size_t i = node.outputs.size(); i-- > 0;) {
-    if (live.holds(node.outputs[i])) continue;
+    if (live.contains(node.outputs[i])) continue;
     erase_at(node.outputs, i);
     for (const ir::Region& branch : node.regions) erase_at(branch.graph->outputs, i);
   }
 }
 
-void trim_loop(ir::Node& node, const Liveness& live) {
+void trim_loop(ir::Node& node, const Values& live) {
   ir::Graph& body = node.region("body");
   for (size_t i = node.outputs.size(); i-- > 0;) {
     const bool is_carried = i < carried_count(node);
-    if (live.holds(node.outputs[i]) || (is_carried && live.holds(body.inputs[i + 2]))) continue;
+    if (live.contains(node.outputs[i]) || (is_carried && live.contains(body.inputs[i + 2]))) continue;
     erase_at(node.outputs, i);
     erase_at(body.outputs, i + 1);
     if (!is_carried) continue;
@@ -100,8 +101,8 @@ void trim_loop(ir::Node& node, const Liveness& live) {
   }
 }
 
-void trim_optional_outputs(ir::Node& node, const Liveness& live) {
-  if (std::ranges::all_of(node.outputs, [&](const Value* output) { return !output || live.holds(output); })) return;
+void trim_optional_outputs(ir::Node& node, const Values& live) {
+  if (std::ranges::all_of(node.outputs, [&](const Value* output) { return !output || live.contains(output); })) return;
   const formats::Schema* schema = formats::find_schema(node);
   if (!schema || (node.is("BatchNormalization") && node.get<int64_t>("training_mode") != 0)) return;
   // Attention operators take a cache only if they also give one, and give its keys and values together.
@@ -111,17 +112,18 @@ void trim_optional_outputs(ir::Node& node, const Liveness& live) {
   }
   const auto is_cache = [&](size_t i) { return schema->outputs[i].name.starts_with("present"); };
   const size_t count = std::min(node.outputs.size(), schema->outputs.size());
-  for (size_t i = 0; i < count; ++i) keeps_cache |= is_cache(i) && live.holds(node.outputs[i]);
+  for (size_t i = 0; i < count; ++i) keeps_cache |= is_cache(i) && live.contains(node.outputs[i]);
   for (size_t i = 0; i < count; ++i) {
     const bool is_optional = schema->outputs[i].arity == formats::Parameter::Arity::optional;
-    if (is_optional && !live.holds(node.outputs[i]) && !(keeps_cache && is_cache(i))) node.outputs[i] = nullptr;
+    if (is_optional && !live.contains(node.outputs[i]) && !(keeps_cache && is_cache(i))) node.outputs[i] = nullptr;
   }
 }
 
 void sweep(ir::Graph& root) {
-  const Liveness live(root);
+  const Liveness liveness(root);
+  const Values& live = liveness.values();
   ir::for_each_graph(root, [&](ir::Graph& graph) {
-    std::erase_if(graph.nodes, [&](const auto& node) { return !live.holds(*node); });
+    std::erase_if(graph.nodes, [&](const auto& node) { return !liveness.holds(*node); });
     for (const auto& node : graph.nodes) {
       if (node->is("If")) {
         trim_if(*node, live);
@@ -135,6 +137,14 @@ void sweep(ir::Graph& root) {
 }
 
 }  // namespace
+
+void drop_unread_outputs(ir::Model& model) {
+  for (ir::Graph* graph : ir::roots(model)) {
+    Values read;
+    ir::for_each_use(*graph, [&](const Value* use) { read.insert(use); });
+    ir::for_each_node(*graph, [&](ir::Node& node) { trim_optional_outputs(node, read); });
+  }
+}
 
 void remove_dead_code(ir::Model& model) {
   std::set<const ir::Graph*> called;

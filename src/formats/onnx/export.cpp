@@ -199,18 +199,24 @@ class Writer {
   }
 
   void write_attributes(const ir::Node& node, onnx::NodeProto& proto) const {
+    const auto write = [&](const std::string& name, const AttributeValue& value) {
+      onnx::AttributeProto& attribute = *proto.add_attribute();
+      attribute.set_name(name);
+      to_proto(value, attribute);
+    };
+    // From opset 18 on, ONNX's checker expands this operator without filling in the default.
+    if (node.is("MeanVarianceNormalization") && !node.attribute("axes")) {
+      write("axes", *find_schema(node)->attribute("axes")->default_value);
+    }
     if (node.attributes.empty()) return;
     const Schema* stamped = find_schema(node.domain, node.op, opsets_.at(node.domain));
     for (const auto& [name, value] : node.attributes) {
       // The opset was chosen so that an attribute that it lacks has its default.
-      if (stamped && onnx_schema(*stamped) && !stamped->attribute(name)) continue;
-      onnx::AttributeProto& attribute = *proto.add_attribute();
-      attribute.set_name(name);
-      to_proto(value, attribute);
+      if (!stamped || !onnx_schema(*stamped) || stamped->attribute(name)) write(name, value);
     }
   }
 
-  bool is_scalar(const ir::Value& value) const { return value.type.has_rank() && value.type.dims().empty(); }
+  static bool is_scalar(const ir::Value& value) { return value.type.has_rank() && value.type.dims().empty(); }
 
   /// A condition or trip count. Runtimes disagree on any that is absent or not of rank 0.
   std::string control_input(const ir::Value* input, size_t position, const ir::Graph& graph) {

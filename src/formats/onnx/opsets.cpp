@@ -25,7 +25,7 @@ bool may_drop_last_window(const ir::Node& node) {
   };
   for (size_t i = 0; i < kernel.size(); ++i) {
     const double extent = (at("kernel_shape", i, 1) - 1) * at("dilations", i, 1) + 1;
-    if (at("strides", i, 1) + at("pads", kernel.size() + i, 0) - extent > 1) return true;
+    if (at("strides", i, 1) + at("pads", kernel.size() + i, 0) > extent) return true;
   }
   return false;
 }
