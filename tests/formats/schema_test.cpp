@@ -84,8 +84,8 @@ TEST(Infer, MicrosoftOperators) {
                   {number("K", 64), number("N", 8), number("block_size", 32)}, ms),
             "float[b,s,8]");
   EXPECT_EQ(infer("GroupQueryAttention", {"float[b,s,96]", "", "", "", "", "int32[b]", "int32[]"},
-                  {number("num_heads", 4), number("kv_num_heads", 1)}, ms, 2),
-            "float[b,s,64] float[b,1,?,16]");
+                  {number("num_heads", 4), number("kv_num_heads", 1)}, ms, 3),
+            "float[b,s,64] float[b,1,?,16] float[b,1,?,16]");
   EXPECT_EQ(infer("MultiHeadAttention", {"float[b,s,8]", "float[b,t,8]", "float[b,t,6]"}, {number("num_heads", 2)}, ms),
             "float[b,s,6]");
   EXPECT_EQ(infer("Attention", {"float[b,s,8]", "float[8,12]"}, {number("num_heads", 2)}, ms), "float[b,s,4]");
@@ -102,7 +102,7 @@ TEST(SchemaFile, RegistersAUsersOperator) {
      "outputs": [{"name": "Y", "type": "T", "shape": "X[:-1], (X[-1] + by - 1) / by"}],
      "attributes": [{"name": "by", "type": "int", "default": 2}]}]})json"));
   EXPECT_EQ(infer("Pool", {"double[n,7]"}, {}, "test.schema"), "double[n,4]");
-EXPECT_EQ(formats::newest_opset("test.schema"), 2);
+  EXPECT_EQ(formats::newest_opset("test.schema"), 2);
 }
 
 TEST(SchemaFile, MistakesNameTheOperator) {

@@ -18,8 +18,8 @@ constexpr int most_open_brackets = 1000;
 bool is_text(std::string_view bytes) {
   bytes = without_byte_order_mark(bytes);
   const size_t first = bytes.find_first_not_of(" \t\r\n");
-  return first != std::string_view::npos &&
-         (bytes[first] == '#' || (bytes[first] == '<' && bytes.find("=>") != std::string_view::npos));
+  return first != std::string_view::npos && (bytes[first] == '#' || bytes[first] == '<') &&
+         bytes.find("opset_import") != std::string_view::npos;
 }
 
 onnx::ModelProto parse_binary(std::string_view bytes) {

@@ -46,6 +46,11 @@ std::unique_ptr<ir::Graph> expand(const ir::Node& node) {
     function = *original.GetFunction(original.function_opset_versions().back());
   }
 
+  // The body of an operator of another domain may not name the opset of the standard operators that it uses.
+  if (std::ranges::none_of(function.opset_import(), [](const auto& opset) { return opset.domain().empty(); })) {
+    function.add_opset_import()->set_version(newest_opset(""));
+  }
+
   ir::Model model;
   model.graph = import_function_body(function, call);
   auto input = model.graph->inputs.begin();
