@@ -78,7 +78,7 @@ class CommandLine {
   void add_run() {
     CLI::App& command = add_command("run", "Run a model on inputs from files", "lenet.onnx images=seven.npy --out .");
     add_model(command, run_.model);
-    command.add_option("NAME=FILE", run_.inputs, "Each input, from a .npy or .pb file")->type_name("");
+    command.add_option("INPUT", run_.inputs, "Each as NAME=FILE, where FILE is a .npy or .pb file")->type_name("");
     command.add_option("--out", run_.out, "Write each output to DIR/NAME.npy instead of printing it")->type_name("DIR");
     add_backend_options(command);
     command.callback([this] { run(run_, options_); });
