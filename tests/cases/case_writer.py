@@ -27,11 +27,15 @@ class Case:
     opset: int = 21
     ml_opset: int | None = None
 
-    def write(self, parent: Path) -> Path:
-        """Returns the case's folder."""
+    def model(self) -> onnx.ModelProto:
         opsets = f'"": {self.opset}' + (f', "ai.onnx.ml": {self.ml_opset}' if self.ml_opset else "")
         model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{opsets}]> {self.name} {self.graph}")
         onnx.checker.check_model(model)
+        return model
+
+    def write(self, parent: Path) -> Path:
+        """Returns the case's folder."""
+        model = self.model()
         data_set = parent / self.name / "test_data_set_0"
         data_set.mkdir(parents=True, exist_ok=True)
         onnx.save(model, data_set.parent / "model.onnx")

@@ -1,0 +1,16 @@
+# The examples use Clew as any program would, through its public headers alone.
+find_package(CLI11 CONFIG REQUIRED)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+
+add_library(example_support STATIC support/arguments.cpp support/three_ways.cpp)
+target_include_directories(example_support PUBLIC .)
+target_link_libraries(example_support PUBLIC clew::clew fmt::fmt PRIVATE CLI11::CLI11)
+set_source_files_properties(support/arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+foreach(name maze mnist)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE example_support)
+  target_compile_definitions(${name} PRIVATE EXAMPLE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/${name}")
+endforeach()
