@@ -21,7 +21,8 @@ std::vector<Datum> run(const RandomCase& c, const CompileOptions& options) {
 }
 
 testing::AssertionResult agree(const Array& got, const Array& wanted) {
-  if (got.type() != wanted.type()) return testing::AssertionFailure() << got.type().str() << " for " << wanted.type().str();
+  if (got.type() != wanted.type())
+    return testing::AssertionFailure() << got.type().str() << " for " << wanted.type().str();
   double scale = 1;
   for (const float x : wanted.as<float>()) scale = std::max<double>(scale, std::abs(x));
   for (int64_t i = 0; i < got.size(); ++i) {

@@ -15,7 +15,9 @@ namespace {
 
 using Shape = std::vector<int64_t>;
 
-int64_t size_of(const Shape& shape) { return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies()); }
+int64_t size_of(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
+}
 
 /// A float tensor whose shape the generator knows.
 struct Item {
@@ -57,7 +59,9 @@ class Generator {
   T one_of(std::initializer_list<T> list) {
     return list.begin()[between(0, std::ssize(list) - 1)];
   }
-  int64_t size() { return chance(40) ? 0 : one_of<int64_t>({1, 1, 2, 3, 4, 5, 7, 8, 12, 15, 16, 17, 31, 32, 33, 64, 70}); }
+  int64_t size() {
+    return chance(40) ? 0 : one_of<int64_t>({1, 1, 2, 3, 4, 5, 7, 8, 12, 15, 16, 17, 31, 32, 33, 64, 70});
+  }
   int64_t axis_of(const Item& x) { return between(0, x.rank() - 1); }
   Item pick() { return chance(3) ? items_[between(0, std::ssize(items_) - 1)] : items_.back(); }
 
@@ -104,7 +108,8 @@ class Generator {
     if (chance(4)) return item(node(one_of({"Tanh", "Sigmoid", "Erf"}), {x.value}), kRounded);
     const Item y = partner(x);
     if (chance(4) && x.is_exact() && y.is_exact()) {
-      return item(node("Where", {node("Less", {x.value, y.value}), x.value, node("Neg", {y.value})}), std::max(x.products, y.products));
+      return item(node("Where", {node("Less", {x.value, y.value}), x.value, node("Neg", {y.value})}),
+                  std::max(x.products, y.products));
     }
     if (chance(3)) return item(node("Mul", {x.value, y.value}), x.products + y.products + 1);
     return item(node(one_of({"Add", "Sub", "Max", "Min"}), {x.value, y.value}), std::max(x.products, y.products));
@@ -135,14 +140,17 @@ class Generator {
         std::ranges::shuffle(numbers, random_);
         return node("Transpose", {x.value}, {{"perm", numbers}});
       case 1: {
-        const int64_t step = one_of<int64_t>({1, 1, 2, 3, 5, -1, -2}), low = between(-1, n / 2) - (chance(3) ? n : 0), high = between(n / 2, n + 1);
-        return node("Slice", {x.value, list({step > 0 ? low : high}), list({step > 0 ? high : low}), list({axis}), list({step})});
+        const int64_t step = one_of<int64_t>({1, 1, 2, 3, 5, -1, -2}), low = between(-1, n / 2) - (chance(3) ? n : 0),
+                      high = between(n / 2, n + 1);
+        return node("Slice", {x.value, list({step > 0 ? low : high}), list({step > 0 ? high : low}), list({axis}),
+                              list({step})});
       }
       case 2: {
         if (size_of(x.shape) == 0) throw Error("nothing to pad");
         const std::string mode = one_of({"constant", "constant", "edge", "reflect", "wrap"});
         numbers.resize(2 * x.rank());
-        for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = chance(2) ? 0 : between(0, std::min<int64_t>(3, x.shape[i % x.rank()] - 1));
+        for (size_t i = 0; i < numbers.size(); ++i)
+          numbers[i] = chance(2) ? 0 : between(0, std::min<int64_t>(3, x.shape[i % x.rank()] - 1));
         return node("Pad", {x.value, list(numbers), constant(data({}))}, {{"mode", mode}});
       }
       case 3:
@@ -156,7 +164,8 @@ class Generator {
       case 5:
         numbers = x.shape;
         numbers[axis] = size();
-        return node("Concat", {x.value, operand(numbers).value, chance(2) ? node("Neg", {x.value}) : x.value}, {{"axis", axis}});
+        return node("Concat", {x.value, operand(numbers).value, chance(2) ? node("Neg", {x.value}) : x.value},
+                    {{"axis", axis}});
       default: return reshape(x);
     }
   }
@@ -169,7 +178,8 @@ class Generator {
     if (x.is_exact() && chance(4)) {
       return item(to_float(node(one_of({"ArgMax", "ArgMin"}), {x.value}, {{"axis", axis}, keepdims})), 1);
     }
-    if (x.is_exact() && chance(3)) return item(node(one_of({"Softmax", "LogSoftmax"}), {x.value}, {{"axis", axis}}), kRounded);
+    if (x.is_exact() && chance(3))
+      return item(node(one_of({"Softmax", "LogSoftmax"}), {x.value}, {{"axis", axis}}), kRounded);
     if (chance(3)) return item(node("Sub", {x.value, node("ReduceMean", {x.value, axes})}), kRounded);
     return item(node(one_of({"ReduceMax", "ReduceMin"}), {x.value, axes}, {keepdims}), x.products);
   }
@@ -183,8 +193,12 @@ class Generator {
       std::swap(order[x.rank() - 1], order[x.rank() - 2]);
       return item(node("MatMul", {x.value, node("Transpose", {x.value}, {{"perm", order}})}), 2 * x.products + 2);
     }
-    if (chance(3)) return item(node("MatMul", {operand({width, x.shape[std::max<int64_t>(x.rank() - 2, 0)]}).value, x.value}), x.products + 2);
-    return item(node("MatMul", {x.value, operand(chance(6) ? Shape{x.shape.back()} : Shape{x.shape.back(), width}).value}), x.products + 2);
+    if (chance(3))
+      return item(node("MatMul", {operand({width, x.shape[std::max<int64_t>(x.rank() - 2, 0)]}).value, x.value}),
+                  x.products + 2);
+    return item(
+        node("MatMul", {x.value, operand(chance(6) ? Shape{x.shape.back()} : Shape{x.shape.back(), width}).value}),
+        x.products + 2);
   }
 
   Item window(const Item& x) {
@@ -196,7 +210,9 @@ class Generator {
       for (const int64_t side : {i, i + x.rank() - 2}) pads[side] = between(0, taps[i] - 1);
     }
     std::vector<Attribute> attributes{{"kernel_shape", taps}, {"strides", strides}, {"pads", pads}};
-    if (chance(3)) return chance(2) ? item(node("MaxPool", {x.value}, attributes), x.products) : item(node("AveragePool", {x.value}, attributes), kRounded);
+    if (chance(3))
+      return chance(2) ? item(node("MaxPool", {x.value}, attributes), x.products)
+                       : item(node("AveragePool", {x.value}, attributes), kRounded);
     const int64_t groups = std::gcd(x.shape[1], one_of<int64_t>({1, 1, 2, x.shape[1]}));
     const int64_t filters = groups * (groups > 2 ? between(1, 2) : std::max<int64_t>(size(), 1));
     attributes.push_back({"group", groups});
@@ -259,7 +275,8 @@ class Generator {
       ir::Value* next = node("Clip", {step_from(state).value, constant(floats({}, {-2})), constant(floats({}, {2}))});
       graph_->outputs = {goes_on, next, node("Concat", {log, next}, {{"axis", axis}}), state.value};
     });
-    ir::Node* made = graph_->add_node("Loop", {constant(integers({}, {trips})), constant(integers({}, {1}, DType::boolean)), x.value, x.value}, 3);
+    ir::Node* made = graph_->add_node(
+        "Loop", {constant(integers({}, {trips})), constant(integers({}, {1}, DType::boolean)), x.value, x.value}, 3);
     made->regions.push_back(std::move(body));
     Shape shape = x.shape;
     const int64_t output = between(0, 2);
@@ -300,7 +317,8 @@ class Generator {
       for (ir::Value* value : graph.inputs) {
         std::vector<Dim> dims(value->type.dims().begin(), value->type.dims().end());
         for (Dim& dim : dims) {
-          if (&graph != graph_ || style == 1 || chance(2)) dim = &graph != graph_ || chance(3) ? Dim() : Dim("n" + std::to_string(dim.size));
+          if (&graph != graph_ || style == 1 || chance(2))
+            dim = &graph != graph_ || chance(3) ? Dim() : Dim("n" + std::to_string(dim.size));
         }
         value->type = Type::tensor(value->type.dtype(), dims);
       }

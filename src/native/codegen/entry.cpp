@@ -143,6 +143,8 @@ class EntryEmitter {
 
   void emit_statement(Assign& s) { ir_.CreateStore(values_(s.value), variable(s.symbol)); }
 
+  void emit_statement(Stores& s) { values_.store_all(s); }
+
   void emit_statement(Check& s) {
     const auto stop = [&] {
       for (size_t i = 0; i < std::min<size_t>(s.details.size(), CLEW_MAX_DETAILS); ++i) {

@@ -248,7 +248,7 @@ Value* Values::emit(Expr e) {
     case Op::select: return ir_.CreateSelect((*this)(e->args[0]), operand(1), operand(2));
     case Op::bit_cast: return ir_.CreateBitCast(operand(0), type);
     case Op::cast:
-      if (e->type == DType::bfloat16 || e->args[0]->type == DType::bfloat16) return (*this)(expand_bfloat16_cast(e));
+      if (const Expr expansion = expand_cast(e)) return (*this)(expansion);
       return emit_cast(ir_, e->args[0]->type, e->type, operand(0), type);
     case Op::call: return emit_call(e);
     case Op::reduce: emit_reductions({&e, 1}); return known_.at(e);

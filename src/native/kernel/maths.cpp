@@ -94,8 +94,9 @@ Expansion expand_call(Expr call) {
   return {};
 }
 
-Expr expand_bfloat16_cast(Expr conversion) {
+Expr expand_cast(Expr conversion) {
   const Expr x = conversion->args[0];
+  if (x->type != bfloat16 && conversion->type != bfloat16) return {};
   if (x->type == bfloat16) return bit_cast(float32, cast(uint32, bit_cast(uint16, x)) << 16);
   const Expr bits = bit_cast(uint32, x);
   const Expr nearest_even = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;

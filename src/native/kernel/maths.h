@@ -14,7 +14,7 @@ struct Expansion {
 
 Expansion expand_call(Expr call);
 
-/// Conversions between float and bfloat16, which few machines have.
-Expr expand_bfloat16_cast(Expr cast);
+/// A conversion that few machines have, such as one of bfloat16, in terms of others. Empty for any other.
+Expr expand_cast(Expr cast);
 
 }  // namespace clew::native

@@ -142,6 +142,12 @@ Lazy Builder::stored_in(Buffer& buffer, const Exprs& shape, size_t outermost) {
   return stage;
 }
 
+Lazy Builder::reserve(DType type, const Exprs& shape) {
+  Stage& stage = add_stage(type, shape);
+  emit(Compute{&stage});
+  return deliver(stage, program_.add_buffer(type));
+}
+
 Lazy Builder::opaque(Type type) {
   Buffer& buffer = program_.add_buffer(DType::undefined, Buffer::Kind::external, program_.handles++);
   return program_.stages.emplace_back(Stage{.buffer = &buffer, .is_opaque = true, .opaque_type = type});

@@ -64,6 +64,8 @@ class Builder {
   Lazy scalar(Expr value) { return from_elements(value->type, {}, {value}); }
   /// Elements that a buffer holds already, with `outermost` as the slowest axis.
   Lazy stored_in(Buffer& buffer, const Exprs& shape, size_t outermost = 0);
+  /// Memory for a tensor, with nothing in it yet.
+  Lazy reserve(DType type, const Exprs& shape);
   Lazy opaque(Type type);
   /// Makes a tensor lie in `buffer`, by having it computed there if that is still possible. Gives the stored stage.
   Lazy deliver(Lazy value, Buffer& buffer, size_t outermost = 0);

@@ -33,6 +33,9 @@ class MemoryPlanner {
           [&](Kernel& s) {
             for (Buffer* buffer : buffers_in(s.body)) mention(*buffer);
           },
+          [&](Stores& s) {
+            for (const Store& store : s.stores) mention(*store.buffer);
+          },
           [&](Reserve& s) { reserve(s); },
           [&](Advance& s) {
             mention(*s.current).partner = &mention(*s.next);

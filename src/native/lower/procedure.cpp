@@ -1,0 +1,69 @@
+#include "native/lower/procedure.h"
+
+namespace clew::native {
+namespace {
+
+Block block_of(Builder& b, const std::function<void()>& build) {
+  Builder::Scope scope;
+  if (build) b.within(scope, build);
+  return std::move(scope.block);
+}
+
+void visit_from(Builder& b, const Exprs& extents, Exprs& indices, const std::function<void(Indices)>& body) {
+  if (indices.size() == extents.size()) return body(indices);
+  const Expr extent = extents[indices.size()], counter = extent.is(1) ? Expr(0) : new_size();
+  indices.push_back(counter);
+  if (extent.is(1)) return visit_from(b, extents, indices, body);
+  b.emit(Assign{counter, 0, true});
+  b.emit(While{counter < extent, block_of(
+                                     b,
+                                     [&] {
+                                       visit_from(b, extents, indices, body);
+                                       b.emit(Assign{counter, counter + 1, true});
+                                     })});
+}
+
+}  // namespace
+
+Variable::Variable(Builder& b, Expr initial) : b_(b), symbol_(new_symbol(initial->type)) { set(initial); }
+
+Expr Variable::get() const {
+  const Expr now = new_symbol(symbol_->type);
+  b_.emit(Assign{now, symbol_, true});
+  return now;
+}
+
+void Variable::set(Expr value) const { b_.emit(Assign{symbol_, cast(symbol_->type, value), true}); }
+
+Table::Table(Builder& b, Lazy initial) : b_(b), stored_(b.copy_to(initial, b.program().add_buffer(initial.type()))) {}
+
+Table::Table(Builder& b, DType type, const Exprs& shape) : b_(b), stored_(b.reserve(type, shape)) {}
+
+Expr Table::get(const Exprs& indices) const { return b_.bind(stored_(indices)); }
+
+void Table::set(const Exprs& indices, Expr value) const {
+  const Stage& stage = stored_.stage();
+  b_.emit(Stores{{{stage.buffer, dot(indices, stage.strides), cast(stage.type, value)}}});
+}
+
+void repeat_while(Builder& b, const std::function<Expr()>& condition, const std::function<void()>& body) {
+  const Expr goes_on = new_symbol(DType::boolean);
+  b.emit(Assign{goes_on, condition(), true});
+  b.emit(While{goes_on, block_of(b, [&] {
+                 body();
+                 b.emit(Assign{goes_on, condition(), true});
+               })});
+}
+
+void for_each_index(Builder& b, const Exprs& extents, const std::function<void(Indices)>& body) {
+  Exprs indices;
+  if (!product_of(extents).is(0)) visit_from(b, extents, indices, body);
+}
+
+void when(Builder& b, Expr condition, const std::function<void()>& then, const std::function<void()>& otherwise) {
+  if (condition.integer()) return condition.is(1) ? then() : otherwise ? otherwise() : void();
+  Block first = block_of(b, then);
+  b.emit(Branch{condition, std::move(first), block_of(b, otherwise)});
+}
+
+}  // namespace clew::native

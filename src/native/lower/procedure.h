@@ -1,0 +1,46 @@
+// Step-by-step scalar code, for the operators that no formula describes: scatters, prefixes, sorts and searches.
+// It is neither fused nor vectorised, so whatever can be a map or a fold should be one, before or after.
+#pragma once
+
+#include "native/lower/builder.h"
+
+namespace clew::native {
+
+/// A scalar that is assigned again and again.
+class Variable {
+ public:
+  Variable(Builder& b, Expr initial);
+  /// The value at this point, which later assignments leave alone.
+  Expr get() const;
+  void set(Expr value) const;
+
+ private:
+  Builder& b_;
+  Expr symbol_;
+};
+
+/// A tensor whose elements are assigned one at a time. Indices are not checked.
+class Table {
+ public:
+  Table(Builder& b, Lazy initial);
+  /// With elements that are undefined until they are set.
+  Table(Builder& b, DType type, const Exprs& shape);
+
+  /// The element at this point, which later assignments leave alone.
+  Expr get(const Exprs& indices) const;
+  void set(const Exprs& indices, Expr value) const;
+  /// The contents, once nothing more will be set.
+  Lazy result() const { return stored_; }
+
+ private:
+  Builder& b_;
+  Lazy stored_;
+};
+
+/// `condition` is evaluated before each trip.
+void repeat_while(Builder& b, const std::function<Expr()>& condition, const std::function<void()>& body);
+/// Visits a box of indices in row-major order.
+void for_each_index(Builder& b, const Exprs& extents, const std::function<void(Indices)>& body);
+void when(Builder& b, Expr condition, const std::function<void()>& then, const std::function<void()>& otherwise = {});
+
+}  // namespace clew::native
