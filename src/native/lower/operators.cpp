@@ -1,5 +1,8 @@
 #include "native/lower/operators.h"
 
+#include <fmt/ranges.h>
+
+#include <algorithm>
 #include <map>
 
 #include "native/lower/tensors.h"
@@ -13,6 +16,17 @@ Lazy Call::operator[](size_t i) const {
 }
 
 size_t Call::axis(int64_t otherwise, size_t rank) const { return resolve_axis(integer("axis", otherwise), rank); }
+
+size_t Call::choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
+  const std::string given = text(name, std::string(*choices.begin()));
+  const auto* found = std::ranges::find(choices, given);
+  if (found == choices.end()) fail("{} must be one of {}, but is \"{}\"", name, fmt::join(choices, ", "), given);
+  return found - choices.begin();
+}
+
+Lazy Call::shaped(size_t i, std::string_view what, const Exprs& shape) const {
+  return require_shape(b, (*this)[i], what, shape);
+}
 
 Exprs Call::indices(size_t i) const {
   Exprs values = b.elements((*this)[i]);
@@ -35,8 +49,8 @@ const Operator* find_operator(const ir::Node& node) {
     }
     return rows;
   }();
-  const auto found = node.domain.empty() && node.version == 0 ? table.find(node.op) : table.end();
-  return found == table.end() ? nullptr : &found->second;
+  const auto found = table.find(node.domain.empty() ? node.op : node.domain + "." + node.op);
+  return found == table.end() || node.version != 0 ? nullptr : &found->second;
 }
 
 }  // namespace clew::native

@@ -18,6 +18,8 @@ struct Call {
 
   bool has(size_t i) const { return i < inputs.size() && inputs[i]; }
   Lazy operator[](size_t i) const;
+  /// Empty if the input is left out.
+  Lazy optional(size_t i) const { return has(i) ? inputs[i] : Lazy(); }
   int64_t integer(std::string_view name, int64_t otherwise) const { return node.get<int64_t>(name, otherwise); }
   bool flag(std::string_view name, bool otherwise = false) const { return integer(name, otherwise ? 1 : 0) != 0; }
   float real(std::string_view name, float otherwise) const { return node.get<float>(name, otherwise); }
@@ -27,6 +29,12 @@ struct Call {
   }
   /// The attribute "axis", as a position.
   size_t axis(int64_t otherwise, size_t rank) const;
+  /// The position of an attribute's text among the choices, of which the first is the default.
+  size_t choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
+  /// An input that must have this shape, in which an empty size stands for any.
+  Lazy shaped(size_t i, std::string_view what, const Exprs& shape) const;
+  /// The element of an input that has just one, as int64.
+  Expr index(size_t i, std::string_view what) const { return cast(DType::int64, b.only_element((*this)[i], what)); }
   /// The elements of an input, as int64.
   Exprs indices(size_t i) const;
   /// The elements of an input on which the code depends, such as axes; none if it is left out.
@@ -42,6 +50,7 @@ struct Operator {
   /// float16 and bfloat16 are storage types: most operators get them as float, and their results are rounded back.
   enum Halves : uint8_t { widened, as_they_are };
 
+  /// Outside `ai.onnx` the domain comes first, as in "com.microsoft.Gelu".
   std::string_view name;
   std::function<Results(const Call&)> lower;
   Halves halves = widened;

@@ -1,10 +1,11 @@
 // Matrix products. They are plain sums of products here: the scheduler finds the register tiles.
+#include "native/lower/products.h"
+
 #include "native/lower/operators.h"
 #include "native/lower/tensors.h"
 #include "types/fail.h"
 
 namespace clew::native {
-namespace {
 
 Lazy matmul(Builder& b, Lazy left, Lazy right) {
   const std::string message =
@@ -29,6 +30,8 @@ Lazy matmul(Builder& b, Lazy left, Lazy right) {
     });
   });
 }
+
+namespace {
 
 Results gemm(const Call& c) {
   if (c[0].rank() != 2 || c[1].rank() != 2) {

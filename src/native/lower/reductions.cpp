@@ -28,10 +28,6 @@ Lazy without(Builder& b, Lazy x, const Axes& axes) {
   return reshape(b, x, shape);
 }
 
-Lazy each(Builder& b, Lazy x, const std::function<Expr(Expr)>& formula) {
-  return b.map(x.shape(), [&](Indices at) { return formula(x(at)); });
-}
-
 /// Applies a function of reals, through double if the element is an integer.
 Expr as_real(Expr x, const std::function<Expr(Expr)>& formula) {
   return is_real(x->type) ? formula(x) : cast(x->type, formula(cast(DType::float64, x)));

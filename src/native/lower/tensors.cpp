@@ -27,6 +27,19 @@ std::vector<bool> mark_axes(std::span<const int64_t> axes, size_t rank) {
   return marked;
 }
 
+Lazy require_shape(Builder& b, Lazy x, std::string_view what, const Exprs& shape) {
+  if (x.rank() != shape.size()) fail("{} must have rank {}, but has rank {}", what, shape.size(), x.rank());
+  Exprs wanted = x.shape();
+  Expr fits = boolean(true);
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (shape[i]) wanted[i] = shape[i];
+    fits = fits & equal(wanted[i], x.dim(i));
+  }
+  b.require(fits, fmt::format("{0} must have the shape {1}, but has {1}", what, shape_slots(x.rank())),
+            concat(wanted, x.shape()));
+  return x;
+}
+
 Exprs broadcast_shapes(Builder& b, std::span<const Exprs> shapes) {
   Exprs result;
   for (const Exprs& shape : shapes) {
@@ -86,6 +99,10 @@ Lazy zip(Builder& b, const Lazies& operands, const Builder::Formula& combine) {
     for (const Lazy x : stretched) elements.push_back(x(at));
     return combine(elements);
   });
+}
+
+Lazy each(Builder& b, Lazy x, const std::function<Expr(Expr)>& formula) {
+  return b.map(x.shape(), [&](Indices at) { return formula(x(at)); });
 }
 
 Lazy convert(Builder& b, Lazy x, DType type) {
@@ -204,6 +221,15 @@ Lazy position_of_extreme(Builder& b, Op combiner, Lazy x, size_t axis, bool pref
     return select(equal(x(at), extreme(at)) | is_nan(x(at)), cast(type, at[axis]), identity_of(pick, type));
   });
   return convert(b, position, DType::int64);
+}
+
+Expr norm_term(Expr x, int64_t p) {
+  if (p < 1) fail("p must be positive, but is {}", p);
+  return p == 1 ? abs(x) : p == 2 ? x * x : call("pow", abs(x), constant(x->type, p));
+}
+
+Expr norm_root(Expr sum, int64_t p) {
+  return p == 1 ? sum : p == 2 ? sqrt(sum) : call("pow", sum, like(sum, 1 / static_cast<double>(p)));
 }
 
 Lazy checked_indices(Builder& b, Lazy indices, Expr size) {

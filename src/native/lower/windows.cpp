@@ -1,48 +1,12 @@
 // Operators that slide a window over the spatial axes: convolution and pooling.
+#include "native/lower/windows.h"
+
 #include <algorithm>
 
-#include "native/lower/operators.h"
 #include "native/lower/tensors.h"
 #include "types/fail.h"
 
 namespace clew::native {
-namespace {
-
-/// How a window moves along one spatial axis.
-struct Slide {
-  Expr size, taps, before, after, count;
-  int64_t stride, dilation;
-  /// Whether some tap of some window lies outside the input.
-  bool overhangs;
-
-  /// In the padded input.
-  Expr position(Expr window, Expr tap) const { return window * stride + tap * dilation; }
-  Expr nearest(Expr window, Expr tap) const {
-    const Expr at = position(window, tap) - before;
-    return overhangs ? clamp(at, 0, size - 1) : at;
-  }
-  Expr is_inside(Expr window, Expr tap) const { return equal(nearest(window, tap), position(window, tap) - before); }
-};
-
-struct Window {
-  std::vector<Slide> slides;
-
-  Exprs each(Expr Slide::* member) const {
-    Exprs values;
-    for (const Slide& slide : slides) values.push_back(slide.*member);
-    return values;
-  }
-  Exprs each(Expr (Slide::*member)(Expr, Expr) const, Indices windows, Indices taps) const {
-    Exprs values;
-    for (size_t i = 0; i < slides.size(); ++i) values.push_back((slides[i].*member)(windows[i], taps[i]));
-    return values;
-  }
-  Expr is_inside(Indices windows, Indices taps) const {
-    Expr all = boolean(true);
-    for (const Expr inside : each(&Slide::is_inside, windows, taps)) all = all & inside;
-    return all;
-  }
-};
 
 std::vector<int64_t> per_axis(const Call& c, std::string_view name, size_t count, int64_t least) {
   std::vector<int64_t> values = c.integers(name, std::vector(count, least));
@@ -53,14 +17,15 @@ std::vector<int64_t> per_axis(const Call& c, std::string_view name, size_t count
   return values;
 }
 
-Window window_of(const Call& c, const Exprs& taps) {
+Window window_of(const Call& c, const Exprs& taps, Indices sizes) {
   const size_t rank = taps.size();
   const auto strides = per_axis(c, "strides", rank, 1), dilations = per_axis(c, "dilations", rank, 1);
   const auto pads = per_axis(c, "pads", 2 * rank, 0);
   const std::string mode = c.text("auto_pad", "NOTSET");
   Window window;
   for (size_t i = 0; i < rank; ++i) {
-    Slide s{c[0].dim(2 + i), taps[i], pads[i], pads[rank + i], {}, strides[i], dilations[i], false};
+    const Expr size = sizes.empty() ? c[0].dim(2 + i) : sizes[i];
+    Slide s{size, taps[i], pads[i], pads[rank + i], {}, strides[i], dilations[i], false};
     const Expr span = (s.taps - 1) * s.dilation + 1;
     const bool rounds_up = c.flag("ceil_mode") && mode == "NOTSET" && s.stride > 1;
     if (mode == "SAME_UPPER" || mode == "SAME_LOWER") {
@@ -83,8 +48,7 @@ Window window_of(const Call& c, const Exprs& taps) {
   return window;
 }
 
-Results convolve(const Call& c) {
-  const Lazy x = c[0], weights = c[1];
+Lazy convolve(const Call& c, Lazy x, Lazy weights, Lazy bias) {
   if (x.rank() < 3 || weights.rank() != x.rank()) {
     fail("the input and the weights must have one rank of 3 or more, but have {} and {}", x.rank(), weights.rank());
   }
@@ -97,9 +61,9 @@ Results convolve(const Call& c) {
   c.b.require(equal(depth * groups, x.dim(1)) & equal(per_group * groups, filters),
               "{} filters of {} channels in {} groups do not fit an input of {} channels",
               {filters, depth, groups, x.dim(1)});
-  if (c.has(2)) {
-    c.b.require(boolean(c[2].rank() == 1) & equal(c[2].size(), filters), "there are {} biases for {} filters",
-                {c[2].size(), filters});
+  if (bias) {
+    c.b.require(boolean(bias.rank() == 1) & equal(bias.size(), filters), "there are {} biases for {} filters",
+                {bias.size(), filters});
   }
   const Window window = window_of(c, taps);
   const Exprs none{0, 0};
@@ -111,9 +75,11 @@ Results convolve(const Call& c) {
       const Exprs place = window.each(&Slide::position, at.subspan(2), k.subspan(1));
       return padded(concat(Exprs{at[0], first_channel + k[0]}, place)) * weights(concat(at.subspan(1, 1), k));
     });
-    return c.has(2) ? sum + c[2]({at[1]}) : sum;
+    return bias ? sum + bias({at[1]}) : sum;
   });
 }
+
+namespace {
 
 /// Pooling never pads: a tap that falls outside reads the nearest element, and is then left out or is a duplicate.
 class Pool {
@@ -188,8 +154,25 @@ Results average_pool(const Call& c) {
   });
 }
 
+Results lp_pool(const Call& c) {
+  const Pool pool(c);
+  const int64_t p = c.integer("p", 2);
+  const Lazy sum = pool.over_windows(Op::add, c[0].type(), [&](Indices at, Indices taps) {
+    const Expr term = norm_term(pool.element(at, taps), p);
+    return select(pool.window.is_inside(at.subspan(2), taps), term, like(term, 0));
+  });
+  return each(c.b, sum, [&](Expr total) { return norm_root(total, p); });
+}
+
 }  // namespace
 
-Operators window_operators() { return {{"Conv", convolve}, {"MaxPool", max_pool}, {"AveragePool", average_pool}}; }
+Operators window_operators() {
+  return {
+      {"Conv", [](const Call& c) { return convolve(c, c[0], c[1], c.optional(2)); }},
+      {"MaxPool", max_pool},
+      {"AveragePool", average_pool},
+      {"LpPool", lp_pool},
+  };
+}
 
 }  // namespace clew::native
