@@ -33,6 +33,8 @@ struct CompileOptions {
   int threads = 0;
   /// Whether the native back end may hand an operator that it lacks to ONNX Runtime. If not, that is an error.
   bool fallback = true;
+  /// Whether native code times its kernels, for `explain` to report. Call such a model from one thread at a time.
+  bool profile = false;
   OrtOptions ort;
 };
 

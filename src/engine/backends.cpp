@@ -28,6 +28,7 @@ std::shared_ptr<const ir::Runnable> compile_owned(ir::Model model, const Compile
   native::Host host{.infer = [](ir::Model& single) { formats::infer(single); },
                     .expand = formats::expand,
                     .threads = options.threads,
+                    .profile = options.profile,
                     .shares_memory = is_single_operator};
   if (options.fallback) {
     CompileOptions exact = options;

@@ -17,6 +17,7 @@ struct Host {
   std::function<std::shared_ptr<const ir::Runnable>(const ir::Model&)> fall_back;
   /// 0 for one a core.
   int threads = 0;
+  bool profile = false;
   /// Whether the model works in memory common to all such models, as single operators do, and keeps none of its own.
   bool shares_memory = false;
 };

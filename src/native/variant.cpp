@@ -6,7 +6,6 @@
 
 #include "ir/signature.h"
 #include "native/codegen/compiler.h"
-#include "native/kernel/report.h"
 #include "native/lower/lower.h"
 #include "native/runtime/parallel.h"
 #include "native/schedule/schedule.h"
@@ -55,8 +54,8 @@ Variant::Variant(const ir::Graph& graph, std::span<const Datum> call, Builder::S
     fail("fallback is off, and these nodes cannot run natively:\n  {}", fmt::join(unsupported, "\n  "));
 
   const Target& target = host_target();
-  schedule(program, target);
-  report_ = native::report(program, describe);
+  schedule(program, target, host.profile);
+  report_ = Report(program, describe);
   ObjectCode object = compile_program(program, target);
   code_ = load_code(object.bytes);
 

@@ -5,7 +5,7 @@
 
 #include "native/codegen/jit.h"
 #include "native/host.h"
-#include "native/kernel/program.h"
+#include "native/kernel/report.h"
 #include "native/lower/builder.h"
 #include "native/runtime/workspace.h"
 
@@ -19,7 +19,7 @@ class Variant {
   /// False if this code is not for these inputs.
   bool try_run(std::span<const Datum> inputs, std::span<Datum> outputs, Workspace& workspace) const;
 
-  const std::string& report() const { return report_; }
+  std::string report() const { return report_.text(); }
   int fallback_nodes() const { return static_cast<int>(externals_.size()); }
 
  private:
@@ -54,7 +54,7 @@ class Variant {
   std::vector<Array> constants_;
   std::vector<const void*> constant_addresses_;
   LoadedCode code_;
-  std::string report_;
+  Report report_;
 };
 
 }  // namespace clew::native

@@ -27,7 +27,17 @@ Rival calls_of(const Runnable& runnable, const DataSet& data_set, std::vector<Da
   };
 }
 
-void bench_case(Result& result, const CompileOptions& options, Seconds budget) {
+/// Reading the clock slows small kernels, so the profile comes from a compilation of its own.
+std::string profile(const Model& model, const DataSet& data_set, const CompileOptions& options, Seconds budget) {
+  const auto timed = compile(model, options);
+  std::vector<Datum> outputs;
+  race(std::array{calls_of(timed, data_set, outputs)}, budget);
+  return timed.explain();
+}
+
+void bench_case(Result& result, const CompileOptions& wanted, Seconds budget) {
+  CompileOptions options = wanted;
+  options.profile = false;
   const fs::path file = model_file(result.folder);
   std::optional<Model> model;
   std::optional<Executable> native;
@@ -51,6 +61,7 @@ void bench_case(Result& result, const CompileOptions& options, Seconds budget) {
   // A repeated call reuses memory that the first did not, and must be right too.
   result.record(expectations.check(data_set, native_outputs));
   if (result.passed()) result.timings = Timings{medians[0], medians[1], native_load, ort_load};
+  if (wanted.profile) result.profile = profile(*model, data_set, wanted, budget / 2);
 }
 
 /// Three significant digits, but never an exponent.
@@ -81,6 +92,7 @@ class Table {
               {text_of(timings.native_call), text_of(timings.ort_call), rounded(timings.speedup()) + "×",
                text_of(timings.native_load), text_of(timings.ort_load)},
               fallback + result.message);
+    if (!result.profile.empty()) fmt::println("\n{}", result.profile);
     speedups_[result.folder.parent_path()].push_back(timings.speedup());
   }
 

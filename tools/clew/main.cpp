@@ -98,6 +98,7 @@ class CommandLine {
     command.add_option("--seconds", seconds_, "How long to time each case (default: 1)")
         ->check(CLI::Range(0.001, 3600.0).description(""))
         ->type_name("S");
+    command.add_flag("--profile", options_.profile, "Also list the time of each kernel, with the nodes that it covers");
     command.callback([this] { passed_ = bench(cases_, options_, seconds_); });
   }
 

@@ -25,6 +25,7 @@ struct Result {
   std::string message;
   int fallback_nodes = 0;
   std::optional<Timings> timings;
+  std::string profile;
 
   bool passed() const { return status == Status::pass; }
   /// Fails the case if there is a fault.

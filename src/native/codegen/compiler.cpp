@@ -98,6 +98,8 @@ ObjectCode compile_program(Program& program, const Target& target) {
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
     function.setDoesNotThrow();
+    // Some processors' models turn on a second instruction scheduler, which takes quadratic time and gains nothing.
+    if (machine->getTargetTriple().isX86()) function.addFnAttr("tune-cpu", "generic");
     for (const char* limit : {"prefer-vector-width", "min-legal-vector-width"}) {
       function.addFnAttr(limit, std::to_string(8 * target.vector_bytes));
     }

@@ -1,6 +1,7 @@
 #include "native/codegen/entry.h"
 
 #include <cstddef>
+#include <ctime>
 #include <map>
 
 #include "clew/error.h"
@@ -41,6 +42,7 @@ class EntryEmitter {
       if (program_.inputs[i]) receive(*program_.inputs[i], at(function_->getArg(1), i * sizeof(clew_tensor)));
     }
     emit(program_.body);
+    if (program_.clocks) add_to_clock(0, ir_.getInt64(1));
     ir_.CreateRet(ir_.getInt32(CLEW_OK));
     return std::move(constants_);
   }
@@ -100,7 +102,8 @@ class EntryEmitter {
   }
 
   Value* start_of(const Buffer& buffer) {
-    if (buffer.kind == Buffer::Kind::constant && buffer.constant.bytes() > kMaxEmbeddedBytes) {
+    if (buffer.kind == Buffer::Kind::constant &&
+        (buffer.constant.bytes() > kMaxEmbeddedBytes || &buffer == program_.clocks)) {
       const auto [entry, is_new] = constant_numbers_.emplace(&buffer, constants_.size());
       if (is_new) constants_.push_back(buffer.constant);
       return pointer_at(pointer_at(context_, offsetof(clew_context, constants)), sizeof(void*) * entry->second);
@@ -230,8 +233,25 @@ class EntryEmitter {
     for (size_t i = 0; i < s.results.size(); ++i) receive(*s.results[i], at(results, i * sizeof(clew_tensor)));
   }
 
+  Value* nanoseconds() {
+    Value* time = words(-1, {ir_.getInt64(0), ir_.getInt64(0)});
+    ir_.CreateCall(module_.getOrInsertFunction("clock_gettime", ir_.getInt32Ty(), ir_.getInt32Ty(), ir_.getPtrTy()),
+                   {ir_.getInt32(CLOCK_MONOTONIC), time});
+    return ir_.CreateAdd(ir_.CreateMul(integer_at(time, 0), ir_.getInt64(1'000'000'000)), integer_at(time, 8));
+  }
+  void add_to_clock(size_t index, Value* amount) {
+    Value* clock = at(start_of(*program_.clocks), 8 * index);
+    ir_.CreateStore(ir_.CreateAdd(integer_at(clock, 0), amount), clock);
+  }
+
   void emit_statement(Kernel& s) {
     if (s.ranges.empty() && s.work->bounds.high <= kMaxInlineWork) return emit_loops(values_, ir_, s.body);
+    Value* start = program_.clocks ? nanoseconds() : nullptr;
+    call_kernel(s);
+    if (start) add_to_clock(s.number + 1, ir_.CreateSub(nanoseconds(), start));
+  }
+
+  void call_kernel(Kernel& s) {
     const OutlinedKernel kernel = outliner_.outline(s, program_.worker);
     std::vector<Value*> passed, counts, whole;
     passed.reserve(kernel.buffers.size() + kernel.symbols.size());

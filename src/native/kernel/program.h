@@ -158,6 +158,7 @@ struct Kernel {
   std::set<int> origins;
   /// The schedule in words, a line for each loop nest.
   std::vector<std::string> notes;
+  int number = 0;
 };
 
 struct Statement
@@ -198,7 +199,9 @@ struct Program {
   Expr workers = new_size(1, 2), worker = new_size(0, 0);
   std::vector<Failure> failures;
   std::vector<Origin> origins;
-  int slots = 0;
+  int slots = 0, kernels = 0;
+  /// If profiling: an int64 for the number of calls, then one for the nanoseconds spent in each kernel.
+  Buffer* clocks = nullptr;
   /// How many values the host holds for `external` buffers.
   int handles = 0;
   std::deque<Stage> stages;

@@ -3,65 +3,59 @@
 #include <fmt/ranges.h>
 
 namespace clew::native {
-namespace {
 
-class Report {
- public:
-  Report(Program& program, const std::function<std::string(int)>& external) : program_(program), external_(external) {}
+Report::Report(Program& program, const std::function<std::string(int)>& external)
+    : clocks_(program.clocks ? program.clocks->constant : Array()), slots_(program.slots) {
+  add(program, program.body, "", external);
+}
 
-  std::string text() {
-    const std::string body = describe(program_.body, "");
-    return fmt::format("{}{} kernels, {} nodes on ONNX Runtime, {} memory slots\n", body, kernels_, externals_,
-                       program_.slots);
+void Report::add(const Program& program, Block& block, const std::string& indent,
+                 const std::function<std::string(int)>& external) {
+  const auto nested = [&](const char* title, Block& inner) {
+    const size_t at = lines_.size();
+    lines_.push_back({indent + title});
+    add(program, inner, indent + "  ", external);
+    if (lines_.size() == at + 1) lines_.back().text += ": scalar code";
+  };
+  for (Statement& statement : block) {
+    match(
+        statement, [&](Kernel& s) { add(program, s, indent); }, [&](While& s) { nested("loop", s.body); },
+        [&](Branch& s) {
+          nested("if", s.then);
+          if (!s.otherwise.empty()) nested("else", s.otherwise);
+        },
+        [&](External& s) {
+          ++externals_;
+          lines_.push_back({fmt::format("{}ONNX Runtime: {}", indent, external(s.id))});
+        },
+        [](auto& /*other*/) {});
   }
+}
 
- private:
-  /// Empty if the block is nothing but scalar work.
-  std::string describe(Block& block, const std::string& indent) {
-    std::string text;
-    const auto nested = [&](std::string_view title, Block& inner) {
-      const std::string body = describe(inner, indent + "  ");
-      return fmt::format("{}{}{}\n{}", indent, title, body.empty() ? ": scalar code" : "", body);
-    };
-    for (Statement& statement : block) {
-      match(
-          statement, [&](Kernel& s) { text += describe(s, indent); }, [&](While& s) { text += nested("loop", s.body); },
-          [&](Branch& s) {
-            text += nested("if", s.then);
-            text += nested("else", s.otherwise);
-          },
-          [&](External& s) {
-            ++externals_;
-            text += fmt::format("{}ONNX Runtime: {}\n", indent, external_(s.id));
-          },
-          [](auto& /*other*/) {});
-    }
-    return text;
+void Report::add(const Program& program, const Kernel& kernel, const std::string& indent) {
+  const bool is_scalar =
+      kernel.body.size() == 1 && std::holds_alternative<Stores>(kernel.body[0]) && kernel.work->bounds.high <= 4;
+  if (is_scalar) return;
+  std::vector<std::string_view> operators;
+  for (const int origin : kernel.origins) {
+    if (origin >= 0) operators.emplace_back(program.origins[origin].op);
   }
+  if (operators.empty()) operators.emplace_back("a copy");
+  const char* threaded = kernel.ranges.empty() ? "" : " (threaded)";
+  lines_.push_back(
+      {fmt::format("{}kernel {}{}: {}", indent, kernels_++, threaded, fmt::join(operators, " ")), kernel.number});
+  for (const std::string& note : kernel.notes) lines_.push_back({fmt::format("{}    {}", indent, note)});
+}
 
-  std::string describe(Kernel& kernel, const std::string& indent) {
-    if (kernel.body.size() == 1 && std::holds_alternative<Stores>(kernel.body[0]) && kernel.work->bounds.high <= 4)
-      return "";
-    std::vector<std::string_view> operators;
-    for (const int origin : kernel.origins) {
-      if (origin >= 0) operators.emplace_back(program_.origins[origin].op);
-    }
-    if (operators.empty()) operators.emplace_back("a copy");
-    std::string text = fmt::format("{}kernel {}{}: {}\n", indent, kernels_++,
-                                   kernel.ranges.empty() ? "" : " (threaded)", fmt::join(operators, " "));
-    for (const std::string& note : kernel.notes) text += fmt::format("{}    {}\n", indent, note);
-    return text;
+std::string Report::text() const {
+  const bool is_timed = clocks_ && clocks_.integer_at(0) > 0;
+  std::string text;
+  for (const Line& line : lines_) {
+    const double nanoseconds = is_timed && line.kernel >= 0 ? clocks_.real_at(line.kernel + 1) / clocks_.real_at(0) : 0;
+    if (is_timed) text += nanoseconds > 0 ? fmt::format("{:9.2f} µs  ", nanoseconds / 1000) : std::string(14, ' ');
+    text += line.text + "\n";
   }
-
-  Program& program_;
-  const std::function<std::string(int)>& external_;
-  int kernels_ = 0, externals_ = 0;
-};
-
-}  // namespace
-
-std::string report(Program& program, const std::function<std::string(int id)>& external) {
-  return Report(program, external).text();
+  return text + fmt::format("{} kernels, {} nodes on ONNX Runtime, {} memory slots\n", kernels_, externals_, slots_);
 }
 
 }  // namespace clew::native

@@ -7,7 +7,27 @@
 
 namespace clew::native {
 
-/// Lists the kernels within the control flow, with the nodes that each covers. `external` describes a call by its id.
-std::string report(Program& program, const std::function<std::string(int id)>& external);
+/// Lists the kernels within the control flow, with the nodes that each covers and, if profiling, its time so far.
+class Report {
+ public:
+  Report() = default;
+  /// `external` describes a call of the host by its id.
+  Report(Program& program, const std::function<std::string(int id)>& external);
+
+  std::string text() const;
+
+ private:
+  struct Line {
+    std::string text;
+    int kernel = -1;
+  };
+  void add(const Program& program, Block& block, const std::string& indent,
+           const std::function<std::string(int)>& external);
+  void add(const Program& program, const Kernel& kernel, const std::string& indent);
+
+  std::vector<Line> lines_;
+  Array clocks_;
+  int kernels_ = 0, externals_ = 0, slots_ = 0;
+};
 
 }  // namespace clew::native

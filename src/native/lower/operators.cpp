@@ -20,7 +20,8 @@ size_t Call::axis(int64_t otherwise, size_t rank) const { return resolve_axis(in
 size_t Call::choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
   const std::string given = text(name, std::string(*choices.begin()));
   const auto* found = std::ranges::find(choices, given);
-  if (found == choices.end()) fail("{} must be one of {}, but is \"{}\"", name, fmt::join(choices, ", "), given);
+  if (found == choices.end())
+    fail("{} must be one of {}, but is \"{}\"", name, fmt::join(std::span(choices), ", "), given);
   return found - choices.begin();
 }
 

@@ -78,7 +78,7 @@ class GroupEmitter {
       flat.rewrite([&](Expr e) { return share(e); });
       flat.axes.erase(flat.axes.begin(), flat.axes.begin() + std::ssize(shared_));
       normalise_axes(flat);
-      const Plan plan = plan_nest(flat, target_);
+      Plan plan = plan_nest(flat, target_);
       const auto place = [&](Buffer& buffer, Expr size) { return reserve_scratch(buffer, size); };
       for (Packing& packing : pack_operands(flat, plan, program_, place)) {
         steps.push_back({std::move(packing.copy), std::move(packing.plan), true});

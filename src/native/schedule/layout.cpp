@@ -54,7 +54,7 @@ size_t choose_layout(const Nest& nest, Program& program, const Target& target) {
     lay_out_all(nest.axes[i]);
     const Vectorisation candidate = evaluate(nest, target);
     // Rows of a batch may well be few, whatever the estimate says.
-    const double handicap = nest.axes[i]->extent.integer() ? 1.02 : 2;
+    const double handicap = !nest.axes[i]->extent.integer() ? 2 : best.is_scattered ? 1 : 1.02;
     if (candidate.axis && candidate.cost * handicap < best.cost) best = candidate, best_axis = nest.axes[i];
   }
   lay_out_all(best_axis);

@@ -11,6 +11,9 @@
 namespace clew::native {
 namespace {
 
+/// Weights larger than this do not stay in a core's own caches from call to call.
+constexpr size_t kStreamedBytes = size_t{1} << 19;
+
 /// Panels as wide as the tile, in each of which the reduction's steps follow each other.
 struct Panels {
   Exprs outer, steps;
@@ -93,7 +96,7 @@ bool is_worth_copying(Expr operand, const Panels& panels, const FlatNest& nest, 
 
 }  // namespace
 
-std::vector<Packing> pack_operands(FlatNest& nest, const Plan& plan, Program& program,
+std::vector<Packing> pack_operands(FlatNest& nest, Plan& plan, Program& program,
                                    const std::function<Expr(Buffer&, Expr size)>& place) {
   std::vector<Packing> packings;
   if (!plan.vector_axis) return packings;
@@ -109,7 +112,11 @@ std::vector<Packing> pack_operands(FlatNest& nest, const Plan& plan, Program& pr
 
       const bool is_constant = operand->buffer().kind == Buffer::Kind::constant && is_all_in_nest;
       if (Array array = is_constant ? pack_constant(operand, panels) : Array()) {
-        packed.emplace(operand, load(program.add_constant(std::move(array)), panels.position()));
+        Buffer& buffer = program.add_constant(std::move(array));
+        packed.emplace(operand, load(buffer, panels.position()));
+        if (plan.is_by_panels || (!plan.row_axis && buffer.constant.bytes() > kStreamedBytes)) {
+          plan.streamed.emplace_back(&buffer, product_of(extents_of(panels.steps))->value * panels.width);
+        }
       } else if (is_worth_copying(operand, panels, nest, plan)) {
         Buffer& buffer = program.add_buffer(operand->type);
         const Expr size = product_of(panels.shape()), position = place(buffer, size) + panels.position();

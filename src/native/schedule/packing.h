@@ -14,7 +14,7 @@ struct Packing {
 };
 
 /// Constants are packed here and now. `place` gives the position at which a run-time copy of some size starts.
-std::vector<Packing> pack_operands(FlatNest& nest, const Plan& plan, Program& program,
+std::vector<Packing> pack_operands(FlatNest& nest, Plan& plan, Program& program,
                                    const std::function<Expr(Buffer&, Expr size)>& place);
 
 }  // namespace clew::native

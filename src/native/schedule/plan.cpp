@@ -67,11 +67,16 @@ double cost_with(const FlatNest& nest, const Exprs& along, int full) {
     double cost = cost_of(e);
     const Expr axis = vector_axis(e);
     if (e->op == Op::reduce) {
-      total += count(e->args[0]->axes);
+      // Vectors of data, unlike packed weights, are often unaligned or need a copy for a tile to run at full speed.
+      const Exprs operands = loads_in(e);
+      const auto is_weights = [](Expr x) { return x->buffer().kind == Buffer::Kind::constant; };
+      const bool wastes_weights =
+          axis && std::ranges::any_of(operands, [&](Expr x) { return is_weights(x) && !x.uses(axis); });
+      total += count(e->args[0]->axes) * (wastes_weights ? 2 : 1);
       const Expr last = e->args.back();
       cost = std::ranges::find(along, last) == along.end() ? 0 : 2 * std::log2(lanes_along(last, full));
-      for (const Expr operand : loads_in(e)) {
-        if (operand->buffer().kind == Buffer::Kind::constant && axis) packable.insert(operand);
+      for (const Expr operand : operands) {
+        if (is_weights(operand) && axis) packable.insert(operand);
       }
     } else if (e->op == Op::load) {
       cost = axis && !packable.contains(e) ? access_cost(e->args[0], axis, lanes_along(axis, full)) : 1;
@@ -150,7 +155,7 @@ int max_rows(const Exprs& reductions, Expr axis) {
       if (!stride || !stride.integer()) return 8;
     }
   }
-  return axis->extent.integer() ? 28 : 12;
+  return axis->extent.integer() ? 14 : 12;
 }
 
 void choose_tile(Plan& plan, const FlatNest& nest, const Exprs& reductions, const Target& target) {
@@ -198,6 +203,8 @@ void order_loops(Plan& plan, const FlatNest& nest, const Exprs& reductions) {
     for (const Expr e : loads_in(reduction)) {
       double bytes = estimate(plan.vector_axis->extent) * bits_of(e->type) / 8;
       for (const Expr axis : reduction->reduced_axes()) bytes *= e.uses(axis) ? estimate(axis->extent) : 1;
+      const bool is_weights = e->buffer().kind == Buffer::Kind::constant;
+      if (is_weights) bytes = static_cast<double>(e->buffer().constant.bytes());
       const bool is_known = plan.vector_axis->extent.integer() && reduction->args.back()->extent.integer();
       if (!e.uses(plan.vector_axis) || e.uses(plan.row_axis) || bytes <= (is_known ? kCachedBytes : kCachedBytes / 4))
         continue;
@@ -227,6 +234,7 @@ Vectorisation choose_vectorisation(const FlatNest& nest, const Target& target) {
     const double cost = cost_with(nest, {axis}, full);
     if (cost <= best.cost && lanes_along(axis, full) > 1) best = {axis, lanes_along(axis, full), cost};
   }
+  best.is_scattered = best.axis && stride_of(nest.stores[0].position, best.axis) != Expr(1);
   return best;
 }
 

@@ -23,6 +23,8 @@ struct Plan {
   Exprs order;
   /// Whether the loops are ordered so that one panel of a large operand stays in cache.
   bool is_by_panels = false;
+  /// Packed weights that are likely to come from memory, with the elements in each of their panels.
+  std::vector<std::pair<Buffer*, int64_t>> streamed;
 
   /// How far one trip moves along an axis.
   int64_t step(Expr axis) const { return axis == vector_axis ? vectors * lanes : axis == row_axis ? rows : 1; }
@@ -33,6 +35,8 @@ struct Vectorisation {
   Expr axis;
   int lanes = 1;
   double cost = 0;
+  /// Whether the lanes of a store lie apart.
+  bool is_scattered = false;
 };
 
 /// The nest must be normalised.

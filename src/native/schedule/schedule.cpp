@@ -71,10 +71,17 @@ class Scheduler {
 
 }  // namespace
 
-void schedule(Program& program, const Target& target) {
+void schedule(Program& program, const Target& target, bool profile) {
   inline_stages(program);
   Scheduler(program, target).schedule(program.body);
   plan_memory(program);
+  for_each_statement(program.body, [&](Statement& statement) {
+    if (auto* kernel = std::get_if<Kernel>(&statement)) kernel->number = program.kernels++;
+  });
+  if (profile) {
+    const std::vector<int64_t> zeros(program.kernels + 1);
+    program.clocks = &program.add_constant(Array::from_integers(DType::int64, std::array{std::ssize(zeros)}, zeros));
+  }
 }
 
 }  // namespace clew::native

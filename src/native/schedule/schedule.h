@@ -6,6 +6,6 @@
 
 namespace clew::native {
 
-void schedule(Program& program, const Target& target);
+void schedule(Program& program, const Target& target, bool profile);
 
 }  // namespace clew::native

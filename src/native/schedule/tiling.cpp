@@ -11,6 +11,10 @@
 namespace clew::native {
 namespace {
 
+constexpr int64_t kCacheLine = 64;
+/// How far ahead of a single stream of weights to fetch.
+constexpr int64_t kPrefetchLines = 64;
+
 /// Keeps the lanes past the end of an axis from touching memory.
 Expr masked(Expr value, Expr mask) {
   if (!mask) return value;
@@ -71,6 +75,7 @@ class Tiler {
     const int64_t step = plan_.step(axis), unit = axis == plan_.vector_axis ? plan_.lanes : 1;
     const Expr whole = floor_div(extent, step), rest = extent - whole * step;
     Block block;
+    if (axis == plan_.row_axis && step >= 4 && !rest.integer()) return rows_of_unknown_count(level);
     add_loop(block, level, whole, begin, min(end, whole), step, false);
     if (rest.is(0)) return block;
     if (rest.integer()) {
@@ -91,6 +96,19 @@ class Tiler {
     int64_t count;
     bool may_overrun;
   };
+
+  /// A large remainder is done as one more whole tile, moved back to fit. The rows done twice get the same values.
+  Block rows_of_unknown_count(size_t level) {
+    const Expr extent = plan_.row_axis->extent;
+    const auto [begin, end] = ranges_[level];
+    const int64_t step = plan_.rows;
+    const Expr whole = select(extent < step, 0, floor_div(extent + step - 3, step)), counter = new_axis(kMaxSize);
+    cursors_.push_back({min(counter * step, extent - step), step, false});
+    Block block{For{counter, begin, min(end, whole), loops(level + 1)}};
+    cursors_.pop_back();
+    add_loop(block, level, extent, max(begin, whole) * step, min(end * step, extent), 1, true);
+    return block;
+  }
 
   static void add_if(Block& block, Expr condition, Block body) {
     if (condition.is(1)) {
@@ -136,7 +154,38 @@ class Tiler {
         }
       }
     }
+    for (const auto& [buffer, panel] : plan_.streamed) add_prefetches(tile, *buffer, panel, vector_level);
     return split_border(std::move(tile));
+  }
+
+  /// The tiles that use one panel of weights fetch the next between them, so that memory and arithmetic overlap.
+  void add_prefetches(Stores& tile, Buffer& weights, int64_t panel, size_t vector_level) const {
+    Expr tiles = 1, which = 0;
+    for (size_t level = vector_level + 1; level < cursors_.size(); ++level) {
+      const int64_t step = plan_.step(plan_.order[level]);
+      const Expr count = ceil_div(plan_.order[level]->extent, step);
+      tiles = tiles * count;
+      which = which * count + floor_div(cursors_[level].first, step);
+    }
+    const int64_t width = plan_.step(plan_.vector_axis), line = kCacheLine * 8 / bits_of(weights.type);
+    std::optional<int64_t> last;
+    for (const Expr reduction : collect(tile.stores[0].value, Op::reduce)) {
+      for (const Expr operand : loads_in(reduction)) {
+        if (&operand->buffer() != &weights) continue;
+        const Expr position = operand->args[0] - lane(plan_.lanes);
+        if (last && constant_term(position) < *last + width) continue;
+        last = constant_term(position);
+        Expr along = 0;
+        for (const Expr axis : reduction->reduced_axes()) along = along + stride_of(position, axis) * axis;
+        // With few tiles, each fetches several lines in a step; with many, each a part of one.
+        const int64_t lines = tiles.integer() ? (width + line * tiles->value - 1) / (line * tiles->value) : 1;
+        const Expr pace = min(ceil_div(width, tiles), lines * line);
+        const Expr ahead = tiles.is(1)
+                               ? position + kPrefetchLines * line
+                               : position - along + panel + (which * (panel / width) + floor_div(along, width)) * pace;
+        for (int64_t i = 0; i < lines; ++i) tile.prefetches.push_back(load(weights, ahead + i * line));
+      }
+    }
   }
 
   FlatNest nest_;
