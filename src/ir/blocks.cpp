@@ -1,6 +1,9 @@
 #include "ir/blocks.h"
 
+#include <sys/mman.h>
+
 #include <array>
+#include <cstdint>
 #include <cstdlib>
 #include <mutex>
 
@@ -52,6 +55,14 @@ Cache& cache() {
   return instance;
 }
 
+/// One fault then fills 2 MiB, not 4 KiB. It is only advice, so failure changes nothing.
+void ask_for_huge_pages(void* start, size_t bytes) {
+  constexpr uintptr_t huge_page = uintptr_t{2} << 20;
+  const uintptr_t first = (reinterpret_cast<uintptr_t>(start) + huge_page - 1) & ~(huge_page - 1);
+  const uintptr_t last = (reinterpret_cast<uintptr_t>(start) + bytes) & ~(huge_page - 1);
+  if (first < last) madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
+}
+
 bool is_worth_keeping(size_t bytes) { return bytes >= smallest_kept && bytes <= most_bytes_kept; }
 
 }  // namespace
@@ -62,6 +73,7 @@ Block allocate_block(size_t bytes) {
   }
   void* start = std::malloc(bytes);
   if (!start) fail("out of memory: cannot allocate {} bytes for a tensor", bytes);
+  ask_for_huge_pages(start, bytes);
   return {start, bytes};
 }
 

@@ -1,6 +1,7 @@
 #include "ir/splice.h"
 
 #include <algorithm>
+#include <boost/unordered/unordered_flat_map.hpp>
 
 #include "ir/walk.h"
 #include "types/fail.h"
@@ -70,7 +71,7 @@ class Copier {
   }
 
   CopyType copy_type_;
-  ValueMap copies_;
+  boost::unordered_flat_map<const Value*, Value*> copies_;
   std::unordered_map<const Graph*, Graph*> graphs_;
 };
 

@@ -76,6 +76,17 @@ void guard_division(ir::Node& node, ir::Graph& graph) {
   node.op = "Mul";
 }
 
+/// In training, ONNX Runtime updates the running statistics in place, even those that are weights or inputs.
+void copy_statistics(ir::Node& node, ir::Graph& graph) {
+  if (node.get<int64_t>("training_mode") == 0) return;
+  for (const size_t i : {3, 4}) {
+    // The shape is found at run time, so that the copy is not folded into a weight again.
+    Value* channels =
+        graph.add_node("Shape", {node.inputs[0]}, 1, {{"start", int64_t{1}}, {"end", int64_t{2}}})->outputs[0];
+    node.inputs[i] = graph.add_node("Expand", {node.inputs[i], channels})->outputs[0];
+  }
+}
+
 }  // namespace
 
 ir::Model adapt(const ir::Model& model) {
@@ -87,6 +98,7 @@ ir::Model adapt(const ir::Model& model) {
   ir::for_each_graph(*adapted.graph, [](ir::Graph& graph) {
     for (auto& node : std::exchange(graph.nodes, {})) {
       if (node->is("Div") || node->is("Mod")) guard_division(*node, graph);
+      if (node->is("BatchNormalization")) copy_statistics(*node, graph);
       graph.nodes.push_back(std::move(node));
     }
   });

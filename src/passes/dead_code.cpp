@@ -138,14 +138,6 @@ void sweep(ir::Graph& root) {
 
 }  // namespace
 
-void drop_unread_outputs(ir::Model& model) {
-  for (ir::Graph* graph : ir::roots(model)) {
-    Values read;
-    ir::for_each_use(*graph, [&](const Value* use) { read.insert(use); });
-    ir::for_each_node(*graph, [&](ir::Node& node) { trim_optional_outputs(node, read); });
-  }
-}
-
 void remove_dead_code(ir::Model& model) {
   std::set<const ir::Graph*> called;
   for (std::vector<ir::Graph*> pending{model.graph.get()}; !pending.empty();) {

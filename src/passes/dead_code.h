@@ -8,7 +8,4 @@ namespace clew::passes {
 /// Removes nodes, functions, results of If and state of Loop, and nulls optional outputs. The model's inputs stay.
 void remove_dead_code(ir::Model& model);
 
-/// Only nulls the optional outputs that nobody reads.
-void drop_unread_outputs(ir::Model& model);
-
 }  // namespace clew::passes

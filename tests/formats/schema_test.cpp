@@ -47,8 +47,24 @@ TEST(Infer, ErrorsGiveOperatorRuleAndTypes) {
   EXPECT_ERROR(infer("Elu", {"float[2]"}, {{"alpha", int64_t{1}}}), "'alpha' must be a real, not an integer");
 }
 
+TEST(Infer, RefusesWhatWouldCrashLibonnx) {
+  EXPECT_ERROR(model_of("(float[2] x) => (y) <int64 n = {0}> { y = SplitToSequence(x, n) }"),
+               "a single 'split' must be positive");
+  EXPECT_ERROR(infer("GatherND", {"float[2,2]", "int64[2,1]"}, {{"batch_dims", int64_t{-2}}}),
+               "'batch_dims' must be from 0 to 64, not -2");
+  EXPECT_ERROR(infer("Attention", {"float[1,2,4]", "float[1,2,4]", "float[1,2,4]"}, {{"kv_num_heads", int64_t{0}}}),
+               "'kv_num_heads' must be from 1 to");
+  EXPECT_ERROR(infer("Reshape", {"float[2]", "int64[9999999999]"}), "'shape' must have a length from 0 to 64");
+  EXPECT_ERROR(model_of("(int64[2] i, float[2] v) => (y) <float[0] d = {}> { y = OneHot(i, d, v) }"),
+               "'depth' must have a length from 1 to 1");
+}
+
 TEST(Infer, FillsLibonnxsGaps) {
   EXPECT_EQ(infer("ReduceSum", {"float[2,3]", "int64[1]"}), "float[?,?]");
+  EXPECT_EQ(infer("ReduceSum", {"float[2,3]", "int64[1]"}, {{"keepdims", int64_t{0}}}), "float[?]");
+  EXPECT_EQ(infer("Unsqueeze", {"float[2]", "int64[2]"}), "float[?,?,?]");
+  EXPECT_EQ(infer("Unsqueeze", {"float[2]", "int64[k]"}), "float[*]");
+  EXPECT_EQ(infer("Split", {"float[2,6]", "int64[2]"}, {{"axis", int64_t{-1}}}, "", 2), "float[2,?] float[2,?]");
   EXPECT_EQ(infer("Scaler", {"int64[n,3]"}, {}, "ai.onnx.ml"), "float[n,3]");
   EXPECT_EQ(infer("BatchNormalization", {"float[n,3]", "float[3]", "float[3]", "float[3]", "float[3]"}, {}, "", 3),
             "float[n,3] float[*] float[*]");

@@ -43,10 +43,6 @@ TEST(DeadCode, RemovesBranchResultsFunctionsAndOptionalOutputs) {
     p, indices = MaxPool<kernel_shape = [1]>(x)
     z, y = If<then_branch = t () => (a, p) { a = local.F(x) }, else_branch = e () => (x, b) { b = Abs(x) }>(c) }
     <domain: "local"> F (v) => (r) { r = Neg(v) })");
-  ir::Model traced = ir::clone(model);
-  passes::drop_unread_outputs(traced);
-  EXPECT_EQ(ops_of(traced), "MaxPool If Abs F");
-  EXPECT_EQ(traced.graph->nodes[0]->output(1), nullptr);
   passes::remove_dead_code(model);
   EXPECT_EQ(ops_of(model), "MaxPool If Abs");
   EXPECT_EQ(model.graph->nodes[0]->output(1), nullptr);
@@ -55,7 +51,8 @@ TEST(DeadCode, RemovesBranchResultsFunctionsAndOptionalOutputs) {
 
 TEST(Share, MergesEqualWorkOnly) {
   const auto shared = [](const std::string& nodes) {
-    return after(passes::share_repeated_work, "(float x) => (a, b) <float p = {1}, float q = {1}, float r = {2}> {" + nodes + "}");
+    return after(passes::share_repeated_work,
+                 "(float x) => (a, b) <float p = {1}, float q = {1}, float r = {2}> {" + nodes + "}");
   };
   EXPECT_EQ(shared("i = Identity(x) a = Add(x, p) b = Add(i, q)"), "Add");
   EXPECT_EQ(shared("a = Add(x, p) b = Add(x, r)"), "Add Add");
@@ -78,14 +75,17 @@ TEST(Fold, ComputesConstants) {
 }
 
 TEST(Fold, LeavesWhatMustStay) {
-  EXPECT_EQ(folded("() => (a, b) <int64[1] n = {600}, int64[1] m = {601}> { a = ConstantOfShape(n) b = ConstantOfShape(m) }"), "ConstantOfShape");
+  EXPECT_EQ(
+      folded("() => (a, b) <int64[1] n = {600}, int64[1] m = {601}> { a = ConstantOfShape(n) b = ConstantOfShape(m) }"),
+      "ConstantOfShape");
   EXPECT_EQ(folded("() => (y) <int64[1] n = {99999999999}> { y = ConstantOfShape(n) }"), "ConstantOfShape");
   EXPECT_EQ(folded("() => (y) { y = RandomNormal<shape = [1]>() }"), "RandomNormal");
   EXPECT_EQ(folded("() => (y) <int8[2] q = {1, 2}, float s = {2}> { y = DequantizeLinear(q, s) }"), "DequantizeLinear");
   EXPECT_EQ(folded("() => (y) <int8[2] q = {1, 2}> { y = Cast<to = 1>(q) }"), "Cast");
   EXPECT_EQ(folded("() => (y) <int64 a = {1}, int64 b = {0}> { y = Div(a, b) }"), "Div");
   EXPECT_EQ(folded("(float w = {1}) => (y) { y = Neg(w) }"), "Neg");
-  EXPECT_EQ(folded(R"(() => (y) <int64 n = {2}> { y = Loop<body = b (i, c, a) => (c, e) { e = Neg(a) }>(n, "", n) })"), "Loop Neg");
+  EXPECT_EQ(folded(R"(() => (y) <int64 n = {2}> { y = Loop<body = b (i, c, a) => (c, e) { e = Neg(a) }>(n, "", n) })"),
+            "Loop Neg");
 }
 
 constexpr const char* layers = R"((float[n,2] x, float[n,2] skip) => (float[n,2] y) <float[2] w = {1, 2}> {
@@ -105,7 +105,8 @@ TEST(Edit, CutsAtNamedValues) {
 TEST(Edit, PinsSizes) {
   ir::Model model = model_of(layers);
   EXPECT_ERROR(passes::pin_size(model, "batch", 4), "no input has a size named 'batch'; the named sizes are [n]");
-  EXPECT_ERROR(passes::pin_input(model, "x", Type::parse("float[4,3]")), "'x' is float[n,2], so it cannot become float[4,3]");
+  EXPECT_ERROR(passes::pin_input(model, "x", Type::parse("float[4,3]")),
+               "'x' is float[n,2], so it cannot become float[4,3]");
   passes::pin_size(model, "n", 4);
   EXPECT_EQ(model.graph->outputs[0]->type.str(), "float[4,2]");
 }
@@ -117,7 +118,8 @@ TEST(Edit, RenamesAndReplacesWeights) {
   EXPECT_EQ(model.output_names, Names{"out"});
   EXPECT_ERROR(passes::rename(model, "x", "skip"), "has a value named 'skip' already");
   EXPECT_ERROR(passes::weight(model, "w"), "no weight named 'w'");
-  EXPECT_ERROR(passes::replace_weight(model, "gain", floats({1}, {1})), "'gain' is float[2], but its replacement is float[1]");
+  EXPECT_ERROR(passes::replace_weight(model, "gain", floats({1}, {1})),
+               "'gain' is float[2], but its replacement is float[1]");
   passes::replace_weight(model, "gain", floats({2}, {5, 6}));
   EXPECT_EQ(passes::weights(model).at(0), std::pair(std::string("gain"), floats({2}, {5, 6})));
   EXPECT_EQ(text(run_on_ort(model, {floats({1, 2}, {1, 1}), floats({1, 2}, {0, 0})})[0]), "[[-5, -6]]");

@@ -112,8 +112,7 @@ class Importer {
     const Attributes none;
     Scope scope{*model.graph, opsets_, none};
     for (onnx::TensorProto& tensor : *proto.mutable_graph()->mutable_initializer()) {
-      add_initializer(scope, tensor.name(), tensors_.read(tensor));
-      std::string().swap(*tensor.mutable_raw_data());
+      add_initializer(scope, tensor.name(), tensors_.take(tensor));
     }
     // Before IR version 4, every initializer had to be listed as an input too.
     fill_graph(scope, proto.graph(), proto.ir_version() >= 4);

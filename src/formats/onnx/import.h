@@ -10,7 +10,7 @@
 
 namespace clew::formats {
 
-/// Frees the main graph's weights in `proto` as it goes, so that they are never all in memory twice.
+/// Takes the main graph's weights out of `proto`, so that they are not in memory twice.
 ir::Model import_model(onnx::ModelProto& proto, TensorReader tensors);
 
 /// The function as `call` uses it: with its attributes filled in, and only the inputs and outputs that are present.

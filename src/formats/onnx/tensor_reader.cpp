@@ -47,6 +47,17 @@ Array TensorReader::read(const onnx::TensorProto& proto) {
   return proto.data_location() == onnx::TensorProto::EXTERNAL ? read_external(proto) : from_proto(proto);
 }
 
+Array TensorReader::take(onnx::TensorProto& proto) {
+  constexpr size_t fewest_bytes_taken = 4096;
+  const DType dtype = dtype_numbered(proto.data_type());
+  const size_t bytes = proto.raw_data().size();
+  if (bytes < fewest_bytes_taken || dtype == DType::string || bytes != Array::bytes_for(dtype, proto.dims())) {
+    return read(proto);
+  }
+  const auto owner = std::make_shared<std::string>(std::move(*proto.mutable_raw_data()));
+  return Array::adopt(dtype, proto.dims(), owner->data(), owner);
+}
+
 Array TensorReader::read(const onnx::SparseTensorProto& proto) {
   const std::string& name = proto.values().name();
   const Array values = read(proto.values());

@@ -18,6 +18,8 @@ class TensorReader {
       : folder_(std::move(folder)), model_(std::move(model)) {}
 
   Array read(const onnx::TensorProto& proto);
+  /// Takes the elements out of the message, rather than copying them, if they are many.
+  Array take(onnx::TensorProto& proto);
   /// Makes it dense.
   Array read(const onnx::SparseTensorProto& proto);
 

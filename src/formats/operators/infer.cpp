@@ -94,6 +94,7 @@ class Inference {
     }
     if (auto fault = signature_fault(node, *schema, false); !fault.empty()) throw Error(fault);
     if (auto fault = attribute_fault(node, *schema); !fault.empty()) throw Error(fault);
+    if (auto fault = precondition_fault(node, *schema); !fault.empty()) throw Error(fault);
     if (node.is("If")) return branches(node);
     if (node.is("Loop")) return loop(node);
     return apply(node, *schema);

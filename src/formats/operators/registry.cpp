@@ -59,18 +59,28 @@ Parameter convert(const onnx::OpSchema::FormalParameter& formal, const onnx::OpS
 /// Rules for first outputs whose shapes libonnx does not always find.
 std::vector<std::string> extra_shape_rules(const std::string& op) {
   static const std::map<std::string, std::vector<std::string>> rules = {
+      {"CenterCropPad", {"?input_data"}},
+      // An axis of 0 is present too, and no axis is -100.
       {"Compress", {"axis + 100 => ?input", "?"}},
       {"FeatureVectorizer", {"?, ?"}},
       {"GroupNormalization", {"X"}},
       {"Imputer", {"X"}},
       {"LinearRegressor", {"?, targets"}},
+      {"MaxUnpool", {"?X"}},
       {"MeanVarianceNormalization", {"X"}},
+      {"MelWeightMatrix", {"?, ?"}},
       {"Normalizer", {"X"}},
+      {"Pad", {"?data"}},
+      {"STFT", {"signal[0], ?, ?, 2"}},
       {"SVMRegressor", {"?, 1"}},
       {"Scaler", {"X"}},
+      {"Split", {"input[:axis], ?, input[axis:][1:]"}},
+      {"Squeeze", {"axes[0] => ?(data.rank - axes[0])"}},
       {"Tile", {"?input"}},
+      {"Unsqueeze", {"?(data.rank + axes[0])"}},
   };
-  if (op.starts_with("Reduce")) return {"keepdims => ?data"};
+  if (op.starts_with("Reduce")) return {"keepdims => ?data", "axes[0] => ?(data.rank - axes[0])"};
+  if (op.ends_with("Window")) return {"?"};
   const auto found = rules.find(op);
   return found == rules.end() ? std::vector<std::string>() : found->second;
 }

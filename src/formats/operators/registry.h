@@ -36,4 +36,7 @@ std::string signature_fault(const ir::Node& node, const Schema& schema, bool che
 /// Why the node's attributes and regions break the schema; empty if they do not.
 std::string attribute_fault(const ir::Node& node, const Schema& schema);
 
+/// Why a node that fits its schema cannot be shown to libonnx's inference; empty if it can.
+std::string precondition_fault(const ir::Node& node, const Schema& schema);
+
 }  // namespace clew::formats

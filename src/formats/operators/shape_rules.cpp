@@ -62,7 +62,7 @@ class Rule {
 
   List indexed() {
     if (take("-")) return combine('-', {Item{0}}, indexed());
-    if (take("?")) return List(std::isalpha(peek()) ? indexed().size() : 1);
+    if (take("?")) return List(peek() == '(' ? count(atom()) : std::isalpha(peek()) ? indexed().size() : 1);
     List list = atom();
     while (take("[")) {
       const int64_t size = std::ssize(list);
@@ -78,6 +78,12 @@ class Rule {
       list = List(list.begin() + begin, list.begin() + std::clamp(last, begin, size));
     }
     return list;
+  }
+
+  size_t count(const List& list) {
+    const int64_t number = list.size() == 1 ? list[0].number.value_or(-1) : -1;
+    is_known_ &= number >= 0 && std::cmp_less_equal(number, max_rank);
+    return is_known_ ? number : 0;
   }
 
   int64_t position(int64_t size) {
@@ -113,6 +119,7 @@ class Rule {
     applies_ &= input != nullptr;
     if (take(".bits")) return {type.is_tensor() ? Item{bits_of(type.dtype())} : Item()};
     is_known_ &= type.has_rank();
+    if (take(".rank")) return {Item{std::ssize(type.dims())}};
     List list;
     for (const Dim& dim : type.dims()) list.push_back(dim.is_fixed() ? Item{dim.size} : Item{.name = dim.name});
     return list;
