@@ -14,7 +14,7 @@ using Heading = Tensor<int64_t>;
 /// The row, column and heading after each step, one after another.
 using Log = Tensor<int64_t>;
 
-inline const Heading east = {'>'}, north = {'^'}, west = {'<'}, south = {'v'};
+inline const Heading east = '>', north = '^', west = '<', south = 'v';
 
 inline Tensor<int64_t> choose(const Heading& heading, const Tensor<int64_t>& if_east, const Tensor<int64_t>& if_north,
                               const Tensor<int64_t>& if_west, const Tensor<int64_t>& if_south) {
@@ -54,14 +54,15 @@ struct Walker {
   }
 
   LoopReturn<Log> step(const Log& log) const {
-    const Heading heading = log[slice(-1)];
+    const Heading heading = log[-1];
     const Cell at = ahead(log[slice(-3, -1)], heading);
-    return {differ(at, home), op::Concat({log, at, turn_away_from_walls(at, turn_right(heading))}, {.axis = 0})};
+    const Heading turned = turn_away_from_walls(at, turn_right(heading));
+    return {differ(at, home), op::Concat({log, at, turned[new_axis]}, {.axis = 0})};
   }
 
   /// The headings, as text. There are none if the walker is not home after four steps for each cell.
   Tensor<uint8_t> operator()() const {
-    const Log start = op::Concat({home, east}, {.axis = 0});
+    const Log start = op::Concat({home, east[new_axis]}, {.axis = 0});
     const Log log = Loop(4 * op::Size(grid), true, start, [&](const Log& so_far) { return step(so_far); });
     const auto headings = [&] { return op::Cast<uint8_t>(log[slice(2, none, 3)]); };
     return named("path", If(differ(log[slice(-3, -1)], home), [] { return Tensor<uint8_t>::zeros({0}); }, headings));

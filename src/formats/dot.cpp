@@ -1,6 +1,6 @@
 #include "formats/dot.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <iterator>
@@ -15,11 +15,12 @@ namespace clew::formats {
 namespace {
 
 constexpr size_t longest_line = 44;
+constexpr int64_t most_elements_shown = 8;
 
 constexpr std::string_view preamble = R"(digraph model {
-graph [fontname="Helvetica", fontsize=12, labeljust=l, nodesep=0.3, ranksep=0.25, newrank=true, pad=0.2]
+graph [fontname="Helvetica", fontsize=12, labeljust=l, nodesep=0.25, ranksep=0.15, newrank=true, pad=0.2]
 node [fontname="Helvetica", fontsize=12, shape=box, style="rounded,filled", color="#8494a7", width=0, height=0, margin="0.1,0.05"]
-edge [fontname="Helvetica", fontsize=9, color="#44505e", fontcolor="#5b6875", arrowsize=0.6]
+edge [fontname="Helvetica", fontsize=10, color="#44505e", fontcolor="#5b6875", arrowsize=0.6]
 )";
 
 constexpr std::string_view operator_fill = "#ffffff", constant_fill = "#eeeeee", input_fill = "#d3f0d6",
@@ -28,8 +29,11 @@ constexpr std::string_view operator_fill = "#ffffff", constant_fill = "#eeeeee",
 struct Colours {
   std::string_view box, head;
 };
-Colours colours_of(const ir::Node& node) {
-  return node.is("If") ? Colours{"#fff8dc", "#f7dd7e"} : Colours{"#e8f1fc", "#aecdf5"};
+/// Shades alternate with depth, so that a box stands out from the one around it.
+Colours colours_of(const ir::Node& node, int depth) {
+  const bool is_light = depth % 2 == 0;
+  if (node.is("If")) return {is_light ? "#fffae3" : "#fcefbd", "#f5d561"};
+  return {is_light ? "#eef5fd" : "#d3e4f8", "#9cc2f2"};
 }
 
 /// Any text, as itself, on one line of an HTML-like label.
@@ -55,9 +59,31 @@ std::string title(const std::string& text) { return fmt::format("<b>{} </b>", es
 std::string small(const std::string& text) { return fmt::format("<font point-size=\"10\">{} </font>", escaped(text)); }
 std::string detail(const std::string& text) { return "<br/>" + small(text); }
 
+/// A short list is written out. For anything else, the type and name say more than the numbers would.
 std::string constant_text(const ir::Value& value) {
-  const std::string text = ir::print(value.constant);
-  return text.ends_with("{...}") && value.constant.size() > 0 ? value.type.str() + ' ' + value.name : text;
+  const Array& array = value.constant;
+  if (array.rank() > 1 || array.size() > most_elements_shown) return array.type().str() + ' ' + value.name;
+  std::vector<std::string> items;
+  for (int64_t i = 0; i < array.size(); ++i) {
+    const bool is_end = array.dtype() == DType::int64 && array.integer_at(i) == INT64_MAX;
+    items.push_back(is_end ? "max" : ir::element_text(array, i));
+  }
+  return array.rank() == 0 ? items[0] : fmt::format("[{}]", fmt::join(items, ", "));
+}
+
+std::string attribute_text(const ir::Node& node, const Attribute& attribute) {
+  const bool names_type = node.is("Cast") && attribute.name == "to" && node.output(0) && node.outputs[0]->type;
+  return names_type ? std::string(name_of(node.outputs[0]->type.dtype())) : ir::print(attribute.value);
+}
+
+/// Identity, which ONNX needs around many results, is drawn as no more than an edge.
+const ir::Value* origin(const ir::Value* value) {
+  while (value && value->producer && value->producer->is("Identity")) value = value->producer->inputs[0];
+  return value;
+}
+
+bool has_operators(const ir::Region& region) {
+  return std::ranges::any_of(region.graph->nodes, [](const auto& node) { return !node->is("Identity"); });
 }
 
 /// What a Loop's body gives at a position.
@@ -65,6 +91,11 @@ std::string loop_role(const ir::Node& loop, size_t i) {
   const size_t states = std::max<size_t>(loop.inputs.size(), 2) - 2;
   if (i == 0) return "condition";
   return i <= states ? fmt::format("state {}", i - 1) : fmt::format("collected {}", i - 1 - states);
+}
+
+/// A Loop's condition that is only handed on is left out.
+size_t first_result(const ir::Node& node, const ir::Graph& body) {
+  return node.is("Loop") && origin(body.outputs[0]) == body.inputs[1] ? 1 : 0;
 }
 
 std::string input_name(const ir::Node& node, size_t i) {
@@ -79,11 +110,12 @@ std::string input_name(const ir::Node& node, size_t i) {
 std::string label_of(const ir::Node& node) {
   std::string label = title(node.domain.empty() ? node.op : node.domain + '.' + node.op);
   for (size_t i = 0; i < node.inputs.size(); ++i) {
-    const ir::Value* input = node.inputs[i];
+    const ir::Value* input = origin(node.inputs[i]);
     if (input && input->constant) label += detail(input_name(node, i) + " = " + constant_text(*input));
   }
-  for (const Attribute& attribute : node.attributes)
-    label += detail(attribute.name + " = " + ir::print(attribute.value));
+  for (const Attribute& attribute : node.attributes) {
+    label += detail(attribute.name + " = " + attribute_text(node, attribute));
+  }
   return label;
 }
 
@@ -115,10 +147,14 @@ class Drawing {
   void open_box(const std::string& name, std::string_view fill) {
     fmt::format_to(
         std::back_inserter(nodes_),
-        "subgraph cluster{} {{\ngraph [label={}, style=\"rounded,filled\", color=\"#b4bcc6\", fillcolor=\"{}\"]\n",
+        "subgraph cluster{} {{\ngraph [label={}, style=\"rounded,filled\", color=\"#8494a7\", fillcolor=\"{}\"]\n",
         boxes_++, name.empty() ? "\"\"" : '<' + title(name) + '>', fill);
+    ++depth_;
   }
-  void close_box() { nodes_ += "}\n"; }
+  void close_box() {
+    nodes_ += "}\n";
+    --depth_;
+  }
 
   /// Dashed if the value comes from an enclosing graph.
   void connect(const ir::Value& value, const ir::Graph& reader, Id to, const std::string& role = {}) {
@@ -130,18 +166,27 @@ class Drawing {
 
   /// The order of operands shows only where there is something to confuse.
   void connect_inputs(const ir::Node& node, const ir::Graph& graph, Id to) {
-    const auto edges = std::ranges::count_if(node.inputs, [](const ir::Value* v) { return v && !v->constant; });
+    const auto edges = std::ranges::count_if(node.inputs, [](const ir::Value* v) { return v && !origin(v)->constant; });
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      if (node.inputs[i]) connect(*node.inputs[i], graph, to, edges > 1 ? input_name(node, i) + ": " : "");
+      if (node.inputs[i]) connect(*origin(node.inputs[i]), graph, to, edges > 1 ? input_name(node, i) + ": " : "");
     }
   }
 
-  void draw_graph(ir::Graph& graph, std::span<const std::string> output_names) {
-    ir::for_each_use(graph, [&](const ir::Value* use) { read_.insert(use); });
+  void note_reads(const ir::Node& node) {
+    if (node.is("Identity")) return;
+    for (const ir::Value* input : node.inputs) read_.insert(origin(input));
+    for (const ir::Region& region : node.regions) {
+      const auto& results = region.graph->outputs;
+      for (size_t i = first_result(node, *region.graph); i < results.size(); ++i) read_.insert(origin(results[i]));
+    }
+  }
+
+  void draw_graph(const ir::Graph& graph, std::span<const std::string> output_names) {
+    ir::for_each_node(graph, [&](const ir::Node& node) { note_reads(node); });
     for (const ir::Value* input : graph.inputs) sources_[input] = add_node(title(input->name), input_fill);
     draw_nodes(graph);
     for (size_t i = 0; i < graph.outputs.size(); ++i) {
-      const ir::Value& output = *graph.outputs[i];
+      const ir::Value& output = *origin(graph.outputs[i]);
       const std::string name = title(i < output_names.size() ? output_names[i] : fmt::format("#{}", i));
       connect(output, graph, add_node(name + (output.constant ? detail(constant_text(output)) : ""), output_fill));
     }
@@ -149,6 +194,7 @@ class Drawing {
 
   void draw_nodes(const ir::Graph& graph) {
     for (const auto& node : graph.nodes) {
+      if (node->is("Identity")) continue;
       const Id source = node->regions.empty() ? draw_operator(*node, graph, operator_fill) : draw_control(*node, graph);
       for (const ir::Value* output : node->outputs) sources_[output] = source;
     }
@@ -162,27 +208,28 @@ class Drawing {
 
   /// A box with the operator at its top, the bodies inside and the results at its foot.
   Id draw_control(const ir::Node& node, const ir::Graph& graph) {
-    const Colours colours = colours_of(node);
+    const Colours colours = colours_of(node, depth_);
     open_box("", colours.box);
     const Id head = draw_operator(node, graph, colours.head);
     const Id foot = add_node("end " + escaped(node.op), colours.head);
+    // Where only one body has operators, there is no doubt whose they are.
+    const bool needs_boxes = std::ranges::count_if(node.regions, has_operators) > 1;
     for (const ir::Region& region : node.regions) {
+      if (needs_boxes) open_box("", "#ffffff80");
       if (node.is("If")) {
         draw_branch(*region.graph, region.name.substr(0, region.name.find('_')), head, foot);
       } else {
         draw_body(node, *region.graph, head, foot);
       }
+      if (needs_boxes) close_box();
     }
     close_box();
     return foot;
   }
 
   void draw_branch(const ir::Graph& branch, const std::string& name, Id head, Id foot) {
-    const bool is_boxed = branch.nodes.size() > 1;
-    if (is_boxed) open_box("", "#ffffff90");
     const Id first = count_;
     draw_nodes(branch);
-    if (is_boxed) close_box();
     for (size_t i = 0; i < branch.outputs.size(); ++i) {
       draw_result(branch, i, foot, branch.outputs.size() > 1 ? fmt::format("{} {}", name, i) : name);
     }
@@ -200,21 +247,21 @@ class Drawing {
     }
     const bool is_attached = count_ > first;
     draw_nodes(body);
-    for (size_t i = 0; i < body.outputs.size(); ++i) {
+    for (size_t i = first_result(node, body); i < body.outputs.size(); ++i) {
       draw_result(body, i, foot, node.is("Loop") ? loop_role(node, i) : fmt::format("#{}", i));
     }
     if (!is_attached && count_ > first) add_edge(head, first, "style=dotted");
   }
 
   void draw_result(const ir::Graph& body, size_t i, Id foot, const std::string& role) {
-    const ir::Value& result = *body.outputs[i];
+    const ir::Value& result = *origin(body.outputs[i]);
     if (!result.constant) return connect(result, body, foot, role + ": ");
     add_edge(add_node(small(constant_text(result)), constant_fill), foot, fmt::format("label=< {}>", escaped(role)));
   }
 
   std::string nodes_, edges_;
   Id count_ = 0;
-  int boxes_ = 0;
+  int boxes_ = 0, depth_ = 0;
   std::unordered_map<const ir::Value*, Id> sources_;
   std::unordered_set<const ir::Value*> read_;
 };

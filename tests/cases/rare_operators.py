@@ -30,12 +30,13 @@ GRAPHS = {
     "pools": """(float[2,2] x) => (float[1,1,1,1] norm, float[1,1,1,1] top) {
       shape = Constant<value_ints = [1, 1, 2, 2]>()  image = Reshape(x, shape)  norm = GlobalLpPool<p = 1>(image)
       box = Constant<value = float[1,5] {0, 0, 0, 1, 0}>()  top = MaxRoiPool<pooled_shape = [1, 1]>(image, box) }""",
-    "seeded_draws": """(float[2,2] x) => (float[3] a, double[2,2] b, float[2] c, int64[2,3] d) {
+    "seeded_draws": """(float[2,2] x) => (float[3] a, double[2,2] b, float[2] c, int64[2,3] d, float[2,2] e) {
       a = RandomNormal<shape = [3], mean = 4.0, seed = 1.0>()  b = RandomNormalLike<dtype = 11, seed = 2.0>(x)
-      c = RandomUniform<shape = [2], high = 9.0, seed = 3.0>()
+      c = RandomUniform<shape = [2], high = 9.0, seed = 3.0>()  e = RandomUniformLike<seed = 5.0>(x)
       d = Multinomial<dtype = 7, sample_size = 3, seed = 4.0>(x) }""",
-    "sequence_edits": """(float[2,2] x) => (float[2,2,2] y) {
+    "sequence_edits": """(float[2,2] x) => (float[2,2,2] y, int64 count) {
       n = Neg(x)  a = Abs(x)  all = SequenceConstruct(x, n, a)  first = Constant<value_int = 0>()
+      count = SequenceLength(all)
       rest = SequenceErase(all, first)  y = ConcatFromSequence<axis = 1, new_axis = 1>(rest) }""",
     "features": """(float[2,2] x) => (float[2,4] y, float[2,2,2] hot, string[2,2] words) {
       filled = ai.onnx.ml.Imputer<imputed_value_floats = [7.0], replaced_value_float = 3.0>(x)

@@ -13,8 +13,8 @@ namespace {
 using Values = std::span<ir::Value* const>;
 using Types = std::vector<Type>;
 
-/// A value that is read once is written where it is read, unless it is longer than this.
-constexpr size_t longest_nested_expression = 60;
+/// A value that is read once is written where it is read, if it is this short.
+bool fits_in_place(const std::string& text) { return text.size() <= 60 && text.find('\n') == std::string::npos; }
 
 Types types_of(Values values) {
   Types types;
@@ -39,6 +39,10 @@ Expression converted(Expression expression, Type from, Type to) {
                       expression.text)};
 }
 
+std::string declaration(const std::string& identifier, const std::string& text) {
+  return fmt::format("const auto {} = {};\n", identifier, text);
+}
+
 class Writer {
  public:
   Writer(Identifiers& identifiers, Constants& constants) : identifiers_(identifiers), constants_(constants) {}
@@ -48,7 +52,8 @@ class Writer {
     for (size_t i = 0; i < parameters.size(); ++i) expressions_[graph.inputs[i]] = {parameters[i]};
     write_nodes(graph);
     const auto results = read_all(graph.outputs, types_of(graph.outputs));
-    return lines_ + fmt::format("return {};\n", results.size() == 1 ? results[0] : braced(results));
+    const std::string result = undeclared(results.size() == 1 ? results[0] : braced(results));
+    return fmt::format("{}return {};\n", lines_, result);
   }
 
  private:
@@ -99,17 +104,27 @@ class Writer {
 
   std::string declare(const std::string& text, std::string_view name, std::string_view otherwise) {
     const std::string identifier = identifiers_.claim(name, otherwise);
-    lines_ += fmt::format("const auto {} = {};\n", identifier, text);
+    lines_ += declaration(identifier, text);
+    last_declared_ = {identifier, text};
     return identifier;
   }
 
-  void define(const ir::Value* value, Expression expression) {
+  /// Takes back the last statement if it only names the result.
+  std::string undeclared(std::string result) {
+    const auto& [identifier, text] = last_declared_;
+    const std::string statement = declaration(identifier, text);
+    if (result != identifier || !lines_.ends_with(statement)) return result;
+    lines_.resize(lines_.size() - statement.size());
+    return text;
+  }
+
+  /// `otherwise` names a value whose own name says nothing.
+  void define(const ir::Value* value, Expression expression, std::string_view otherwise) {
     if (!is_read(value)) return;
     const std::string& text = expression.text;
     const bool is_name = text.find_first_of("( ") == std::string::npos && !expression.is_infix;
-    const bool is_short = text.size() <= longest_nested_expression && text.find('\n') == std::string::npos;
-    if (!is_name && (reads_.at(value) > 1 || !is_short)) {
-      expression = {declare(text, value->name, value->producer ? value->producer->op : "value")};
+    if (!is_name && (reads_.at(value) > 1 || !fits_in_place(text))) {
+      expression = {declare(text, value->name, otherwise)};
     }
     expressions_[value] = std::move(expression);
   }
@@ -117,14 +132,14 @@ class Writer {
   /// Defines the values from `packed`, a tuple or struct whose members have the types `held`.
   void unpack(Values values, const Types& held, const std::string& packed, std::string_view otherwise) {
     if (std::ranges::none_of(values, [&](const ir::Value* value) { return is_read(value); })) return;
-    if (values.size() == 1) return define(values[0], converted({packed}, held[0], values[0]->type));
+    if (values.size() == 1) return define(values[0], converted({packed}, held[0], values[0]->type), otherwise);
     std::vector<std::string> names;
     for (const ir::Value* value : values) {
       names.push_back(is_read(value) ? identifiers_.claim(value->name, otherwise) : identifiers_.claim("unused"));
     }
     lines_ += fmt::format("const auto [{}] = {};\n", commas(names), packed);
     for (size_t i = 0; i < values.size(); ++i) {
-      if (values[i]) define(values[i], converted({names[i]}, held[i], values[i]->type));
+      if (values[i]) define(values[i], converted({names[i]}, held[i], values[i]->type), otherwise);
     }
   }
 
@@ -153,7 +168,7 @@ class Writer {
     const std::string& text = call.expression.text;
     const auto is_wanted = [&](const ir::Value* output) { return is_read(output); };
     const bool has_one = std::ranges::count_if(node.outputs, is_wanted) == 1;
-    if (call.result == Call::Result::single) return define(node.outputs[0], call.expression);
+    if (call.result == Call::Result::single) return define(node.outputs[0], call.expression, node.op);
     if (call.result == Call::Result::record && !has_one) {
       std::vector<ir::Value*> outputs = node.outputs;
       outputs.resize(call.members.size());
@@ -165,14 +180,14 @@ class Writer {
       if (!output) continue;
       const Expression part{call.result == Call::Result::record ? whole + '.' + call.members[i]
                                                                 : fmt::format("{}[{}]", whole, i)};
-      define(output, call.result == Call::Result::untyped ? converted(part, {}, output->type) : part);
+      define(output, call.result == Call::Result::untyped ? converted(part, {}, output->type) : part, node.op);
     }
   }
 
   struct Lambda {
     std::string parameters, statements, result;
 
-    bool is_short() const { return statements.empty() && result.size() <= longest_nested_expression; }
+    bool is_short() const { return statements.empty() && fits_in_place(result); }
     std::string text(bool on_one_line) const {
       const std::string head = parameters.empty() ? "[&] {" : "[&](" + parameters + ") {";
       if (on_one_line) return fmt::format("{} return {}; }}", head, result);
@@ -194,7 +209,7 @@ class Writer {
       unpack(values, types_of(values), name, role);
     }
     write_nodes(body);
-    std::string result = spell_result();
+    std::string result = undeclared(spell_result());
     return {commas(parameters), std::exchange(lines_, std::move(outer_lines)), std::move(result)};
   }
 
@@ -275,6 +290,7 @@ class Writer {
   std::unordered_map<const ir::Value*, Expression> expressions_;
   /// The statements so far of the function or lambda that is being written.
   std::string lines_;
+  std::pair<std::string, std::string> last_declared_;
 };
 
 }  // namespace

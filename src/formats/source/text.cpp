@@ -49,8 +49,8 @@ void for_each_line(std::string_view lines, const Visit& visit) {
 
 Identifiers::Identifiers() {
   for (const char* taken :
-       {"call_operator", "clew", "file", "forward", "from_bytes", "lifted", "math_errhandling", "model", "named",
-        "none", "op", "results", "sched_priority", "std", "trace", "trace_model", "traced", "weights"}) {
+       {"call_operator", "clew", "file", "forward", "from_bytes", "lifted", "math_errhandling", "named", "none", "op",
+        "results", "sched_priority", "std", "trace", "trace_model", "traced", "weights"}) {
     names_.claim(taken);
   }
   for (int number = 1; number <= static_cast<int>(DType::int2); ++number) {
