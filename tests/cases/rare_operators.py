@@ -34,9 +34,10 @@ GRAPHS = {
       a = RandomNormal<shape = [3], mean = 4.0, seed = 1.0>()  b = RandomNormalLike<dtype = 11, seed = 2.0>(x)
       c = RandomUniform<shape = [2], high = 9.0, seed = 3.0>()  e = RandomUniformLike<seed = 5.0>(x)
       d = Multinomial<dtype = 7, sample_size = 3, seed = 4.0>(x) }""",
-    "sequence_edits": """(float[2,2] x) => (float[2,2,2] y, int64 count) {
+    "sequence_edits": """(float[2,2] x) => (float[2,2,2] y, int64 count, float[2,2] back) {
       n = Neg(x)  a = Abs(x)  all = SequenceConstruct(x, n, a)  first = Constant<value_int = 0>()
-      count = SequenceLength(all)
+      count = SequenceLength(all)  empty = SequenceEmpty()  one = SequenceInsert(empty, n)
+      back = SequenceAt(one, first)
       rest = SequenceErase(all, first)  y = ConcatFromSequence<axis = 1, new_axis = 1>(rest) }""",
     "features": """(float[2,2] x) => (float[2,4] y, float[2,2,2] hot, string[2,2] words) {
       filled = ai.onnx.ml.Imputer<imputed_value_floats = [7.0], replaced_value_float = 3.0>(x)

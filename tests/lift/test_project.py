@@ -92,7 +92,7 @@ def test_source_reads_as_a_person_would_write_it(tmp_path):
     graph = """(float[n] x, int64 times) => (float[m,1] y) {
       go = Constant<value = bool {1}>()
       grown = Loop(times, go, x) <body = b (int64 i, bool c, float[n] a) => (bool d, float[n] next) {
-        two = Constant<value_float = 2>()  sum = Add(a, x)  next = Mul(sum, two)  d = Identity(c) }>
+        two = Constant<value_float = 2.0>()  sum = Add(a, x)  next = Mul(sum, two)  d = Identity(c) }>
       shape = Constant<value_ints = [-1, 1]>()  column = Reshape(grown, shape)  y = Softmax<axis = 0>(column) }"""
     onnx.save(Case("grow", graph, [], []).model(), tmp_path / "grow.onnx")
     clew("lift", tmp_path / "grow.onnx", "-o", tmp_path)

@@ -1,6 +1,6 @@
 """Lifted source compiles without warnings, and the model that it saves gives the original's outputs."""
 
-import os
+import re
 
 import onnx
 import pytest
@@ -38,12 +38,11 @@ def operators_of(case):
 
 
 def node_sample():
-    """For each operator, its case with the most inputs and attributes. Set CLEW_LIFT_ALL to take every case."""
+    """For each operator, its case with the most inputs and attributes."""
     # FlexAttention is a preview, outside ai.onnx, and C++ has no way to give it its bodies.
-    cases = [case for case in sorted((CONFORMANCE / "node").iterdir()) if "flexattention" not in case.name]
-    if os.environ.get("CLEW_LIFT_ALL"):
-        return cases
-    cases = [case for case in cases if "expanded" not in case.name]
+    cases = [
+        case for case in sorted((CONFORMANCE / "node").iterdir()) if not re.search("flexattention|expanded", case.name)
+    ]
     richest = {}
     for case in cases:
         for node in onnx.load(case / "model.onnx").graph.node:
