@@ -1,8 +1,8 @@
 // Operators that work element by element.
 #include <cmath>
-#include <numbers>
 #include <numeric>
 
+#include "native/lower/activations.h"
 #include "native/lower/operators.h"
 #include "native/lower/tensors.h"
 #include "types/fail.h"
@@ -117,19 +117,21 @@ Results shift(const Call& c) {
   });
 }
 
-Expr sigmoid(Expr x) { return like(x, 1) / (call("exp", -x) + 1); }
-Expr softplus(Expr x) { return max(x, 0) + call("log1p", call("exp", -abs(x))); }
-Expr hard_sigmoid(Expr x, double alpha, double beta) { return clamp(x * like(x, alpha) + like(x, beta), 0, 1); }
-Expr elu(Expr x, double alpha, double scale = 1) {
-  return select(x > 0, x, like(x, alpha) * (call("exp", x / like(x, scale)) - 1));
+Lower biased_gelu(bool is_by_tanh) {
+  return [=](const Call& c) {
+    const Lazy bias = c.has(1) ? broadcast_to(c.b, c[1], c[0].shape()) : Lazy();
+    return c.b.map(c[0].shape(), [&](Indices at) { return gelu(bias ? c[0](at) + bias(at) : c[0](at), is_by_tanh); });
+  };
 }
 
-Expr gelu(Expr x, const Call& c) {
-  using namespace std::numbers;
-  const Expr curve = c.text("approximate", "none") == "tanh"
-                         ? call("tanh", like(x, sqrt2 * inv_sqrtpi) * (x + like(x, 0.044715) * x * x * x))
-                         : call("erf", x * like(x, 1 / sqrt2));
-  return like(x, 0.5) * x * (curve + 1);
+Results reinterpret(const Call& c) {
+  const auto type = static_cast<DType>(c.integer("to", 0));
+  if (!is_native(type)) throw Unsupported(fmt::format("there is no native {} type", name_of(type)));
+  if (bits_of(type) != bits_of(c[0].type())) fail("{} and {} differ in width", name_of(c[0].type()), name_of(type));
+  // A bool is a byte of 0 or 1.
+  const auto byte_for_bool = [](DType t) { return t == DType::boolean ? DType::uint8 : t; };
+  return each(c.b, c[0],
+              [&](Expr x) { return cast(type, bit_cast(byte_for_bool(type), cast(byte_for_bool(x->type), x))); });
 }
 
 Expr is_infinite(Expr x, const Call& c) {
@@ -192,6 +194,7 @@ Operators elementwise_operators() {
       {"Where", [](const Call& c) { return zip(c.b, c.inputs, [](Indices x) { return select(x[0], x[1], x[2]); }); },
        kAsTheyAre},
       {"Cast", [](const Call& c) { return cast_to(c, static_cast<DType>(c.integer("to", 0))); }, kAsTheyAre},
+      {"BitCast", reinterpret, kAsTheyAre},
       {"CastLike", [](const Call& c) { return cast_to(c, c[1].type()); }, kAsTheyAre},
       {"Dropout", dropout, kAsTheyAre},
 
@@ -212,7 +215,7 @@ Operators elementwise_operators() {
       {"Atanh", from_libm("atanh")},
 
       {"Relu", unary([](Expr x) { return max(x, 0); })},
-      {"LeakyRelu", unary([](Expr x, const Call& c) { return select(x < 0, x * like(x, c.real("alpha", 0.01F)), x); })},
+      {"LeakyRelu", unary([](Expr x, const Call& c) { return leaky_relu(x, c.real("alpha", 0.01F)); })},
       {"PRelu", binary([](Expr x, Expr slope) { return select(x < 0, apply(Op::mul, x, slope), x); })},
       {"Sigmoid", unary(sigmoid)},
       {"HardSigmoid",
@@ -222,7 +225,12 @@ Operators elementwise_operators() {
       {"Mish", unary([](Expr x) { return x * call("tanh", softplus(x)); })},
       {"Elu", unary([](Expr x, const Call& c) { return elu(x, c.real("alpha", 1)); })},
       {"Celu", unary([](Expr x, const Call& c) { return elu(x, c.real("alpha", 1), c.real("alpha", 1)); })},
-      {"Gelu", unary(gelu)},
+      {"Gelu", unary([](Expr x, const Call& c) { return gelu(x, c.choice("approximate", {"none", "tanh"}) == 1); })},
+      {"com.microsoft.Gelu", biased_gelu(false)},
+      {"com.microsoft.BiasGelu", biased_gelu(false)},
+      {"com.microsoft.FastGelu", biased_gelu(true)},
+      {"com.microsoft.QuickGelu",
+       unary([](Expr x, const Call& c) { return x * sigmoid(x * like(x, c.real("alpha", 1.702F))); })},
   };
 }
 

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "native/lower/operators.h"
+#include "native/lower/procedure.h"
 #include "native/lower/tensors.h"
 #include "types/fail.h"
 
@@ -121,18 +122,48 @@ Results pad(const Call& c) {
   });
 }
 
-Results gather(const Call& c) {
+/// Elements of the first input that the second one names, arranged in a shape. Gathers read them, and scatters write.
+struct Places {
+  Exprs shape;
+  std::function<Exprs(Indices)> source;
+};
+
+Places slices_along_axis(Builder& b, Indices shape, size_t axis, Lazy given) {
+  const Lazy indices = checked_indices(b, given, shape[axis]);
+  return {concat(shape.first(axis), indices.shape(), shape.subspan(axis + 1)), [=](Indices at) {
+            return concat(at.first(axis), Exprs{indices(at.subspan(axis, indices.rank()))},
+                          at.subspan(axis + indices.rank()));
+          }};
+}
+
+Places slices(const Call& c) { return slices_along_axis(c.b, c[0].shape(), c.axis(0, c[0].rank()), c[1]); }
+
+Results gather_blocks(const Call& c) {
   const Lazy x = c[0];
-  const size_t axis = c.axis(0, x.rank());
-  const Lazy indices = checked_indices(c.b, c[1], x.dim(axis));
-  const Indices shape = x.shape();
-  return c.b.map(concat(shape.first(axis), indices.shape(), shape.subspan(axis + 1)), [&](Indices at) {
-    return x(
-        concat(at.first(axis), Exprs{indices(at.subspan(axis, indices.rank()))}, at.subspan(axis + indices.rank())));
+  const size_t axis = resolve_axis(c.integer("quantize_axis", 1), x.rank());
+  const int64_t bits = c.integer("bits", 4), block = c.integer("block_size", 128);
+  const bool is_bytes = x.type() == DType::uint8;
+  if (block < 1 || block > kMaxSize || (bits != 2 && bits != 4 && bits != 8))
+    fail("there are no blocks of {} values of {} bits", block, bits);
+  const int64_t packing = is_bytes ? 8 / bits : 1;
+  const auto unpack = [&](Lazy packed, Indices at) {
+    const size_t last = at.size() - 1;
+    const Expr word = cast(DType::int32, packed(with(at, last, floor_div(at[last], packing))));
+    return packing == 1 ? word : (word >> cast(DType::int32, floor_mod(at[last], packing) * bits)) & ((1 << bits) - 1);
+  };
+  const Exprs shape = with(x.shape(), x.rank() - 1, x.shape().back() * packing),
+              blocks = with(shape, axis, ceil_div(shape[axis], block));
+  const Lazy scales = c.shaped(2, "the scales", blocks);
+  if (c.has(3)) c.shaped(3, "the zero points", with(blocks, x.rank() - 1, ceil_div(blocks.back(), packing)));
+  const Places places = slices_along_axis(c.b, shape, resolve_axis(c.integer("gather_axis", 0), x.rank()), c[1]);
+  return c.b.map(places.shape, [&](Indices at) {
+    const Exprs place = places.source(at), group = with(place, axis, floor_div(place[axis], block));
+    const Expr level = unpack(x, place) - (c.has(3) ? unpack(c[3], group) : Expr(is_bytes ? 1 << (bits - 1) : 0));
+    return cast(scales.type(), cast(DType::float32, level) * cast(DType::float32, scales(group)));
   });
 }
 
-Results gather_elements(const Call& c) {
+Places elements_along_axis(const Call& c) {
   const Lazy x = c[0];
   const size_t axis = c.axis(0, x.rank());
   Expr fits = boolean(c[1].rank() == x.rank());
@@ -143,10 +174,10 @@ Results gather_elements(const Call& c) {
               "indices of shape " + shape_slots(c[1].rank()) + " do not fit data of shape " + shape_slots(x.rank()),
               concat(c[1].shape(), x.shape()));
   const Lazy indices = checked_indices(c.b, c[1], x.dim(axis));
-  return c.b.map(indices.shape(), [&](Indices at) { return x(with(at, axis, indices(at))); });
+  return {indices.shape(), [=](Indices at) { return with(at, axis, indices(at)); }};
 }
 
-Results gather_nd(const Call& c) {
+Places slices_at_tuples(const Call& c) {
   const Lazy x = c[0], tuples = c[1];
   const auto batch = static_cast<size_t>(c.integer("batch_dims", 0));
   if (batch >= std::min(x.rank(), tuples.rank())) fail("batch_dims must be below the ranks of both inputs");
@@ -161,10 +192,66 @@ Results gather_nd(const Call& c) {
     const Lazy column = c.b.map(outer, [&](Indices at) { return tuples(concat(at, Exprs{i})); });
     columns.push_back(checked_indices(c.b, column, x.dim(batch + i)));
   }
-  return c.b.map(concat(outer, Indices(x.shape()).subspan(batch + depth)), [&](Indices at) {
-    Exprs picked;
-    for (const Lazy column : columns) picked.push_back(column(at.first(outer.size())));
-    return x(concat(at.first(batch), picked, at.subspan(outer.size())));
+  return {concat(outer, Indices(x.shape()).subspan(batch + depth)), [=](Indices at) {
+            Exprs picked;
+            for (const Lazy column : columns) picked.push_back(column(at.first(outer.size())));
+            return concat(at.first(batch), picked, at.subspan(outer.size()));
+          }};
+}
+
+auto gather_from(Places (*places_of)(const Call&)) {
+  return [=](const Call& c) {
+    const Places places = places_of(c);
+    return c.b.map(places.shape, [&](Indices at) { return c[0](places.source(at)); });
+  };
+}
+
+auto scatter_to(Places (*places_of)(const Call&)) {
+  return [=](const Call& c) {
+    const size_t reduction = c.choice("reduction", {"none", "add", "mul", "max", "min"});
+    const DType type = c[0].type(), exact = is_real(type) && bits_of(type) < 32 ? DType::float32 : type;
+    const Op combiner = type == DType::boolean ? reduction % 2 == 1 ? Op::bit_or : Op::bit_and
+                                               : std::array{Op::add, Op::add, Op::mul, Op::max, Op::min}[reduction];
+    const Places places = places_of(c);
+    const Lazy updates = c.shaped(2, "the updates", places.shape);
+    const Table y(c.b, c[0]);
+    for_each_index(c.b, places.shape, [&](Indices at) {
+      const Exprs place = places.source(at);
+      y.set(place, reduction == 0 ? updates(at) : apply(combiner, cast(exact, y.get(place)), cast(exact, updates(at))));
+    });
+    return y.result();
+  };
+}
+
+Results update_cache(const Call& c) {
+  const Lazy cache = c[0];
+  const size_t axis = c.axis(-2, cache.rank());
+  if (axis == 0) fail("the axis cannot be that of the batch");
+  const bool is_circular = c.choice("mode", {"linear", "circular"}) == 1;
+  const Lazy update = c.shaped(1, "the update", with(cache.shape(), axis, kAnySize));
+  const Expr room = cache.dim(axis), length = update.dim(axis);
+  c.b.require(length <= room, "an update of length {} does not fit a cache of length {}", {length, room});
+  Lazy starts = c.has(2) ? c.shaped(2, "write_indices", {cache.dim(0)}) : filled(c.b, {cache.dim(0)}, 0);
+  starts = is_circular ? each(c.b, starts, [&](Expr start) { return floor_mod(start, room); })
+                       : checked_range(c.b, starts, room - length, "write index");
+  const Table y(c.b, cache);
+  for_each_index(c.b, update.shape(), [&](Indices at) {
+    const Expr place = starts({at[0]}) + at[axis];
+    y.set(with(at, axis, is_circular ? select(place < room, place, place - room) : place), update(at));
+  });
+  return y.result();
+}
+
+Results reverse_sequences(const Call& c) {
+  const Lazy x = c[0];
+  const int64_t time = c.integer("time_axis", 0), batch = c.integer("batch_axis", 1);
+  if (x.rank() < 2 || std::min(time, batch) != 0 || std::max(time, batch) != 1) {
+    fail("time_axis and batch_axis must be the first two axes of the input");
+  }
+  const Lazy lengths = checked_range(c.b, c.shaped(1, "sequence_lens", {x.dim(batch)}), x.dim(time), "length");
+  return c.b.map(x.shape(), [&](Indices at) {
+    const Expr length = lengths({at[batch]});
+    return x(with(at, time, select(at[time] < length, length - 1 - at[time], at[time])));
   });
 }
 
@@ -199,9 +286,14 @@ Operators indexing_operators() {
       {"Split", split},
       {"Concat", [](const Call& c) { return concatenate(c.b, c.inputs, c.axis(0, c[0].rank())); }},
       {"Pad", pad},
-      {"Gather", gather},
-      {"GatherElements", gather_elements},
-      {"GatherND", gather_nd},
+      {"Gather", gather_from(slices)},
+      {"com.microsoft.GatherBlockQuantized", gather_blocks},
+      {"GatherElements", gather_from(elements_along_axis)},
+      {"GatherND", gather_from(slices_at_tuples)},
+      {"ScatterElements", scatter_to(elements_along_axis)},
+      {"ScatterND", scatter_to(slices_at_tuples)},
+      {"TensorScatter", update_cache},
+      {"ReverseSequence", reverse_sequences},
       {"OneHot", one_hot},
       {"Trilu", triangle},
   };

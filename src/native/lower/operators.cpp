@@ -44,8 +44,24 @@ std::vector<int64_t> Call::known(size_t i, std::string_view what) const {
 const Operator* find_operator(const ir::Node& node) {
   static const auto table = [] {
     std::map<std::string_view, Operator> rows;
-    for (const auto family : {control_operators, elementwise_operators, indexing_operators, product_operators,
-                              reduction_operators, shape_operators, window_operators}) {
+    for (const auto family : {
+             algebra_operators,
+             attention_operators,
+             control_operators,
+             elementwise_operators,
+             indexing_operators,
+             prefix_operators,
+             product_operators,
+             recurrent_operators,
+             reduction_operators,
+             resize_operators,
+             sampling_operators,
+             selection_operators,
+             shape_operators,
+             signal_operators,
+             transposed_window_operators,
+             window_operators,
+         }) {
       for (const Operator& row : family()) rows.emplace(row.name, row);
     }
     return rows;

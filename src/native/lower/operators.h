@@ -57,12 +57,21 @@ struct Operator {
 };
 using Operators = std::vector<Operator>;
 
+Operators algebra_operators();
+Operators attention_operators();
 Operators control_operators();
 Operators elementwise_operators();
 Operators indexing_operators();
+Operators prefix_operators();
 Operators product_operators();
+Operators recurrent_operators();
 Operators reduction_operators();
+Operators resize_operators();
+Operators sampling_operators();
+Operators selection_operators();
 Operators shape_operators();
+Operators signal_operators();
+Operators transposed_window_operators();
 Operators window_operators();
 
 /// Null if there is no row for the node.

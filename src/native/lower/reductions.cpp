@@ -1,4 +1,6 @@
 // Reductions, and the normalisations made of them. Those are written out step by step, and fusion joins the steps.
+#include "native/lower/reductions.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -88,15 +90,10 @@ auto position_of(Op combiner) {
   };
 }
 
-auto softmax(bool takes_log) {
-  return [=](const Call& c) {
-    const Axes axes = one_axis(c.axis(-1, c[0].rank()), c[0].rank());
-    const Lazy shifted = centred(c.b, c[0], fold_axes(c.b, Op::max, c[0], axes));
-    const Lazy powers = exp(c.b, shifted), total = sum(c.b, powers, axes);
-    if (takes_log) return centred(c.b, shifted, each(c.b, total, log));
-    const Lazy scale = each(c.b, total, [](Expr e) { return like(e, 1) / e; });
-    return c.b.map(powers.shape(), [&](Indices at) { return powers(at) * scale(at); });
-  };
+Results log_softmax(const Call& c) {
+  const Axes axes = one_axis(c.axis(-1, c[0].rank()), c[0].rank());
+  const Lazy shifted = centred(c.b, c[0], fold_axes(c.b, Op::max, c[0], axes));
+  return centred(c.b, shifted, each(c.b, sum(c.b, exp(c.b, shifted), axes), log));
 }
 
 Results hardmax(const Call& c) {
@@ -105,8 +102,8 @@ Results hardmax(const Call& c) {
   return c.b.map(c[0].shape(), [&](Indices at) { return cast(c[0].type(), equal(position(at), at[axis])); });
 }
 
-Lazy inverse_deviation(const Call& c, Lazy variance) {
-  return each(c.b, variance, [&](Expr v) { return like(v, 1) / sqrt(v + like(v, c.real("epsilon", 1e-5F))); });
+Lazy inverse_deviation(const Call& c, Lazy variance, float epsilon = 1e-5F) {
+  return each(c.b, variance, [&](Expr v) { return like(v, 1) / sqrt(v + like(v, c.real("epsilon", epsilon))); });
 }
 
 /// x · factor · scale + bias, where the last two broadcast and the bias is optional.
@@ -121,26 +118,45 @@ Lazy rescale(Builder& b, Lazy x, Lazy factor, Lazy scale, Lazy bias) {
 
 Lazy widened(Builder& b, Lazy x) { return x.type() == DType::float64 ? x : convert(b, x, DType::float32); }
 
-Results layer_norm(const Call& c) {
-  const Lazy x = widened(c.b, c[0]);
+/// Gives the result, the mean and the inverse deviation. Without centring, the mean counts as 0.
+Lazies normalise(const Call& c, Lazy x, bool centres, Lazy scale, Lazy bias, float epsilon = 1e-5F) {
   const Axes axes = axes_from(c.axis(-1, x.rank()), x.rank());
-  const Lazy average = mean(c.b, x, axes), offset = centred(c.b, x, average);
-  const Lazy factor = inverse_deviation(c, mean(c.b, each(c.b, offset, square), axes));
-  const Lazy y = rescale(c.b, offset, factor, c[1], c.has(2) ? c[2] : Lazy());
+  const Lazy average = mean(c.b, x, axes), offset = centres ? centred(c.b, x, average) : x;
+  const Lazy factor = inverse_deviation(c, mean(c.b, each(c.b, offset, square), axes), epsilon);
+  return {rescale(c.b, offset, factor, scale, bias),
+          centres ? average : filled(c.b, factor.shape(), constant(x.type(), 0)), factor};
+}
+
+Results layer_norm(const Call& c) {
+  const Lazies y = normalise(c, widened(c.b, c[0]), true, c[1], c.optional(2));
   const auto stash = static_cast<DType>(c.integer("stash_type", 1));
   if (!is_native(stash)) throw Unsupported("stash_type is not a native type");
-  return Lazies{convert(c.b, y, c[0].type()), convert(c.b, average, stash), convert(c.b, factor, stash)};
+  return Lazies{convert(c.b, y[0], c[0].type()), convert(c.b, y[1], stash), convert(c.b, y[2], stash)};
 }
 
 Results rms_norm(const Call& c) {
-  const Lazy x = widened(c.b, c[0]);
-  const Lazy power = mean(c.b, each(c.b, x, square), axes_from(c.axis(-1, x.rank()), x.rank()));
-  return convert(c.b, rescale(c.b, x, inverse_deviation(c, power), c[1], {}), c[1].type());
+  const Lazies y = normalise(c, widened(c.b, c[0]), false, c[1], {});
+  return Lazies{convert(c.b, y[0], c[1].type()), convert(c.b, y[2], DType::float32)};
+}
+
+auto skip_norm(bool centres) {
+  return [=](const Call& c) {
+    Lazies terms{c[0], broadcast_to(c.b, c[1], c[0].shape())};
+    if (const Lazy bias = c.optional(centres ? 4 : 3)) terms.push_back(broadcast_to(c.b, bias, c[0].shape()));
+    const Lazy x = zip(c.b, terms, [](Indices elements) {
+      Expr total;
+      for (const Expr element : elements)
+        total = total ? total + cast(DType::float32, element) : cast(DType::float32, element);
+      return total;
+    });
+    const Lazies y = normalise(c, x, centres, c[2], centres ? c.optional(3) : Lazy(), 1e-12F);
+    return Lazies{convert(c.b, y[0], c[0].type()), y[1], y[2], convert(c.b, x, c[0].type())};
+  };
 }
 
 /// A vector with an entry for each channel of the first input, shaped to line up with it.
 Lazy per_channel(const Call& c, size_t input) {
-  const Lazy x = c[0], vector = convert(c.b, c[input], x.type());
+  const Lazy x = c[0], vector = convert(c.b, c[input], x.type() == DType::float64 ? x.type() : DType::float32);
   const Expr channels = x.rank() > 1 ? x.dim(1) : Expr(1);
   c.b.require(boolean(vector.rank() == 1) & equal(vector.size(), channels),
               fmt::format("input {} must have one entry for each of {{}} channels, but has {{}}", input),
@@ -150,9 +166,53 @@ Lazy per_channel(const Call& c, size_t input) {
 }
 
 Results batch_norm(const Call& c) {
-  if (c.flag("training_mode")) throw Unsupported("training mode is not lowered");
-  return rescale(c.b, centred(c.b, c[0], per_channel(c, 3)), inverse_deviation(c, per_channel(c, 4)), per_channel(c, 1),
-                 per_channel(c, 2));
+  const Lazy x = widened(c.b, c[0]);
+  Axes axes(x.rank(), true);
+  if (x.rank() > 1) axes[1] = false;
+  const bool trains = c.flag("training_mode");
+  const Lazy average = trains ? mean(c.b, x, axes) : per_channel(c, 3), offset = centred(c.b, x, average);
+  const Lazy variance = trains ? mean(c.b, each(c.b, offset, square), axes) : per_channel(c, 4);
+  const Lazy y = convert(
+      c.b, rescale(c.b, offset, inverse_deviation(c, variance), per_channel(c, 1), per_channel(c, 2)), c[0].type());
+  if (!trains) return y;
+  const auto running = [&](size_t input, Lazy current) {
+    const Lazy blend = zip(c.b, {per_channel(c, input), current}, [&](Indices both) {
+      const Expr momentum = like(both[0], c.real("momentum", 0.9F));
+      return cast(c[input].type(), both[0] * momentum + both[1] * (1 - momentum));
+    });
+    return reshape(c.b, blend, c[input].shape());
+  };
+  return Lazies{y, running(3, average), running(4, variance)};
+}
+
+Lazy norm(const Call& c, const Axes& axes) {
+  const int64_t p = c.integer("p", 2);
+  const Lazy total = sum(c.b, each(c.b, c[0], [&](Expr x) { return norm_term(x, p); }), axes);
+  return each(c.b, total, [&](Expr x) { return norm_root(x, p); });
+}
+
+Results lp_normalise(const Call& c) {
+  const Lazy length = norm(c, one_axis(c.axis(-1, c[0].rank()), c[0].rank()));
+  return c.b.map(c[0].shape(),
+                 [&](Indices at) { return select(equal(length(at), 0), length(at), c[0](at) / length(at)); });
+}
+
+Results local_response_norm(const Call& c) {
+  const Lazy x = c[0];
+  const int64_t size = c.integer("size", 0);
+  if (x.rank() < 2) fail("the input must have rank 2 or more, but has rank {}", x.rank());
+  if (size < 1 || size > kMaxSize) fail("size must be positive, but is {}", size);
+  const Exprs none(x.rank(), 0);
+  const Lazy squares = pad_with(c.b, each(c.b, x, square), with(none, 1, (size - 1) / 2), with(none, 1, size / 2),
+                                constant(x.type(), 0));
+  return c.b.map(x.shape(), [&](Indices at) {
+    const Expr total = fold(Op::add, x.type(), {size}, [&](Indices k) { return squares(with(at, 1, at[1] + k[0])); });
+    const Expr base =
+        like(total, c.real("bias", 1)) + like(total, c.real("alpha", 1e-4F) / static_cast<double>(size)) * total;
+    // The usual exponent takes two square roots, which vectorise.
+    const float beta = c.real("beta", 0.75F);
+    return x(at) / (beta == 0.75F ? sqrt(base) * sqrt(sqrt(base)) : call("pow", base, like(base, beta)));
+  });
 }
 
 Results instance_norm(const Call& c) {
@@ -163,6 +223,16 @@ Results instance_norm(const Call& c) {
 }
 
 }  // namespace
+
+Lazy softmax(Builder& b, Lazy x, size_t axis, Lazy sink) {
+  const Axes axes = one_axis(axis, x.rank());
+  Lazy peak = fold_axes(b, Op::max, x, axes);
+  if (sink) peak = b.map(peak.shape(), [&](Indices at) { return max(peak(at), sink(at)); });
+  const Lazy powers = exp(b, centred(b, x, peak)), total = sum(b, powers, axes);
+  const Lazy scale = b.map(
+      total.shape(), [&](Indices at) { return 1 / (sink ? total(at) + call("exp", sink(at) - peak(at)) : total(at)); });
+  return b.map(powers.shape(), [&](Indices at) { return powers(at) * scale(at); });
+}
 
 Operators reduction_operators() {
   return {
@@ -186,12 +256,18 @@ Operators reduction_operators() {
       {"ArgMin", position_of(Op::min)},
       {"GlobalAveragePool", over_space(mean)},
       {"GlobalMaxPool", over_space(folding(Op::max))},
-      {"Softmax", softmax(false)},
-      {"LogSoftmax", softmax(true)},
+      {"GlobalLpPool", [](const Call& c) { return norm(c, axes_from(2, c[0].rank())); }},
+      {"Softmax", [](const Call& c) { return softmax(c.b, c[0], c.axis(-1, c[0].rank())); }},
+      {"LogSoftmax", log_softmax},
       {"Hardmax", hardmax},
       {"LayerNormalization", layer_norm, Operator::as_they_are},
       {"RMSNormalization", rms_norm, Operator::as_they_are},
-      {"BatchNormalization", batch_norm},
+      {"SimplifiedLayerNormalization", rms_norm, Operator::as_they_are},
+      {"com.microsoft.SkipLayerNormalization", skip_norm(true), Operator::as_they_are},
+      {"com.microsoft.SkipSimplifiedLayerNormalization", skip_norm(false), Operator::as_they_are},
+      {"BatchNormalization", batch_norm, Operator::as_they_are},
+      {"LpNormalization", lp_normalise},
+      {"LRN", local_response_norm},
       {"InstanceNormalization", instance_norm},
   };
 }

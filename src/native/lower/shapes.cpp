@@ -115,7 +115,7 @@ Results constant_of_shape(const Call& c) {
   if (value && !is_native(value->dtype())) throw Unsupported("the value's type is not native");
   if (value && value->size() != 1) fail("the value must have one element, but has {}", value->size());
   const Expr fill = value ? from_bits(value->dtype(), value->data()) : real_constant(DType::float32, 0);
-  return c.b.map(c.b.as_shape(c.indices(0)), [&](Indices /*at*/) { return fill; });
+  return filled(c.b, c.b.as_shape(c.indices(0)), fill);
 }
 
 Results range(const Call& c) {
@@ -127,6 +127,13 @@ Results range(const Call& c) {
                                    : ceil_div(select(step > 0, limit - start, start - limit), abs(step));
   return c.b.map(c.b.as_shape({max(count, 0)}),
                  [&](Indices at) { return cast(type, start + cast(wide, at[0]) * step); });
+}
+
+Results eye_like(const Call& c) {
+  const auto type = static_cast<DType>(c.integer("dtype", static_cast<int64_t>(c[0].type())));
+  if (!is_native(type)) fail("dtype cannot be {}", c.integer("dtype", 0));
+  return c.b.map(c.shaped(0, "the input", Exprs(2)).shape(),
+                 [&](Indices at) { return cast(type, equal(at[1] - at[0], c.integer("k", 0))); });
 }
 
 void require_image(Lazy x, int64_t block) {
@@ -177,6 +184,7 @@ Operators shape_operators() {
       {"Expand", expand},
       {"Tile", tile},
       {"ConstantOfShape", constant_of_shape},
+      {"EyeLike", eye_like},
       {"DepthToSpace", depth_to_space},
       {"SpaceToDepth", space_to_depth},
   };

@@ -13,6 +13,23 @@ Expr plainer(Expr a, Expr b) {
   return std::pair(rank(a), a->id) <= std::pair(rank(b), b->id) ? a : b;
 }
 
+/// The lowest and the highest of some integers, as int64.
+std::pair<Expr, Expr> range_of(Builder& b, Lazy x) {
+  if (kind_of(x.stage()) == Buffer::Kind::constant) {
+    const Array& array = x.stage().buffer->constant;
+    int64_t low = std::numeric_limits<int64_t>::max(), high = std::numeric_limits<int64_t>::min();
+    for (int64_t i = 0; i < array.size(); ++i) {
+      low = std::min(low, array.integer_at(i));
+      high = std::max(high, array.integer_at(i));
+    }
+    return {low, high};
+  }
+  x = convert(b, x, DType::int64);
+  const std::vector<bool> all(x.rank(), true);
+  const Lazy low = fold_axes(b, Op::min, x, all), high = fold_axes(b, Op::max, x, all);
+  return {b.only_element(low, "the lowest index"), b.only_element(high, "the highest index")};
+}
+
 }  // namespace
 
 size_t resolve_axis(int64_t axis, size_t rank) {
@@ -99,6 +116,10 @@ Lazy zip(Builder& b, const Lazies& operands, const Builder::Formula& combine) {
     for (const Lazy x : stretched) elements.push_back(x(at));
     return combine(elements);
   });
+}
+
+Lazy filled(Builder& b, const Exprs& shape, Expr value) {
+  return b.map(shape, [&](Indices /*at*/) { return value; });
 }
 
 Lazy each(Builder& b, Lazy x, const std::function<Expr(Expr)>& formula) {
@@ -233,27 +254,20 @@ Expr norm_root(Expr sum, int64_t p) {
 }
 
 Lazy checked_indices(Builder& b, Lazy indices, Expr size) {
-  Expr lowest, highest;
-  if (kind_of(indices.stage()) == Buffer::Kind::constant) {
-    const Array& array = indices.stage().buffer->constant;
-    int64_t low = std::numeric_limits<int64_t>::max(), high = std::numeric_limits<int64_t>::min();
-    for (int64_t i = 0; i < array.size(); ++i) {
-      low = std::min(low, array.integer_at(i));
-      high = std::max(high, array.integer_at(i));
-    }
-    lowest = low, highest = high;
-  }
+  const auto [lowest, highest] = range_of(b, indices);
   indices = convert(b, indices, DType::int64);
-  if (!lowest) {
-    const std::vector<bool> all(indices.rank(), true);
-    const Lazy low = fold_axes(b, Op::min, indices, all), high = fold_axes(b, Op::max, indices, all);
-    lowest = b.only_element(low, "the lowest index");
-    highest = b.only_element(high, "the highest index");
-  }
   b.require((lowest >= 0 - size) & (highest < size), "index {} is out of range for an axis of size {}",
             {select(highest < size, lowest, highest), size});
   if (b.holds(lowest >= 0)) return indices;
   return b.map(indices.shape(), [&](Indices at) { return select(indices(at) < 0, indices(at) + size, indices(at)); });
+}
+
+Lazy checked_range(Builder& b, Lazy values, Expr most, std::string_view what) {
+  values = convert(b, values, DType::int64);
+  const auto [lowest, highest] = range_of(b, values);
+  b.require((lowest >= 0) & (highest <= most), fmt::format("a {} of {{}} is not from 0 to {{}}", what),
+            {select(lowest < 0, lowest, highest), most});
+  return values;
 }
 
 }  // namespace clew::native

@@ -10,6 +10,9 @@ size_t resolve_axis(int64_t axis, size_t rank);
 /// For each axis, whether it is listed.
 std::vector<bool> mark_axes(std::span<const int64_t> axes, size_t rank);
 
+inline Expr wide(Expr x) { return cast(DType::float64, x); }
+
+inline constexpr Expr kAnySize;
 /// Checks a shape, in which an empty size stands for any, and gives the tensor. `what` names it in the message.
 Lazy require_shape(Builder& b, Lazy x, std::string_view what, const Exprs& shape);
 
@@ -19,6 +22,7 @@ Exprs broadcast_shapes(Builder& b, std::span<const Exprs> shapes);
 Lazy broadcast_to(Builder& b, Lazy x, const Exprs& shape);
 /// Broadcasts the operands together and combines their elements.
 Lazy zip(Builder& b, const Lazies& operands, const Builder::Formula& combine);
+Lazy filled(Builder& b, const Exprs& shape, Expr value);
 Lazy each(Builder& b, Lazy x, const std::function<Expr(Expr)>& formula);
 Lazy convert(Builder& b, Lazy x, DType type);
 
@@ -42,5 +46,7 @@ Expr norm_root(Expr sum, int64_t p);
 
 /// Checks indices into an axis of this size, and gives them as int64 counted from its start.
 Lazy checked_indices(Builder& b, Lazy indices, Expr size);
+/// Checks that integers are from 0 to `most`, and gives them as int64. `what` names one of them in the message.
+Lazy checked_range(Builder& b, Lazy values, Expr most, std::string_view what);
 
 }  // namespace clew::native

@@ -48,14 +48,27 @@ Window window_of(const Call& c, const Exprs& taps, Indices sizes) {
   return window;
 }
 
+Exprs kernel_of(const Call& c, Lazy weights) {
+  Exprs taps;
+  for (size_t i = 2; i < weights.rank(); ++i) taps.push_back(c.b.specialise(weights.dim(i)));
+  c.b.require(product_of(taps) > 0, "the kernel is empty");
+  return taps;
+}
+
+Expr groups_of(const Call& c, std::string_view name, Expr channels) {
+  const int64_t groups = c.integer(name, 1);
+  if (groups < 1) fail("{} must be positive, but is {}", name, groups);
+  c.b.require(equal(floor_mod(channels, groups), 0), "{} channels do not make {} equal groups", {channels, groups});
+  return groups;
+}
+
 Lazy convolve(const Call& c, Lazy x, Lazy weights, Lazy bias) {
   if (x.rank() < 3 || weights.rank() != x.rank()) {
     fail("the input and the weights must have one rank of 3 or more, but have {} and {}", x.rank(), weights.rank());
   }
   const int64_t groups = c.integer("group", 1);
   if (groups < 1) fail("group must be positive, but is {}", groups);
-  Exprs taps;
-  for (size_t i = 2; i < x.rank(); ++i) taps.push_back(c.b.specialise(weights.dim(i)));
+  const Exprs taps = kernel_of(c, weights);
   const Expr filters = groups > 1 ? c.b.specialise(weights.dim(0)) : weights.dim(0), depth = weights.dim(1);
   const Expr per_group = floor_div(filters, groups);
   c.b.require(equal(depth * groups, x.dim(1)) & equal(per_group * groups, filters),

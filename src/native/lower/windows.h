@@ -46,6 +46,11 @@ std::vector<int64_t> per_axis(const Call& c, std::string_view name, size_t count
 /// Over the first input, or over axes of the given sizes.
 Window window_of(const Call& c, const Exprs& taps, Indices sizes = {});
 
+/// The spatial sizes of a convolution's weights.
+Exprs kernel_of(const Call& c, Lazy weights);
+/// An attribute that splits channels into equal groups.
+Expr groups_of(const Call& c, std::string_view name, Expr channels);
+
 /// The bias is optional.
 Lazy convolve(const Call& c, Lazy x, Lazy weights, Lazy bias);
 

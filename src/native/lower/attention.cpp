@@ -1,0 +1,304 @@
+// The attention operators of com.microsoft. Queries, keys and values have the shape [batch, heads, length, size] here.
+#include <numeric>
+
+#include "native/lower/operators.h"
+#include "native/lower/products.h"
+#include "native/lower/reductions.h"
+#include "native/lower/tensors.h"
+#include "types/fail.h"
+
+namespace clew::native {
+namespace {
+
+struct Operands {
+  Lazy query, key, value;
+};
+
+int64_t count_of(const Call& c, std::string_view name) {
+  const int64_t count = c.integer(name, 0);
+  if (count < 1 || count > std::numeric_limits<int32_t>::max()) fail("{} cannot be {}", name, count);
+  return count;
+}
+
+Expr head_size(Builder& b, Expr width, Expr heads) {
+  width = b.specialise(width);
+  b.require((width > 0) & equal(floor_mod(width, heads), 0), "{} channels do not make {} equal heads", {width, heads});
+  return floor_div(width, heads);
+}
+
+/// Takes heads from the last axis of [batch, length, channels], starting at a channel.
+Lazy split_heads(Builder& b, Lazy x, Expr first, Expr heads, Expr size) {
+  return b.map({x.dim(0), heads, x.dim(1), size},
+               [&](Indices at) { return x({at[0], at[2], first + at[1] * size + at[3]}); });
+}
+
+Lazy heads_of(const Call& c, size_t input, std::string_view what, Expr heads) {
+  const Lazy x = c.shaped(input, what, Exprs(3));
+  return split_heads(c.b, x, 0, heads, head_size(c.b, x.dim(2), heads));
+}
+
+Lazy join_heads(Builder& b, Lazy x) {
+  return reshape(b, transpose(b, x, std::array<int64_t, 4>{0, 2, 1, 3}), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
+}
+
+/// Query heads share the heads of keys and values in equal groups.
+Expr shared_head(Expr head, Lazy queries, Lazy shared) {
+  return floor_div(head, floor_div(queries.dim(1), shared.dim(1)));
+}
+
+/// Of each query with the first `count` keys.
+Lazy scores_of(const Call& c, const Operands& x, Expr count) {
+  require_shape(c.b, x.key, "the key", {x.query.dim(0), kAnySize, kAnySize, x.query.dim(3)});
+  require_shape(c.b, x.value, "the value", with(x.key.shape(), 3, kAnySize));
+  const Expr given = real_constant(x.query.type(), c.real("scale", 0));
+  const Expr scale = select(equal(given, 0), 1 / sqrt(cast(given->type, x.query.dim(3))), given);
+  return c.b.map(with(x.query.shape(), 3, count), [&](Indices at) {
+    return scale * fold(Op::add, scale->type, {x.query.dim(3)}, [&](Indices k) {
+             return x.query(with(at, 3, k[0])) * x.key({at[0], shared_head(at[1], x.query, x.key), at[3], k[0]});
+           });
+  });
+}
+
+Lazy mix_values(Builder& b, Lazy weights, Lazy value) {
+  return join_heads(b, b.map(with(weights.shape(), 3, value.dim(3)), [&](Indices at) {
+    return fold(Op::add, value.type(), {weights.dim(3)}, [&](Indices k) {
+      return weights(with(at, 3, k[0])) * value({at[0], shared_head(at[1], weights, value), k[0], at[3]});
+    });
+  }));
+}
+
+Lazy plus(Builder& b, Lazy x, Lazy addend) {
+  return addend ? zip(b, {x, broadcast_to(b, addend, x.shape())}, [](Indices both) { return both[0] + both[1]; }) : x;
+}
+
+/// Whether a score is not padding. A mask holds lengths, or ends and then starts, or a flag for each key or score.
+Builder::Formula unpadded(Builder& b, Lazy mask, const Exprs& shape) {
+  if (!mask) return [](Indices /*at*/) { return boolean(true); };
+  const Expr batch = shape[0];
+  if (mask.rank() == 1) {
+    const Expr has_starts = equal(mask.size(), batch * 2);
+    b.require(equal(mask.size(), batch) | has_starts, "a mask of {} lengths does not fit a batch of {}",
+              {mask.size(), batch});
+    return [=](Indices at) {
+      const auto entry = [&](Expr i) { return cast(DType::int64, mask({i})); };
+      return (at[3] < entry(at[0])) & (~has_starts | (at[3] >= entry(mask.size() - batch + at[0])));
+    };
+  }
+  if (mask.rank() == 2) {
+    const Lazy flags = broadcast_to(b, mask, {batch, shape[3]});
+    return [=](Indices at) { return flags({at[0], at[3]}) > 0; };
+  }
+  require_shape(b, mask, "the mask", {batch, shape[2], shape[3]});
+  return [=](Indices at) { return mask({at[0], at[2], at[3]}) > 0; };
+}
+
+/// Gives the result, all the keys and values so far, and the scores.
+Lazies masked_attention(const Call& c, Operands x, Lazy past_key, Lazy past_value) {
+  if (static_cast<bool>(past_key) != static_cast<bool>(past_value)) fail("past keys and values must be given together");
+  Expr past = 0;
+  if (past_key) {
+    x.key = concatenate(c.b, {require_shape(c.b, past_key, "the past key", Exprs(4)), x.key}, 2);
+    x.value = concatenate(c.b, {require_shape(c.b, past_value, "the past value", Exprs(4)), x.value}, 2);
+    past = past_key.dim(2);
+  }
+  const Lazy plain = plus(c.b, scores_of(c, x, x.key.dim(2)), c.optional(5));
+  const auto is_unpadded = unpadded(c.b, c.optional(c.node.op == "Attention" ? 3 : 4), plain.shape());
+  const Lazy scores = c.b.map(plain.shape(), [&](Indices at) {
+    const Expr score = plain(at),
+               is_ahead = boolean(c.flag("unidirectional")) & (plain.dim(2) > 1) & (at[3] > past + at[2]);
+    return select(is_ahead, like(score, std::numeric_limits<float>::lowest()),
+                  select(is_unpadded(at), score, score + like(score, c.real("mask_filter_value", -10000))));
+  });
+  return {mix_values(c.b, softmax(c.b, scores, 3), x.value), x.key, x.value, scores};
+}
+
+/// Entry `i` of an axis, without that axis.
+Lazy layer(Builder& b, Lazy x, size_t axis, int i) {
+  const Indices shape = x.shape();
+  return b.map(concat(shape.first(axis), shape.subspan(axis + 1)),
+               [&](Indices at) { return x(concat(at.first(axis), Exprs{i}, at.subspan(axis))); });
+}
+
+Results self_attention(const Call& c) {
+  if (c.flag("do_rotary") || c.flag("past_present_share_buffer")) {
+    throw Unsupported("do_rotary and past_present_share_buffer are not lowered");
+  }
+  const Expr heads = count_of(c, "num_heads");
+  const Lazy all =
+      plus(c.b, matmul(c.b, c.shaped(0, "the input", Exprs(3)), c.shaped(1, "the weights", Exprs(2))), c.optional(2));
+  const std::vector<int64_t> given = c.integers("qkv_hidden_sizes");
+  if (!given.empty() && given.size() != 3) fail("qkv_hidden_sizes must have 3 entries, but has {}", given.size());
+  Lazies parts;
+  Expr first = 0;
+  const Exprs widths = given.empty() ? Exprs(3, floor_div(all.dim(2), 3)) : c.b.as_shape({given.begin(), given.end()});
+  c.shaped(1, "the weights", {kAnySize, std::accumulate(widths.begin(), widths.end(), Expr(0))});
+  for (const Expr width : widths) {
+    parts.push_back(split_heads(c.b, all, first, heads, head_size(c.b, width, heads)));
+    first = first + width;
+  }
+  const auto past = [&](int i) {
+    return c.has(4) ? layer(c.b, c.shaped(4, "past", with(Exprs(5), 0, 2)), 0, i) : Lazy();
+  };
+  const Lazies y = masked_attention(c, {parts[0], parts[1], parts[2]}, past(0), past(1));
+  if (!c.node.output(1)) return y[0];
+  const auto lifted = [&](Lazy x) { return reshape(c.b, x, concat(Exprs{1}, x.shape())); };
+  return Lazies{y[0], concatenate(c.b, {lifted(y[1]), lifted(y[2])}, 0)};
+}
+
+Results multi_head_attention(const Call& c) {
+  if (c.has(8) || c.has(9)) throw Unsupported("a cache that past and present share is not lowered");
+  const Expr heads = count_of(c, "num_heads");
+  const auto unpack = [&](size_t input, int count, int i) {
+    const Lazy packed = c.shaped(input, "a packed input", {kAnySize, kAnySize, heads, count, kAnySize});
+    return transpose(c.b, layer(c.b, packed, 3, i), std::array<int64_t, 4>{0, 2, 1, 3});
+  };
+  const bool is_split = c.has(1) && c[1].rank() == 4;
+  Operands x{c.has(1) ? heads_of(c, 0, "the query", heads) : unpack(0, 3, 0)};
+  for (const int i : {1, 2}) {
+    (i == 1 ? x.key : x.value) = !c.has(1)   ? unpack(0, 3, i)
+                                 : !c.has(2) ? unpack(1, 2, i - 1)
+                                 : is_split  ? c.shaped(i, "a key or value", with(Exprs(4), 1, heads))
+                                             : heads_of(c, i, "a key or value", heads);
+  }
+  if (c.has(3)) {
+    const Lazy bias = c.shaped(3, "the bias", {heads * (x.query.dim(3) + x.key.dim(3) + x.value.dim(3))});
+    Expr first = 0;
+    for (Lazy* part : {&x.query, &x.key, &x.value}) {
+      const Lazy plain = *part;
+      *part =
+          c.b.map(plain.shape(), [&](Indices at) { return plain(at) + bias({first + at[1] * plain.dim(3) + at[3]}); });
+      first = first + heads * plain.dim(3);
+      // Keys and values that come split into heads have their bias already.
+      if (is_split) break;
+    }
+  }
+  return masked_attention(c, x, c.optional(6), c.optional(7));
+}
+
+/// Turns pairs of the first channels of each head. The cosines are input `table`, and the sines the next.
+Lazy rotate(const Call& c, Lazy x, Lazy positions, size_t table, Expr channels, bool is_interleaved) {
+  const Lazy cosines = c.shaped(table, "cos_cache", Exprs(2)),
+             sines = c.shaped(table + 1, "sin_cache", cosines.shape());
+  const Expr pairs = floor_div(channels, 2), size = x.dim(3);
+  c.b.require(equal(pairs * 2, channels) & (channels <= size) & (pairs <= cosines.dim(1)),
+              "cannot rotate {} of {} channels by {} angles", {channels, size, cosines.dim(1)});
+  positions = checked_range(c.b, require_shape(c.b, positions, "position_ids", {x.dim(0), x.dim(2)}),
+                            cosines.dim(0) - 1, "position");
+  const Exprs outer = with(x.shape(), 3, pairs);
+  const auto half = [&](bool is_second) {
+    return c.b.map(outer, [&](Indices at) {
+      const Expr first = x(with(at, 3, is_interleaved ? at[3] * 2 : at[3]));
+      const Expr second = x(with(at, 3, is_interleaved ? at[3] * 2 + 1 : at[3] + pairs));
+      const Exprs angle{positions({at[0], at[2]}), at[3]};
+      return is_second ? second * cosines(angle) + first * sines(angle)
+                       : first * cosines(angle) - second * sines(angle);
+    });
+  };
+  Lazies parts{half(false), half(true)};
+  if (is_interleaved) {
+    for (Lazy& part : parts) part = reshape(c.b, part, concat(outer, Exprs{1}));
+    parts = {reshape(c.b, concatenate(c.b, parts, 4), with(outer, 3, channels))};
+  }
+  parts.push_back(c.b.map(with(outer, 3, c.b.as_size(size - channels)),
+                          [&](Indices at) { return x(with(at, 3, channels + at[3])); }));
+  return concatenate(c.b, parts, 3);
+}
+
+Results rotary_embedding(const Call& c) {
+  const Expr given = c.b.as_shape({c.integer("rotary_embedding_dim", 0)})[0];
+  const Expr channels = given.is(0) ? c.b.specialise(c.shaped(2, "cos_cache", Exprs(2)).dim(1)) * 2 : given;
+  Lazy x = c[0];
+  if (x.rank() != 4) {
+    const bool is_counted = c.integer("num_heads", 0) != 0 || !given.is(0);
+    const Expr width = c.shaped(0, "the input", Exprs(3)).dim(2);
+    x = heads_of(c, 0, "the input",
+                 is_counted ? Expr(count_of(c, "num_heads")) : max(floor_div(c.b.specialise(width), channels), 1));
+  }
+  const Expr first = c[1].rank() < 2 ? c.index(1, "position_ids") : Expr();
+  const Lazy positions =
+      first ? c.b.map({x.dim(0), x.dim(2)}, [&](Indices at) { return apply(Op::add, first, at[1]); }) : c[1];
+  const Lazy y = rotate(c, x, positions, 2, channels, c.flag("interleaved"));
+  return c[0].rank() == 4 ? y : join_heads(c.b, y);
+}
+
+/// A cache with room for `room` positions: each sequence's past, then what is new, then zeros.
+Lazy extended_cache(Builder& b, Lazy past, Lazy fresh, Lazy past_lengths, Expr room) {
+  const Exprs none(4, 0);
+  const Expr zero = constant(fresh.type(), 0);
+  if (!past) return pad_with(b, fresh, none, with(none, 2, room - fresh.dim(2)), zero);
+  require_shape(b, past, "the past", with(fresh.shape(), 2, kAnySize));
+  // An empty past has nothing to read, even with a clamped index.
+  if (!b.assume(past.dim(2) > 0)) past = pad_with(b, past, none, with(none, 2, 1), zero);
+  return b.map(with(fresh.shape(), 2, room), [&](Indices at) {
+    const Expr step = at[2] - past_lengths({at[0]});
+    const Expr added = select(step < fresh.dim(2), fresh(with(at, 2, clamp(step, 0, fresh.dim(2) - 1))), zero);
+    return select(step < 0, past(with(at, 2, min(at[2], past.dim(2) - 1))), added);
+  });
+}
+
+Operands grouped_operands(const Call& c) {
+  const Expr heads = count_of(c, "num_heads"), shared = count_of(c, "kv_num_heads");
+  c.b.require(equal(floor_mod(heads, shared), 0), "{} heads cannot share {} heads equally", {heads, shared});
+  if (!c.has(1)) {
+    const Expr size = head_size(c.b, c.shaped(0, "the query", Exprs(3)).dim(2), heads + shared * 2);
+    return {split_heads(c.b, c[0], 0, heads, size), split_heads(c.b, c[0], heads * size, shared, size),
+            split_heads(c.b, c[0], (heads + shared) * size, shared, size)};
+  }
+  const Lazy query = heads_of(c, 0, "the query", heads);
+  const Exprs shape{query.dim(0), query.dim(2), shared * query.dim(3)};
+  return {query, split_heads(c.b, c.shaped(1, "the key", shape), 0, shared, query.dim(3)),
+          split_heads(c.b, c.shaped(2, "the value", shape), 0, shared, query.dim(3))};
+}
+
+Results group_query_attention(const Call& c) {
+  Builder& b = c.b;
+  Operands x = grouped_operands(c);
+  const Expr batch = x.query.dim(0), length = x.query.dim(2),
+             total = b.as_shape({c.index(6, "total_sequence_length")})[0];
+  const Expr held = c.has(3) ? c.shaped(3, "past_key", Exprs(4)).dim(2) : Expr(0);
+  if (c.has(3)) c.shaped(4, "past_value", c[3].shape());
+  b.require((length > 0) & (length <= total) & (total <= held + length),
+            "total_sequence_length is {}, with {} new positions and {} past ones", {total, length, held});
+  b.require(equal(c[5].size(), batch), "seqlens_k has {} entries for a batch of {}", {c[5].size(), batch});
+  const Lazy lasts = checked_range(b, reshape(b, c[5], {batch}), total - 1, "last position");
+  // In a first prompt, a shorter sequence is padded at its end.
+  const Lazy pasts =
+      checked_range(b, each(b, lasts, [&](Expr last) { return select(equal(length, total), 0, last + 1 - length); }),
+                    held, "past length");
+  if (c.flag("do_rotary")) {
+    const Lazy positions = c.has(9) ? c[9] : b.map({batch, length}, [&](Indices at) { return pasts({at[0]}) + at[1]; });
+    const Expr channels = b.specialise(c.shaped(7, "cos_cache", Exprs(2)).dim(1)) * 2;
+    for (Lazy* part : {&x.query, &x.key})
+      *part = rotate(c, *part, positions, 7, channels, c.flag("rotary_interleaved"));
+  }
+  const Expr room = b.as_size(max(total, held));
+  x.key = extended_cache(b, c.optional(3), x.key, pasts, room);
+  x.value = extended_cache(b, c.optional(4), x.value, pasts, room);
+
+  Lazy scores = scores_of(c, x, total);
+  if (const float cap = c.real("softcap", 0); cap > 0) {
+    scores = each(b, scores, [&](Expr score) { return call("tanh", score / like(score, cap)) * like(score, cap); });
+  }
+  scores = plus(b, scores, c.optional(10));
+  const int64_t window = std::min(c.integer("local_window_size", -1), kMaxSize);
+  const Lazy visible = b.map(scores.shape(), [&](Indices at) {
+    const Expr age = pasts({at[0]}) + at[2] - at[3];
+    return select((age >= 0) & (window > 0 ? age < window : boolean(true)), scores(at),
+                  identity_of(Op::max, scores.type()));
+  });
+  Lazy sink = c.integer("smooth_softmax", -1) == 1 ? filled(b, Exprs(4, 1), constant(scores.type(), 0)) : Lazy();
+  if (c.has(11)) sink = reshape(b, c.shaped(11, "head_sink", {scores.dim(1)}), {1, scores.dim(1), 1, 1});
+  const Lazy weights = softmax(b, visible, 3, sink);
+  return Lazies{mix_values(b, weights, x.value), x.key, x.value, c.integer("qk_output", 0) == 2 ? weights : scores};
+}
+
+}  // namespace
+
+Operators attention_operators() {
+  return {{"com.microsoft.Attention", self_attention},
+          {"com.microsoft.MultiHeadAttention", multi_head_attention},
+          {"com.microsoft.GroupQueryAttention", group_query_attention},
+          {"com.microsoft.RotaryEmbedding", rotary_embedding}};
+}
+
+}  // namespace clew::native

@@ -1,0 +1,221 @@
+// Operators that choose among elements by their values.
+#include "native/lower/operators.h"
+#include "native/lower/sorting.h"
+#include "native/lower/tensors.h"
+#include "types/fail.h"
+
+namespace clew::native {
+namespace {
+
+/// Orders positions by their keys, and equal keys by position.
+Expr by_key(Expr key, Expr position, Expr other_key, Expr other_position) {
+  return (key < other_key) | (equal(key, other_key) & (position < other_position));
+}
+
+/// The first rows of a table.
+Lazy first_rows(Builder& b, const Table& table, Expr count) {
+  return b.map(with(table.result().shape(), 0, count), [&](Indices at) { return table.result()(at); });
+}
+
+/// The row-major positions of the elements that are not zero.
+Lazy nonzero_positions(Builder& b, Lazy x) {
+  const Table positions(b, DType::int64, {x.size()});
+  const Variable count(b, 0);
+  for_each_index(b, x.shape(), [&](Indices at) {
+    const Expr end = count.get();
+    positions.set({end}, dot(at, dense_strides(x.shape())));
+    count.set(end + cast(DType::int64, cast(DType::boolean, x(at))));
+  });
+  return first_rows(b, positions, b.as_size(count.get()));
+}
+
+Lazy take(Builder& b, Lazy x, size_t axis, Lazy positions) {
+  return b.map(with(x.shape(), axis, positions.dim(0)),
+               [&](Indices at) { return x(with(at, axis, positions({at[axis]}))); });
+}
+
+/// Without the attribute "axis", the first input is taken as one long vector.
+std::pair<Lazy, size_t> input_and_axis(const Call& c) {
+  if (c.node.attribute("axis")) return {c[0], c.axis(0, c[0].rank())};
+  return {reshape(c.b, c[0], {c[0].size()}), 0};
+}
+
+Results nonzero(const Call& c) {
+  const Lazy positions = nonzero_positions(c.b, c[0]);
+  std::vector<Builder::Part> rows;
+  for (size_t axis = 0; axis < c[0].rank(); ++axis) {
+    rows.push_back({{axis, 0}, {1, positions.dim(0)}, [&, axis](Indices at) {
+                      return unravel(positions({at[1]}), c[0].shape())[axis];
+                    }});
+  }
+  return c.b.join(DType::int64, {c[0].rank(), positions.dim(0)}, rows);
+}
+
+Results compress(const Call& c) {
+  const auto [x, axis] = input_and_axis(c);
+  const Lazy positions = nonzero_positions(c.b, c.shaped(1, "the condition", {kAnySize}));
+  return take(c.b, x, axis, checked_indices(c.b, positions, x.dim(axis)));
+}
+
+Lazy top_positions(Builder& b, Lazy x, size_t axis, Expr k, bool wants_largest) {
+  const Table positions(b, DType::int64, with(x.shape(), axis, k));
+  Exprs row;
+  const auto key = [&](Expr position) {
+    const Expr rising = sort_key(x(with(row, axis, position)));
+    return wants_largest ? ~rising : rising;
+  };
+  // The worst of the best so far is on top, and most elements only have to be compared with that.
+  const Heap best(b, k, [&](Expr i, Expr j) { return by_key(key(j), j, key(i), i); });
+  for_each_index(b, with(x.shape(), axis, min(k, 1)), [&](Indices at) {
+    row.assign(at.begin(), at.end());
+    best.fill(k);
+    const Variable worst(b, key(best.at(0)));
+    for_each_index(b, {x.dim(axis) - k}, [&](Indices rest) {
+      when(b, key(k + rest[0]) < worst.get(), [&] {
+        best.replace_top(k + rest[0]);
+        worst.set(key(best.at(0)));
+      });
+    });
+    best.drain();
+    for_each_index(b, {k}, [&](Indices rank) { positions.set(with(at, axis, rank[0]), best.at(rank[0])); });
+  });
+  return positions.result();
+}
+
+Results top_k(const Call& c) {
+  const Lazy x = c[0];
+  const size_t axis = c.axis(-1, x.rank());
+  const Expr given = c.index(1, "K");
+  c.b.require((given >= 0) & (given <= x.dim(axis)), "K is {}, but the axis has size {}", {given, x.dim(axis)});
+  const Expr k = c.b.as_size(given);
+  const bool wants_largest = c.flag("largest", true);
+  const Lazy positions = k.is(1) && wants_largest ? position_of_extreme(c.b, Op::max, x, axis, false)
+                                                  : top_positions(c.b, x, axis, k, wants_largest);
+  return Lazies{c.b.map(positions.shape(), [&](Indices at) { return x(with(at, axis, positions(at))); }), positions};
+}
+
+/// -1, 0 or 1, as slice `i` along an axis sorts before, with or after slice `j`.
+Expr compare_slices(Builder& b, Lazy x, size_t axis, Expr i, Expr j) {
+  const Exprs slice = with(x.shape(), axis, 1);
+  const auto compare = [&](Expr element) {
+    const Exprs at = unravel(element, slice);
+    const Expr left = sort_key(x(with(at, axis, i))), right = sort_key(x(with(at, axis, j)));
+    return cast(DType::int64, left > right) - cast(DType::int64, left < right);
+  };
+  if (product_of(slice).is(1)) return compare(0);
+  const Variable order(b, 0), element(b, 0);
+  const auto advance = [&] {
+    order.set(compare(element.get()));
+    element.set(element.get() + 1);
+  };
+  repeat_while(b, [&] { return equal(order.get(), 0) & (element.get() < product_of(slice)); }, advance);
+  return order.get();
+}
+
+Results unique(const Call& c) {
+  Builder& b = c.b;
+  const auto [x, axis] = input_and_axis(c);
+  const Expr size = x.dim(axis);
+  const Heap sorted(b, size, [&](Expr i, Expr j) { return by_key(0, j, compare_slices(b, x, axis, i, j), i); });
+  sorted.fill(size);
+  sorted.drain();
+
+  const auto table = [&] { return Table(b, DType::int64, {size}); };
+  // A slice's leader is the first one that equals it, and comes before it in either order.
+  const Table leaders = table(), firsts = table(), groups = table(), counts = table();
+  const Variable leader(b, 0), found(b, 0);
+  for_each_index(b, {size}, [&](Indices at) {
+    const Expr i = sorted.at(at[0]), last = leader.get();
+    leader.set(select(equal(at[0], 0) | ~equal(compare_slices(b, x, axis, i, last), 0), i, last));
+    leaders.set({i}, leader.get());
+  });
+  for_each_index(b, {size}, [&](Indices at) {
+    const Expr i = c.flag("sorted", true) ? sorted.at(at[0]) : at[0], first = leaders.get({i});
+    when(b, equal(first, i), [&] {
+      const Expr group = found.get();
+      groups.set({i}, group);
+      firsts.set({group}, i);
+      counts.set({group}, 0);
+      found.set(group + 1);
+    });
+    const Expr group = groups.get({first});
+    groups.set({i}, group);
+    counts.set({group}, counts.get({group}) + 1);
+  });
+  const Expr count = b.as_size(found.get());
+  const Lazy positions = first_rows(b, firsts, count);
+  return Lazies{take(b, x, axis, positions), positions, groups.result(), first_rows(b, counts, count)};
+}
+
+/// The low corner, then the high one.
+using Box = std::array<Expr, 4>;
+
+Box box_at(const Call& c, Expr image, Expr position) {
+  Box box;
+  for (size_t i = 0; i < 2; ++i) {
+    const Expr first = c[0]({image, position, i}), second = c[0]({image, position, i + 2}),
+               half = second * like(second, 0.5);
+    box[i] = c.b.bind(c.flag("center_point_box") ? first - half : min(first, second));
+    box[i + 2] = c.b.bind(c.flag("center_point_box") ? first + half : max(first, second));
+  }
+  return box;
+}
+
+/// Intersection over union. It is NaN or 0 for boxes without area.
+Expr overlap(const Box& p, const Box& q) {
+  const auto area = [](const Box& box) { return max(box[2] - box[0], 0) * max(box[3] - box[1], 0); };
+  const Expr common = area({max(p[0], q[0]), max(p[1], q[1]), min(p[2], q[2]), min(p[3], q[3])});
+  return common / (area(p) + area(q) - common);
+}
+
+Results suppress_non_maxima(const Call& c) {
+  Builder& b = c.b;
+  const Lazy boxes = c.shaped(0, "the boxes", {kAnySize, kAnySize, 4});
+  const Lazy scores = c.shaped(1, "the scores", {boxes.dim(0), kAnySize, boxes.dim(1)});
+  const Expr count = boxes.dim(1);
+  const Expr most = b.as_size(c.has(2) ? clamp(c.index(2, "max_output_boxes_per_class"), 0, count) : Expr(0));
+  const Expr tolerated = c.has(3) ? b.only_element(c[3], "iou_threshold") : constant(boxes.type(), 0);
+  const Expr least = c.has(4) ? b.only_element(c[4], "score_threshold") : Expr();
+  b.require((tolerated >= 0) & (tolerated <= 1), "iou_threshold must be from 0 to 1");
+
+  const Table selected(b, DType::int64, {scores.dim(0) * scores.dim(1) * most, 3}), kept(b, boxes.type(), {most, 4});
+  const Variable total(b, 0);
+  Exprs row;
+  const auto score = [&](Expr position) { return scores({row[0], row[1], position}); };
+  const Heap candidates(b, count,
+                        [&](Expr i, Expr j) { return by_key(~sort_key(score(i)), i, ~sort_key(score(j)), j); });
+  for_each_index(b, {scores.dim(0), scores.dim(1)}, [&](Indices at) {
+    row.assign(at.begin(), at.end());
+    candidates.fill(count, [&](Expr position) { return least ? score(position) > least : boolean(true); });
+    const Expr first = total.get();
+    const auto consider_best = [&] {
+      const Expr position = candidates.pop(), end = total.get(), rivals = end - first;
+      const Box box = box_at(c, at[0], position);
+      const Variable rival(b, 0), survives(b, boolean(true));
+      const auto meet_rival = [&] {
+        const Expr i = rival.get();
+        survives.set(
+            ~(overlap(box, {kept.get({i, 0}), kept.get({i, 1}), kept.get({i, 2}), kept.get({i, 3})}) > tolerated));
+        rival.set(i + 1);
+      };
+      repeat_while(b, [&] { return survives.get() & (rival.get() < rivals); }, meet_rival);
+      for (size_t i = 0; i < 4; ++i) kept.set({rivals, i}, box[i]);
+      for (size_t i = 0; i < 3; ++i) selected.set({end, i}, i < 2 ? at[i] : position);
+      total.set(end + cast(DType::int64, survives.get()));
+    };
+    repeat_while(b, [&] { return (candidates.size() > 0) & (total.get() - first < most); }, consider_best);
+  });
+  return first_rows(b, selected, b.as_size(total.get()));
+}
+
+}  // namespace
+
+Operators selection_operators() {
+  return {{"NonZero", nonzero},
+          {"Compress", compress, Operator::as_they_are},
+          {"TopK", top_k},
+          {"Unique", unique},
+          {"NonMaxSuppression", suppress_non_maxima}};
+}
+
+}  // namespace clew::native

@@ -1,0 +1,38 @@
+// Putting elements in order, as scalar procedures.
+#pragma once
+
+#include "native/lower/procedure.h"
+
+namespace clew::native {
+
+/// An integer that orders as the element does. NaN is the largest, and the two zeros are equal.
+Expr sort_key(Expr element);
+
+/// A strict order on positions. It may emit statements.
+using Precedes = std::function<Expr(Expr, Expr)>;
+
+/// Positions, with the one that precedes all others on top.
+class Heap {
+ public:
+  Heap(Builder& b, Expr capacity, Precedes precedes);
+
+  /// Starts again with those positions below `count` that are wanted, for which there must be room.
+  void fill(Expr count, const std::function<Expr(Expr)>& is_wanted = {}) const;
+  Expr size() const { return size_.get(); }
+  Expr at(Expr place) const { return entries_.get({place}); }
+  void replace_top(Expr position) const { sink(0, position); }
+  /// Moves the top to just behind the end, and gives it.
+  Expr pop() const;
+  /// Pops all, which leaves them in reverse order.
+  void drain() const;
+
+ private:
+  void sink(Expr place, Expr position) const;
+
+  Builder& b_;
+  Precedes precedes_;
+  Table entries_;
+  Variable size_;
+};
+
+}  // namespace clew::native
