@@ -37,7 +37,7 @@ class NativeModel final : public ir::Runnable {
     const std::atomic<const Link*>* next = &first_;
     const auto try_the_rest = [&] {
       while (const Link* link = next->load(std::memory_order_acquire)) {
-        if (link->variant.try_run(inputs, outputs, *workspace)) return true;
+        if (link->variant.try_run(inputs, outputs, *workspace, calls_)) return true;
         next = &link->next;
       }
       return false;
@@ -92,6 +92,7 @@ class NativeModel final : public ir::Runnable {
   mutable std::mutex compiling_;
   mutable std::vector<std::unique_ptr<Link>> links_;
   mutable std::atomic<const Link*> first_ = nullptr;
+  mutable std::atomic<uint64_t> calls_ = 0;
 };
 
 }  // namespace

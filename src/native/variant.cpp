@@ -3,10 +3,15 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <random>
 
+#include "clew/stop.h"
 #include "ir/signature.h"
 #include "native/codegen/compiler.h"
+#include "native/kernel/narrow.h"
+#include "native/lower/boundary.h"
 #include "native/lower/lower.h"
+#include "native/runtime/guard.h"
 #include "native/runtime/parallel.h"
 #include "native/schedule/schedule.h"
 #include "types/fail.h"
@@ -34,15 +39,18 @@ Variant::Variant(const ir::Graph& graph, std::span<const Datum> call, Builder::S
     : workers_(host.threads > 0 ? host.threads : available_cores()) {
   const ExprPool pool;
   Program program;
-  const std::vector<Fallback> fallbacks = lower(graph, call, speculation, host, program);
+  const auto [fallbacks, input_forms, output_forms] = lower(graph, call, speculation, host, program);
 
   std::vector<std::string> unsupported;
   const auto describe = [&](int id) { return fmt::format("{}: {}", fallbacks[id].node, fallbacks[id].reason); };
   for_each_statement(program.body, [&](Statement& statement) {
+    if (const auto* assign = std::get_if<Assign>(&statement)) is_random_ |= assign->symbol == program.draws;
     const auto* s = std::get_if<External>(&statement);
     if (!s) return;
-    ExternalNode& node = externals_[s->id] = {
-        fallbacks[s->id].node, {s->operands.begin(), s->operands.end()}, {s->results.begin(), s->results.end()}};
+    ExternalNode& node = externals_[s->id] = {fallbacks[s->id].node,
+                                              {s->operands.begin(), s->operands.end()},
+                                              {s->results.begin(), s->results.end()},
+                                              fallbacks[s->id].operands};
     if (!host.fall_back) return unsupported.push_back(describe(s->id));
     try {
       node.runnable = host.fall_back(fallbacks[s->id].model);
@@ -60,9 +68,16 @@ Variant::Variant(const ir::Graph& graph, std::span<const Datum> call, Builder::S
   code_ = load_code(object.bytes);
 
   constants_ = std::move(object.constants);
-  for (const Array& constant : constants_) constant_addresses_.push_back(constant.data());
+  for (Array& constant : constants_) {
+    if (uses_guard_pages()) constant = guarded_copy(constant);
+    constant_addresses_.push_back(constant.data());
+  }
   inputs_ = {program.inputs.begin(), program.inputs.end()};
   outputs_ = {program.outputs.begin(), program.outputs.end()};
+  input_forms_ = input_forms;
+  output_forms_ = output_forms;
+  is_direct_ = inputs_.size() == input_forms.size() && outputs_.size() == output_forms.size() && !uses_guard_pages() &&
+               std::ranges::all_of(outputs_, [](const Port& port) { return port.type == declared(port.type); });
   slots_ = program.slots;
   held_at_start_.resize(program.handles);
   for (const Buffer& buffer : program.buffers) {
@@ -77,15 +92,27 @@ struct Variant::Call : clew_context {
   std::span<Datum> outputs;
   Workspace& workspace;
   std::exception_ptr error;
+  GuardedMemory* guarded_memory = nullptr;
 
-  Call(const Variant& variant, std::span<Datum> outputs, Workspace& workspace)
+  Call(const Variant& variant, std::span<Datum> outputs, Workspace& workspace, std::atomic<uint64_t>& calls)
       : variant(variant), outputs(outputs), workspace(workspace) {
+    stop = reinterpret_cast<const volatile int32_t*>(&StopScope::flag());
+    call_number = entropy = 0;
+    if (variant.is_random_) {
+      thread_local std::mt19937_64 source(uint64_t{std::random_device()()} << 32 | std::random_device()());
+      call_number = calls++;
+      entropy = source();
+    }
     constants = variant.constant_addresses_.data();
     slots = workspace.slots.data();
     workers = variant.workers_;
     parallel = run_in_parallel;
     grow = [](clew_context* c, clew_slot* slot, int64_t bytes, int32_t keeps) {
-      return guarded(c, [&](Call& /*call*/) { return grow_slot(*slot, bytes, keeps != 0), 1; });
+      return guarded(c, [&](Call& call) {
+        call.guarded_memory ? call.guarded_memory->resize(*slot, bytes, keeps != 0)
+                            : grow_slot(*slot, bytes, keeps != 0);
+        return 1;
+      });
     };
     output = [](clew_context* c, int64_t index, const int64_t* shape) {
       return guarded(c, [&](Call& call) { return call.make_output(index, shape); });
@@ -115,16 +142,18 @@ struct Variant::Call : clew_context {
     if (!old || !old.is_exclusive() || old.dtype() != port.type || !std::ranges::equal(old.shape(), shape)) {
       outputs[index] = Array::allocate(port.type, shape);
     }
-    return outputs[index].array().mutable_data();
+    Array& array = outputs[index].array();
+    return guarded_memory ? const_cast<void*>((array = guarded_copy(array)).data()) : array.mutable_data();
   }
 
   void run_external(const ExternalNode& node, const clew_tensor* operands, clew_tensor* results) {
-    std::vector<Datum> given, made(node.results.size());
+    std::vector<Datum> parts, given(node.forms.size()), made(node.results.size());
     for (const Port& port : node.operands) {
       const clew_tensor& tensor = *operands++;
-      given.push_back(port.handle >= 0 ? workspace.held[port.handle]
+      parts.push_back(port.handle >= 0 ? workspace.held[port.handle]
                                        : Array::borrow(port.type, {tensor.shape, port.shape.size()}, tensor.data));
     }
+    put_together(parts, node.forms, given);
     try {
       node.runnable->run(given, made);
     } catch (const Error& cause) {
@@ -143,8 +172,32 @@ struct Variant::Call : clew_context {
   }
 };
 
-bool Variant::try_run(std::span<const Datum> inputs, std::span<Datum> outputs, Workspace& workspace) const {
+bool Variant::try_run(std::span<const Datum> inputs, std::span<Datum> outputs, Workspace& workspace,
+                      std::atomic<uint64_t>& calls) const {
   if (workspace.slots.size() < slots_) workspace.slots.resize(slots_);
+  Call call(*this, outputs, workspace, calls);
+  if (is_direct_) return try_parts(inputs, call);
+
+  std::vector<Datum> given, made(outputs_.size());
+  if (!take_apart(inputs, input_forms_, given)) return false;
+  GuardedMemory memory;
+  std::vector<clew_slot> slots(uses_guard_pages() ? slots_ : 0);
+  if (uses_guard_pages()) {
+    call.guarded_memory = &memory;
+    call.slots = slots.data();
+    for (Datum& part : given) {
+      if (part.is_tensor() && is_native(part.array().dtype())) part = guarded_copy(part.array());
+    }
+  }
+  call.outputs = made;
+  if (!try_parts(given, call)) return false;
+  put_together(made, output_forms_, outputs);
+  return true;
+}
+
+bool Variant::try_parts(std::span<const Datum> inputs, Call& call) const {
+  Workspace& workspace = call.workspace;
+  const std::span<Datum> outputs = call.outputs;
   if (workspace.inputs.size() < inputs.size()) workspace.inputs.resize(inputs.size());
   if (!held_at_start_.empty()) workspace.held = held_at_start_;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -157,8 +210,8 @@ bool Variant::try_run(std::span<const Datum> inputs, std::span<Datum> outputs, W
     }
   }
 
-  Call call(*this, outputs, workspace);
-  const int32_t status = code_.entry(&call, workspace.inputs.data());
+  const int32_t status = *call.stop == 0 ? code_.entry(&call, workspace.inputs.data()) : CLEW_STOPPED;
+  if (status == CLEW_STOPPED) StopScope::check();
   if (status == CLEW_HOST_FAILED) std::rethrow_exception(call.error);
   if (status != CLEW_OK) {
     const Failure& failure = failures_[status - CLEW_FIRST_FAILURE];

@@ -1,12 +1,13 @@
 // One compilation of a model, and the running of it.
 #pragma once
 
+#include <atomic>
 #include <map>
 
 #include "native/codegen/jit.h"
 #include "native/host.h"
 #include "native/kernel/report.h"
-#include "native/lower/builder.h"
+#include "native/lower/containers.h"
 #include "native/runtime/workspace.h"
 
 namespace clew::native {
@@ -16,8 +17,9 @@ class Variant {
   /// The whole pipeline: lowers, schedules, compiles and loads.
   Variant(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation, const Host& host);
 
-  /// False if this code is not for these inputs.
-  bool try_run(std::span<const Datum> inputs, std::span<Datum> outputs, Workspace& workspace) const;
+  /// False if this code is not for these inputs. `calls` counts those calls of the model that draw random numbers.
+  bool try_run(std::span<const Datum> inputs, std::span<Datum> outputs, Workspace& workspace,
+               std::atomic<uint64_t>& calls) const;
 
   std::string report() const { return report_.text(); }
   int fallback_nodes() const { return static_cast<int>(externals_.size()); }
@@ -41,11 +43,18 @@ class Variant {
   struct ExternalNode {
     std::string description;
     std::vector<Port> operands, results;
+    Forms forms;
     std::shared_ptr<const ir::Runnable> runnable;
   };
   struct Call;
 
+  bool try_parts(std::span<const Datum> inputs, Call& call) const;
+
   std::vector<Port> inputs_, outputs_;
+  Forms input_forms_, output_forms_;
+  /// Whether inputs and outputs pass as they are.
+  bool is_direct_ = true;
+  bool is_random_ = false;
   std::map<int, ExternalNode> externals_;
   std::vector<Datum> held_at_start_;
   std::vector<Failure> failures_;

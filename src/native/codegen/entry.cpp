@@ -37,7 +37,9 @@ class EntryEmitter {
     context_ = function_->getArg(0);
     slots_ = pointer_at(context_, offsetof(clew_context, slots));
     ir_.CreateStore(integer_at(context_, offsetof(clew_context, workers)), variable(program_.workers));
-    ir_.CreateStore(ir_.getInt64(0), variable(program_.worker));
+    ir_.CreateStore(integer_at(context_, offsetof(clew_context, entropy)), variable(program_.entropy));
+    ir_.CreateStore(integer_at(context_, offsetof(clew_context, call_number)), variable(program_.call_number));
+    for (const Expr count : {program_.worker, program_.draws}) ir_.CreateStore(ir_.getInt64(0), variable(count));
     for (size_t i = 0; i < program_.inputs.size(); ++i) {
       if (program_.inputs[i]) receive(*program_.inputs[i], at(function_->getArg(1), i * sizeof(clew_tensor)));
     }
@@ -167,6 +169,10 @@ class EntryEmitter {
     ir_.CreateBr(head);
     ir_.SetInsertPoint(head);
     values_.branch(evaluate(s.condition), [&] {
+      if (s.can_stop) {
+        Value* stop = ir_.CreateLoad(ir_.getInt32Ty(), pointer_at(context_, offsetof(clew_context, stop)), true);
+        values_.branch(ir_.CreateIsNotNull(stop), [&] { ir_.CreateRet(ir_.getInt32(CLEW_STOPPED)); }, {}, true);
+      }
       emit(s.body);
       ir_.CreateBr(head);
     });

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "native/kernel/bounds.h"
+#include "native/kernel/narrow.h"
 #include "native/kernel/program.h"
 #include "types/fail.h"
 
@@ -51,6 +52,8 @@ Expr fold_integers(Op op, DType type, int64_t a, int64_t b) {
     case Op::bit_and: return wrapped(x & y);
     case Op::bit_or: return wrapped(x | y);
     case Op::bit_xor: return wrapped(x ^ y);
+    case Op::shift_left: return y < 64 ? wrapped(x << y) : Expr();
+    case Op::shift_right: return y >= 64 ? Expr() : is_signed(type) ? constant(type, a >> b) : wrapped(x >> y);
     case Op::equal: return boolean(a == b);
     case Op::less: return boolean(less);
     case Op::less_equal: return boolean(less || a == b);
@@ -88,7 +91,7 @@ Expr simplify(Op op, Expr a, Expr b) {
   const auto is_one = [](Expr e) { return e.is(1) || e.real() == 1.0; };
   if ((op == Op::mul || op == Op::div) && is_one(b)) return a;
   if (op == Op::mul && is_one(a)) return b;
-  if ((op == Op::add || op == Op::sub) && b.is(0)) return a;
+  if ((op == Op::add || op == Op::sub || op == Op::shift_right) && b.is(0)) return a;
   if ((op == Op::min || op == Op::max) && a == b) return a;
   if (op == Op::equal && a == b && !is_real(type)) return boolean(true);
   if (type == DType::boolean && (op == Op::bit_and || op == Op::bit_or)) {
@@ -160,7 +163,9 @@ Expr select(Expr condition, Expr then, Expr otherwise) {
 }
 
 Expr cast(DType type, Expr a) {
-  if (a->type == type) return a;
+  if (a->type == unpacked(type)) return a;
+  if (is_narrow(a->type)) return cast(type, from_narrow(a));
+  if (is_narrow(type)) return to_narrow(type, a);
   if (a->op == Op::constant) {
     if (const Expr folded = fold_cast(type, a)) return folded;
   }
@@ -169,11 +174,15 @@ Expr cast(DType type, Expr a) {
     return cast(type, cast(DType::float32, a));
   }
   if (type == DType::boolean) return ~equal(a, 0);
+  // A small code that is cut down to a byte and widened again.
+  if (a->op == Op::cast && a->type == DType::uint8 && type == DType::int32 && a->args[0]->type == type)
+    return a->args[0] & 0xff;
   return ExprPool::intern({.op = Op::cast, .type = type, .args = {a}});
 }
 
 Expr bit_cast(DType type, Expr a) {
   if (a->type == type) return a;
+  if (a->op == Op::bit_cast) return bit_cast(type, a->args[0]);
   if (a->op == Op::constant) return from_bits(type, &a->value);
   return ExprPool::intern({.op = Op::bit_cast, .type = type, .args = {a}});
 }

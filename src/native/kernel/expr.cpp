@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "native/kernel/bounds.h"
+#include "native/kernel/narrow.h"
 
 namespace clew::native {
 namespace {
@@ -108,6 +109,7 @@ Expr real_constant(DType type, double value) {
 }
 
 Expr from_bits(DType type, const void* element) {
+  if (is_packed(type)) return constant(unpacked(type), *static_cast<const uint8_t*>(element) % (1 << bits_of(type)));
   int64_t bits = 0;
   std::memcpy(&bits, element, bits_of(type) / 8);
   return is_real(type) ? ExprPool::intern({.op = Op::constant, .type = type, .value = bits}) : constant(type, bits);

@@ -18,7 +18,7 @@ Expr f64(double value) { return real_constant(float64, value); }
 Expr polynomial(Expr x, std::initializer_list<double> lowest_first) {
   Expr sum;
   for (auto c = std::rbegin(lowest_first); c != std::rend(lowest_first); ++c)
-    sum = sum ? fma(sum, x, f32(*c)) : f32(*c);
+    sum = sum ? fma(sum, x, like(x, *c)) : like(x, *c);
   return sum;
 }
 
@@ -74,6 +74,26 @@ Expansion sine(Expr x, int quarter_turns) {
   return {clamp(bit_cast(float32, bit_cast(int32, value) ^ sign), f32(-1), f32(1)), abs(x) > f32(1e6)};
 }
 
+/// 2^(y · log2 x) in double, which has the bits to spare that a large product needs. Both series are Taylor's.
+Expansion power(Expr x, Expr y) {
+  constexpr int64_t kRootHalf = 0x3fe6a09e667f3bcd;
+  const Expr bits = apply(Op::sub, bit_cast(int64, cast(float64, abs(x))), kRootHalf);
+  const Expr near_one = bit_cast(float64, apply(Op::add, bits & ((int64_t{1} << 52) - 1), kRootHalf));
+  const Expr s = (near_one - 1) / (near_one + 1);
+  const Expr atanh = s * polynomial(s * s, {1, 1. / 3, 1. / 5, 1. / 7, 1. / 9, 1. / 11, 1. / 13});
+  const Expr log2 = fma(atanh, f64(2 * std::numbers::log2e), cast(float64, cast(int32, bits >> 32) >> 20));
+  const Expr t = clamp(select(equal(x, 0), f64(-1e200), log2) * cast(float64, y), f64(-200), f64(200));
+  const Expr shifted = t + f64(0x1.8p52), r = (t - (shifted - f64(0x1.8p52))) * f64(std::numbers::ln2);
+  const Expr fraction = polynomial(r, {1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320});
+  const Expr scaled = apply(Op::add, bit_cast(int64, fraction), bit_cast(int64, shifted) << 52);
+  const Expr magnitude = cast(float32, bit_cast(float64, scaled));
+
+  const auto is_whole = [](Expr e) { return equal(apply(Op::floor, e), e); };
+  const Expr is_negative = (bit_cast(int32, x) < 0) & is_whole(y) & ~is_whole(y * f32(0.5));
+  return {select((x < 0) & ~is_whole(y), f32(NAN), select(is_negative, -magnitude, magnitude)),
+          ~(abs(x) < f32(HUGE_VAL)) | ~(abs(y) < f32(HUGE_VAL))};
+}
+
 }  // namespace
 
 Expansion expand_call(Expr call) {
@@ -82,6 +102,7 @@ Expansion expand_call(Expr call) {
   const Expr x = call->args[0];
   if (name == "exp") return {exp(x)};
   if (name == "log") return log(x);
+  if (name == "pow") return power(x, call->args[1]);
   if (name == "sin" || name == "cos") return sine(x, name == "cos" ? 1 : 0);
   if (name == "tanh") {
     return {saturating(x, 9.02, {1, 0.133797017, 0.00349401512, 2.05831623e-05, 1.33186404e-08},

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <set>
 #include <string>
 #include <variant>
@@ -37,6 +38,8 @@ struct Buffer {
   Array constant;
 };
 
+struct Container;
+
 /// A box of a stage's elements: at `offset + axes`, the stage holds `value`.
 struct Piece {
   Exprs offset, axes;
@@ -68,6 +71,10 @@ struct Stage {
   /// Whether only the host can look into this value, as with a string or a sequence; and what is known of its type.
   bool is_opaque = false;
   Type opaque_type;
+  /// Set for a sequence or optional that is made of other stages.
+  std::shared_ptr<const Container> container;
+  /// Whether readers work the elements out themselves, however often they need them, as with compressed weights.
+  bool stays_inline = false;
 };
 
 /// An element of a stage. Folds if it is known.
@@ -103,6 +110,8 @@ struct Branch {
 struct While {
   Expr condition;
   Block body;
+  /// Whether each trip first looks whether the host wants the call to stop.
+  bool can_stop = false;
 };
 
 /// Makes `current` hold what `next` holds, at the end of a trip. What `next` then holds is undefined.
@@ -197,6 +206,8 @@ struct Program {
   std::vector<Stage*> outputs;
   /// Set when the program starts: how many threads may run at once. Within a kernel: which of them this is.
   Expr workers = new_size(1, 2), worker = new_size(0, 0);
+  /// For random numbers: two that the host gives for each call, and a count of the draws within it.
+  Expr entropy = new_symbol(DType::uint64), call_number = new_symbol(DType::uint64), draws = new_symbol(DType::uint64);
   std::vector<Failure> failures;
   std::vector<Origin> origins;
   int slots = 0, kernels = 0;

@@ -7,6 +7,7 @@
 #include <boost/scope/scope_fail.hpp>
 
 #include "native/kernel/bounds.h"
+#include "native/kernel/narrow.h"
 #include "native/kernel/rewrite.h"
 #include "types/fail.h"
 
@@ -48,7 +49,7 @@ Expr Lazy::operator()(Indices indices) const {
 bool is_native(DType type) {
   using enum DType;
   return type == boolean || (is_integer(type) && bits_of(type) >= 8) || type == float16 || type == bfloat16 ||
-         type == float32 || type == float64;
+         type == float32 || type == float64 || is_narrow(type);
 }
 
 Builder::Builder(Program& program, Speculation speculation)

@@ -1,8 +1,9 @@
 // If, Loop and Scan, as machine control flow.
-#include <algorithm>
-#include <numeric>
+#include "native/lower/control.h"
 
-#include "native/lower/loop.h"
+#include <algorithm>
+
+#include "native/lower/containers.h"
 #include "native/lower/operators.h"
 #include "native/lower/tensors.h"
 #include "types/fail.h"
@@ -13,7 +14,7 @@ namespace {
 Lazies native_region(const Call& c, std::string_view name, const Lazies& arguments) {
   Lazies results = c.lower_region(c.node.region(name), arguments);
   for (const Lazy result : results) {
-    if (result.stage().is_opaque)
+    if (result.stage().is_opaque && !result.stage().container)
       throw Unsupported(fmt::format("{} gives a {}", name, result.stage().opaque_type.str()));
   }
   return results;
@@ -47,6 +48,12 @@ Results branch(const Call& c) {
 
   std::array arms{lower_arm(c, "then_branch"), lower_arm(c, "else_branch")};
   if (!arms[0].results && !arms[1].results) return c.lower_region(c.node.region("then_branch"), {});
+  Forms forms = forms_of(arms[0].results ? *arms[0].results : *arms[1].results);
+  for (Arm& arm : arms) {
+    if (!arm.results) continue;
+    merge_forms(forms, forms_of(*arm.results));
+    arm.results = to_parts(*arm.results);
+  }
   const Lazies first = arms[0].results ? *arms[0].results : *arms[1].results;
   const Lazies second = arms[1].results.value_or(first);
   if (!std::ranges::equal(first, second, {}, &Lazy::type, &Lazy::type)) fail("the branches give different types");
@@ -75,12 +82,73 @@ Results branch(const Call& c) {
   c.b.emit(Branch{condition, std::move(arms[0].scope.block), std::move(arms[1].scope.block)});
   Lazies results;
   for (const auto& [buffer, shape] : merged) results.push_back(c.b.stored_in(*buffer, shape));
+  return from_parts(c.b, forms, results);
+}
+
+/// These end an attempt at a loop whose body does not bear out what was supposed about its state.
+struct FormsChange : std::exception {};
+struct RanksChange : std::exception {};
+
+Lazies loop_on_parts(Builder& b, Expr trips, Expr condition, const Lazies& initial, const LoopBody& body) {
+  const Lazies first = to_parts(initial);
+  Forms supposed = forms_of(initial), seen;
+  const auto trip_on_parts = [&](Expr counter, const Lazies& parts) {
+    Trip trip = body(counter, from_parts(b, supposed, parts));
+    merge_forms(seen = supposed, forms_of(trip.state));
+    if (!std::ranges::equal(seen, supposed, {}, &Form::rank, &Form::rank)) throw FormsChange();
+    trip.state = to_parts(trip.state);
+    if (!std::ranges::equal(trip.state, parts, {}, &Lazy::rank, &Lazy::rank)) throw RanksChange();
+    return trip;
+  };
+  while (true) {
+    try {
+      const Lazies last = lower_loop(b, trips, condition, first, trip_on_parts);
+      return from_parts(b, seen, last);
+    } catch (const FormsChange&) {
+      supposed = seen;
+    }
+  }
+}
+
+/// A stack of rows with one more in front. An empty stack may have any shape.
+Lazy with_first_row(Builder& b, Lazy row, Lazy rest) {
+  const Exprs one = concat(Exprs{1}, row.shape());
+  Expr fits = boolean(rest.rank() == one.size());
+  for (size_t i = 1; i < std::min(rest.rank(), one.size()); ++i) fits = fits & equal(rest.dim(i), one[i]);
+  b.require(fits | equal(rest.dim(0), 0),
+            "a scan output changes its shape from " + shape_slots(row.rank()) + " to " + shape_slots(rest.rank() - 1),
+            concat(row.shape(), Indices(rest.shape()).subspan(1)));
+  const Exprs origin(one.size(), 0);
+  std::vector<Builder::Part> parts{{origin, one, [&](Indices at) { return row(at.subspan(1)); }}};
+  if (rest.rank() == one.size()) parts.push_back({with(origin, 0, 1), with(one, 0, rest.dim(0)), rest});
+  return b.join(row.type(), with(one, 0, rest.dim(0) + 1), parts);
+}
+
+/// Trips that change the rank of the state are written out, one by one, ahead of the loop.
+Lazies loop_from(Builder& b, int64_t done, Expr trips, Expr condition, const Lazies& initial, const LoopBody& body) {
+  const LoopBody later = [&](Expr counter, const Lazies& state) { return body(counter + done, state); };
+  try {
+    return loop_on_parts(b, done == 0 ? trips : apply(Op::sub, trips, done), condition, initial, later);
+  } catch (const RanksChange&) {
+    if (std::cmp_greater(done, max_rank)) throw Unsupported("a carried value keeps changing its rank");
+  }
+  if (b.known(condition & (trips > done), "whether a trip runs that changes the rank of a carried value") == 0) {
+    return loop_on_parts(b, 0, boolean(false), initial, [&](Expr counter, const Lazies& state) {
+      return Trip{boolean(false), state, later(counter, state).scanned};
+    });
+  }
+  const Trip trip = body(done, initial);
+  Lazies results = loop_from(b, done + 1, trips, trip.condition, trip.state, body);
+  for (size_t i = 0; i < trip.scanned.size(); ++i)
+    results[initial.size() + i] = with_first_row(b, trip.scanned[i], results[initial.size() + i]);
   return results;
 }
 
 Trip split_results(Expr condition, std::span<const Lazy> results, size_t carried) {
   if (results.size() < carried) fail("the body gives {} values, but {} are carried", results.size(), carried);
   const auto middle = results.begin() + static_cast<ptrdiff_t>(carried);
+  if (std::any_of(middle, results.end(), [](Lazy x) { return x.stage().is_opaque; }))
+    fail("a scan output must be a tensor");
   return {condition, {results.begin(), middle}, {middle, results.end()}};
 }
 
@@ -89,7 +157,7 @@ Results loop(const Call& c) {
   const Expr condition = c.has(1) ? c.b.only_element(c[1], "the condition") : boolean(true);
   Lazies initial;
   for (size_t i = 2; i < c.inputs.size(); ++i) initial.push_back(c[i]);
-  return lower_loop(c.b, trips, condition, initial, [&](Expr counter, const Lazies& state) {
+  return lower_any_loop(c.b, trips, condition, initial, [&](Expr counter, const Lazies& state) {
     Lazies arguments{c.b.scalar(counter), c.b.scalar(boolean(true))};
     arguments.insert(arguments.end(), state.begin(), state.end());
     const Lazies results = native_region(c, "body", arguments);
@@ -129,7 +197,7 @@ Results scan(const Call& c) {
   }
 
   const Lazies initial(c.inputs.begin(), c.inputs.begin() + static_cast<ptrdiff_t>(carried));
-  Lazies results = lower_loop(c.b, steps, boolean(true), initial, [&](Expr step, const Lazies& state) {
+  Lazies results = lower_any_loop(c.b, steps, boolean(true), initial, [&](Expr step, const Lazies& state) {
     Lazies arguments = state;
     for (size_t i = 0; i < sequences; ++i) {
       const Lazy x = c[carried + i];
@@ -155,9 +223,13 @@ Results scan(const Call& c) {
 
 }  // namespace
 
+Lazies lower_any_loop(Builder& b, Expr trips, Expr condition, const Lazies& initial, const LoopBody& body) {
+  return loop_from(b, 0, trips, condition, initial, body);
+}
+
 Operators control_operators() {
   return {{"If", branch, Operator::as_they_are},
-          {"Loop", loop, Operator::as_they_are},
+          {"Loop", loop, Operator::as_they_are, true},
           {"Scan", scan, Operator::as_they_are}};
 }
 

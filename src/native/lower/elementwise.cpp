@@ -104,11 +104,6 @@ Results clip(const Call& c) {
   });
 }
 
-Lazy cast_to(const Call& c, DType type) {
-  if (!is_native(type)) throw Unsupported(fmt::format("there is no native {} type", name_of(type)));
-  return convert(c.b, c[0], type);
-}
-
 Results shift(const Call& c) {
   const Op op = c.text("direction", "") == "LEFT" ? Op::shift_left : Op::shift_right;
   return chain(c, [&](Expr x, Expr count) {
@@ -137,13 +132,6 @@ Results reinterpret(const Call& c) {
 Expr is_infinite(Expr x, const Call& c) {
   return (equal(x, like(x, HUGE_VAL)) & boolean(c.flag("detect_positive", true))) |
          (equal(x, like(x, -HUGE_VAL)) & boolean(c.flag("detect_negative", true)));
-}
-
-Results dropout(const Call& c) {
-  if (c.has(2) && c.b.known(c.b.only_element(c[2], "training_mode"), "training_mode") != 0) {
-    throw Unsupported("training mode draws random numbers");
-  }
-  return Lazies{c[0], c.b.map(c[0].shape(), [](Indices /*at*/) { return boolean(true); })};
 }
 
 }  // namespace
@@ -193,10 +181,7 @@ Operators elementwise_operators() {
       {"BitShift", shift},
       {"Where", [](const Call& c) { return zip(c.b, c.inputs, [](Indices x) { return select(x[0], x[1], x[2]); }); },
        kAsTheyAre},
-      {"Cast", [](const Call& c) { return cast_to(c, static_cast<DType>(c.integer("to", 0))); }, kAsTheyAre},
       {"BitCast", reinterpret, kAsTheyAre},
-      {"CastLike", [](const Call& c) { return cast_to(c, c[1].type()); }, kAsTheyAre},
-      {"Dropout", dropout, kAsTheyAre},
 
       {"Exp", from_libm("exp")},
       {"Log", from_libm("log")},

@@ -29,7 +29,7 @@ class LoopLowering {
     for (const Expr size : stacked_sizes_) update(size, 0);
     update(counter_, 0);
     update(goes_on_, condition);
-    b_.emit(While{(counter_ < trips) & goes_on_, std::move(scope_.block)});
+    b_.emit(While{(counter_ < trips) & goes_on_, std::move(scope_.block), true});
 
     Lazies results;
     for (const Carried& x : carried_) results.push_back(b_.stored_in(*x.buffer, x.shape, x.outermost));

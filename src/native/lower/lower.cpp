@@ -4,21 +4,25 @@
 #include <boost/scope/scope_exit.hpp>
 #include <map>
 
+#include "native/kernel/narrow.h"
+#include "native/lower/boundary.h"
 #include "native/lower/operators.h"
+#include "native/lower/quantized.h"
 #include "native/lower/tensors.h"
 #include "types/fail.h"
+#include "types/lattice.h"
 
 namespace clew::native {
 namespace {
 
-bool is_half(DType type) { return type == DType::float16 || type == DType::bfloat16; }
+bool is_short_real(DType type) { return is_real(declared(type)) && bits_of(type) <= 16; }
 bool is_native_tensor(Type type) { return type.is_tensor() && is_native(type.dtype()); }
 
 Type type_of(Lazy x) {
   if (x.stage().is_opaque) return x.stage().opaque_type;
   std::vector<Dim> dims;
   for (const Expr size : x.shape()) dims.push_back(size.integer() ? Dim(size->value) : Dim());
-  return Type::tensor(x.type(), std::move(dims));
+  return Type::tensor(declared(x.type()), std::move(dims));
 }
 
 /// An `Error` that names its node already.
@@ -26,36 +30,70 @@ struct NodeError : Error {
   using Error::Error;
 };
 
+/// Refuses the whole model: no branch or fallback may take it for a fault of its own.
+struct TooComplex : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 class GraphLowering {
  public:
   GraphLowering(Program& program, Builder::Speculation speculation, const Host& host)
       : program_(program), b_(program, speculation), host_(host) {}
 
-  std::vector<Fallback> run(const ir::Graph& graph, std::span<const Datum> call) {
+  Lowered run(const ir::Graph& graph, std::span<const Datum> call) {
     Lazies arguments;
     for (size_t i = 0; i < graph.inputs.size(); ++i) {
       arguments.push_back(take_input(*graph.inputs[i], i < call.size() ? call[i] : Datum()));
     }
-    for (const Lazy result : lower_graph(graph, arguments)) {
+    const Lazies results = lower_graph(graph, arguments);
+    for (const Lazy result : to_parts(results)) {
       const auto index = std::ssize(program_.outputs);
       const Lazy stored = result.stage().is_opaque
                               ? result
                               : b_.deliver(result, program_.add_buffer(result.type(), Buffer::Kind::output, index));
       program_.outputs.push_back(&stored.stage());
     }
-    return std::move(fallbacks_);
+    return {std::move(fallbacks_), forms_of(arguments), forms_of(results)};
   }
 
  private:
   Lazy take_input(const ir::Value& input, const Datum& given) {
-    const auto index = std::ssize(program_.inputs);
-    Stage*& stage = program_.inputs.emplace_back();
-    if (!given && input.default_value) return constant(input.default_value);
+    if (!given && input.default_value) {
+      program_.inputs.emplace_back();
+      return constant(input.default_value);
+    }
     const bool is_declared = input.type && (input.type.has_rank() || !is_native_tensor(input.type));
     if (!is_declared && !given) throw NeedsCall();
     const Type type = is_declared ? input.type : given.type();
-    if (!is_native_tensor(type)) return *(stage = &b_.opaque(type).stage());
+    if (is_native_tensor(type)) return take_tensor(type, is_declared, given);
+    if (Form{type}.dtype() != DType::undefined) return take_container(type, given);
+    return *program_.inputs.emplace_back(&b_.opaque(type).stage());
+  }
 
+  /// The rank of the items is built in, and nothing else.
+  Lazy take_container(Type type, const Datum& given) {
+    Form form = given ? form_of(given) : Form{without_shapes(type)};
+    const Type item = type.element().is_tensor() ? type.element() : type.element().element();
+    if (form.rank == Form::kNoItems && item.has_rank()) form.rank = static_cast<int>(item.dims().size());
+    if (form.rank == Form::kNoItems && !given) throw NeedsCall();
+    std::vector<Datum> samples;
+    if (given) take_apart({&given, 1}, {form}, samples);
+    samples.resize(Form::parts);
+    Lazies parts;
+    const auto take = [&](DType dtype, std::vector<Dim> dims) {
+      parts.push_back(take_tensor(Type::tensor(dtype, std::move(dims)), true, samples[parts.size()]));
+    };
+    take(form.dtype(), {Dim()});
+    take(DType::int64, {Dim()});
+    take(DType::int64, {Dim(), int{Form::columns}});
+    take(DType::boolean, {});
+    return make_container(b_, {form, parts});
+  }
+
+  Lazy take_tensor(Type type, bool is_declared, const Datum& given) {
+    if (type.dims().size() > max_rank) fail("an input has {} axes, but the limit is {}", type.dims().size(), max_rank);
+    Buffer& buffer = program_.add_buffer(type.dtype(), Buffer::Kind::input, std::ssize(program_.inputs));
+    Stage*& stage = program_.inputs.emplace_back();
     Exprs sizes;
     for (const Dim& dim : type.dims()) {
       // Of a shape that is not declared, only the sizes of 1 are built in. A first axis is likely to be a batch.
@@ -63,7 +101,12 @@ class GraphLowering {
       const bool is_batch = sizes.empty() && type.dims().size() > 1;
       sizes.push_back(is_fixed ? Expr(dim.size) : new_size(0, is_batch ? 8 : 128));
     }
-    const Lazy x = b_.stored_in(program_.add_buffer(type.dtype(), Buffer::Kind::input, index), sizes);
+    if (is_packed(type.dtype())) {
+      stage = &program_.stages.emplace_back(Stage{.type = type.dtype(), .shape = sizes, .buffer = &buffer});
+      if (given) b_.set_sample(*stage, given.array());
+      return contents(*stage);
+    }
+    const Lazy x = b_.stored_in(buffer, sizes);
     stage = &x.stage();
     if (given) b_.set_sample(x, given.array());
     // Sizes of one name are equal in nearly every call, but nothing makes a caller keep to that.
@@ -73,13 +116,20 @@ class GraphLowering {
       if (b_.assume(equal(first, sizes[i]))) sizes[i] = first;
     }
     if (sizes == x.shape()) return x;
-    const Lazy renamed = b_.stored_in(*stage->buffer, sizes);
+    const Lazy renamed = b_.stored_in(buffer, sizes);
     if (given) b_.set_sample(renamed, given.array());
     return renamed;
   }
 
+  /// The elements of a tensor that the host provides.
+  Lazy contents(Stage& stage) {
+    if (!is_packed(stage.type)) return stage;
+    stage.buffer->type = DType::uint8;
+    return unpack(b_, *stage.buffer, stage.type, stage.shape);
+  }
+
   Lazy constant(const Array& array) {
-    if (is_native(array.dtype())) return b_.constant(array);
+    if (is_native(array.dtype())) return native_constant(b_, array);
     const Lazy held = b_.opaque(array.type());
     held.stage().buffer->constant = array;
     return held;
@@ -87,6 +137,8 @@ class GraphLowering {
 
   Lazy find(const ir::Value* value) {
     if (!value) return {};
+    // Such a constant is a view, which belongs to the block that it is made in.
+    if (value->constant && is_packed(value->constant.dtype())) return constant(value->constant);
     Lazy& found = values_[value];
     if (!found && value->constant) found = constant(value->constant);
     ensure(static_cast<bool>(found), "a value is used before it is defined");
@@ -97,6 +149,10 @@ class GraphLowering {
     if (arguments.size() != graph.inputs.size()) {
       fail("the body takes {} values, but is given {}", graph.inputs.size(), arguments.size());
     }
+    const boost::scope::scope_exit leave([&] { --nesting_; });
+    if (nesting_++ > kMaxNesting)
+      throw TooComplex(fmt::format("its control flow nests more than {} deep", kMaxNesting));
+    if (++lowerings_[&graph] > kMaxLowerings) throw TooComplex("too many loops nest whose state changes in size");
     for (size_t i = 0; i < arguments.size(); ++i) values_[graph.inputs[i]] = arguments[i];
     for (const auto& node : graph.nodes) lower_node(*node);
     Lazies results;
@@ -123,6 +179,8 @@ class GraphLowering {
       for (size_t i = 0; i < node.outputs.size(); ++i) {
         if (!node.outputs[i]) continue;
         if (i >= results.size()) fail("there is no output {}", i);
+        if (results[i].rank() > max_rank)
+          fail("a result has {} axes, but the limit is {}", results[i].rank(), max_rank);
         values_[node.outputs[i]] = results[i];
       }
     } catch (const NodeError&) {
@@ -136,20 +194,22 @@ class GraphLowering {
   Lazies lower_natively(const ir::Node& node) {
     Call call{
         b_, node, {}, [&](const ir::Graph& graph, const Lazies& arguments) { return lower_graph(graph, arguments); }};
+    const Operator* row = find_operator(node);
+    const bool takes_containers = node.is("Identity") || (row && row->takes_containers);
     for (const ir::Value* input : node.inputs) {
       const Lazy x = call.inputs.emplace_back(find(input));
-      if (x && x.stage().is_opaque) throw Unsupported(fmt::format("an input is a {}", type_of(x).str()));
+      if (x && x.stage().is_opaque && !(x.stage().container && takes_containers))
+        throw Unsupported(fmt::format("an input is a {}", type_of(x).str()));
     }
-    const Operator* row = find_operator(node);
     if (!row) return lower_definition(node, call.inputs);
 
     const DType narrow = row->halves == Operator::widened && call.has(0) ? call[0].type() : DType::undefined;
     for (Lazy& x : call.inputs) {
-      if (x && row->halves == Operator::widened && is_half(x.type())) x = convert(b_, x, DType::float32);
+      if (x && row->halves == Operator::widened && is_short_real(x.type())) x = convert(b_, x, DType::float32);
     }
     Lazies results = row->lower(call);
     for (Lazy& x : results) {
-      if (is_half(narrow) && x.type() == DType::float32) x = convert(b_, x, narrow);
+      if (is_short_real(narrow) && x.type() == DType::float32) x = convert(b_, x, narrow);
     }
     return results;
   }
@@ -184,10 +244,16 @@ class GraphLowering {
     External call{static_cast<int>(fallbacks_.size())};
     std::vector<Type> types;
     std::vector<Array> constants;
+    Lazies passed;
     for (const ir::Value* operand : operands) {
-      Lazy x = find(operand);
+      const Lazy x = find(operand);
       types.push_back(type_of(x));
-      if (constants.emplace_back(x.stage().buffer ? x.stage().buffer->constant : Array())) continue;
+      const Array fixed = operand->constant  ? operand->constant
+                          : x.stage().buffer ? x.stage().buffer->constant
+                                             : Array();
+      if (!constants.emplace_back(fixed ? packed(fixed) : fixed)) passed.push_back(x);
+    }
+    for (Lazy x : to_parts(passed)) {
       if (!x.stage().buffer || x.stage().strides != dense_strides(x.shape()))
         x = b_.deliver(x, program_.add_buffer(x.type()));
       call.operands.push_back(&x.stage());
@@ -198,7 +264,7 @@ class GraphLowering {
     Lazies results;
     std::vector<Type> inferred;
     for (const ir::Value* output : model.graph->outputs) inferred.push_back(output->type);
-    fallbacks_.push_back({node.describe(), std::move(reason), std::move(model)});
+    fallbacks_.push_back({node.describe(), std::move(reason), std::move(model), forms_of(passed)});
     for (const ir::Value* output : node.outputs) {
       if (!output) continue;
       const Type own = inferred[results.size()], type = own.has_rank() || !output->type.has_rank() ? own : output->type;
@@ -212,6 +278,7 @@ class GraphLowering {
       stage.strides = dense_strides(stage.shape);
     }
     b_.emit(std::move(call));
+    for (Lazy& result : results) result = contents(result.stage());
     return spread_over_outputs(node, results);
   }
 
@@ -221,15 +288,20 @@ class GraphLowering {
   std::unordered_map<const ir::Value*, Lazy> values_;
   std::map<std::string, Expr> named_sizes_;
   std::vector<std::unique_ptr<ir::Graph>> definitions_;
-  int expansions_ = 0;
+  int expansions_ = 0, nesting_ = 0;
+  std::unordered_map<const ir::Graph*, int> lowerings_;
   std::vector<Fallback> fallbacks_;
 };
 
 }  // namespace
 
-std::vector<Fallback> lower(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation,
-                            const Host& host, Program& program) {
-  return GraphLowering(program, speculation, host).run(graph, call);
+Lowered lower(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation, const Host& host,
+              Program& program) {
+  try {
+    return GraphLowering(program, speculation, host).run(graph, call);
+  } catch (const TooComplex& reason) {
+    fail("the model cannot be compiled: {}", reason.what());
+  }
 }
 
 }  // namespace clew::native

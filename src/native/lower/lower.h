@@ -3,20 +3,32 @@
 
 #include "ir/graph.h"
 #include "native/host.h"
-#include "native/lower/builder.h"
+#include "native/lower/containers.h"
 
 namespace clew::native {
 
 /// A node that has no native code, for an `External` statement.
 struct Fallback {
   std::string node, reason;
-  /// Its inputs are the statement's operands, and its outputs the results.
+  /// Its inputs are made of the statement's operands, and its outputs are the results.
   ir::Model model;
+  Forms operands;
 };
 
-/// `call` holds the inputs of a call to specialise for, unless there has been none. Gives the fallbacks by their ids.
+struct Lowered {
+  /// By their ids.
+  std::vector<Fallback> fallbacks;
+  /// The program's inputs and outputs are the parts of the graph's.
+  Forms inputs, outputs;
+};
+
+/// The most graphs that may lie one within another, and the most times that any of them is lowered. Each loop whose
+/// state changes in size lowers its body a few times, so the second limit is met only where many of those nest.
+inline constexpr int kMaxNesting = 64, kMaxLowerings = 4096;
+
+/// `call` holds the inputs of a call to specialise for, unless there has been none.
 /// Throws `NeedsCall` if the declared types of the inputs do not say enough.
-std::vector<Fallback> lower(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation,
-                            const Host& host, Program& program);
+Lowered lower(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation, const Host& host,
+              Program& program);
 
 }  // namespace clew::native

@@ -54,6 +54,8 @@ struct Operator {
   std::string_view name;
   std::function<Results(const Call&)> lower;
   Halves halves = widened;
+  /// Whether inputs may be sequences and optionals.
+  bool takes_containers = false;
 };
 using Operators = std::vector<Operator>;
 
@@ -62,16 +64,22 @@ Operators attention_operators();
 Operators control_operators();
 Operators elementwise_operators();
 Operators indexing_operators();
+Operators ml_operators();
 Operators prefix_operators();
 Operators product_operators();
+Operators quantized_operators();
+Operators random_operators();
 Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
 Operators sampling_operators();
 Operators selection_operators();
+Operators sequence_operators();
 Operators shape_operators();
 Operators signal_operators();
+Operators svm_operators();
 Operators transposed_window_operators();
+Operators tree_operators();
 Operators window_operators();
 
 /// Null if there is no row for the node.

@@ -9,8 +9,9 @@ enum {
   CLEW_OK = 0,
   /// A function of the host failed, and the host knows why.
   CLEW_HOST_FAILED = 1,
+  CLEW_STOPPED = 2,
   /// The statuses from here on stand for the program's failures, in order.
-  CLEW_FIRST_FAILURE = 2,
+  CLEW_FIRST_FAILURE = 3,
 
   CLEW_MAX_DETAILS = 64,
   CLEW_MAX_RANGES = 6,
@@ -36,6 +37,10 @@ struct clew_context {
   const void* const* constants;
   clew_slot* slots;
   int64_t workers;
+  /// Once this is not 0, the call ends at the next trip of a loop. Never null.
+  const volatile int32_t* stop;
+  /// Random numbers depend on the call's number, and on `entropy` too unless their node has a seed.
+  uint64_t call_number, entropy;
 
   /// Grows a slot to at least `bytes`, which is -1 if the size overflowed. Gives 0 on failure.
   int32_t (*grow)(clew_context*, clew_slot*, int64_t bytes, int32_t keeps_contents);

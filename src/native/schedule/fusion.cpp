@@ -125,7 +125,7 @@ class Fusion {
     // Weights stored in a narrow type are widened in registers.
     const bool widens_weights = value->op == Op::cast && value->args[0]->op == Op::read &&
                                 kind_of(value->args[0]->stage()) == Buffer::Kind::constant;
-    if (facts.own_cost == 0 || widens_weights) return true;
+    if (facts.own_cost == 0 || widens_weights || stage.stays_inline) return true;
     if (any_use([&](const Use& use) { return repeats(stage, use); })) return false;
     if (facts.uses.size() > 1) return facts.cost <= kCheap;
     return !value->has_reduce || (facts.uses[0].site.allows_reduction && is_affine(facts.uses[0].read));

@@ -5,6 +5,7 @@
 
 #include "native/kernel/index.h"
 #include "native/kernel/rewrite.h"
+#include "native/runtime/guard.h"
 
 namespace clew::native {
 namespace {
@@ -108,7 +109,7 @@ class MemoryPlanner {
     Life& other = life.partner ? *life.partner : life;
     const int64_t size = std::max(life.fixed_size, other.fixed_size), bytes = size * bits_of(life.buffer->type) / 8;
     if (std::min(life.fixed_size, other.fixed_size) < 0 || other.buffer->kind == Buffer::Kind::slot ||
-        bytes > kMaxStackBuffer || stack + bytes > kMaxStack) {
+        bytes > kMaxStackBuffer || stack + bytes > kMaxStack || uses_guard_pages()) {
       return false;
     }
     for (Buffer* buffer : {life.buffer, other.buffer}) {

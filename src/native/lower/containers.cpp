@@ -1,0 +1,62 @@
+#include "native/lower/containers.h"
+
+#include <algorithm>
+
+#include "native/kernel/narrow.h"
+#include "types/fail.h"
+
+namespace clew::native {
+
+DType Form::dtype() const {
+  Type item = type.kind() == Type::Kind::optional ? type.element() : type;
+  if (item.kind() == Type::Kind::sequence) item = item.element();
+  return item != type && item.is_tensor() && is_native(item.dtype()) && !is_packed(declared(item.dtype()))
+             ? item.dtype()
+             : DType::undefined;
+}
+
+Lazy make_container(Builder& b, Container container) {
+  Stage& stage = b.program().stages.emplace_back(Stage{.is_opaque = true, .opaque_type = container.form.type});
+  stage.container = std::make_shared<Container>(std::move(container));
+  return stage;
+}
+
+Forms forms_of(const Lazies& values) {
+  Forms forms;
+  for (const Lazy x : values) forms.push_back(x.stage().container ? x.stage().container->form : Form());
+  return forms;
+}
+
+Lazies to_parts(const Lazies& values) {
+  Lazies parts;
+  for (const Lazy x : values) {
+    const Lazies own = x.stage().container ? x.stage().container->parts : Lazies{x};
+    parts.insert(parts.end(), own.begin(), own.end());
+  }
+  return parts;
+}
+
+Lazies from_parts(Builder& b, const Forms& forms, const Lazies& parts) {
+  Lazies values;
+  auto next = parts.begin();
+  for (const Form& form : forms) {
+    values.push_back(form.type ? make_container(b, {form, {next, next + Form::parts}}) : *next);
+    next += static_cast<ptrdiff_t>(form.part_count());
+  }
+  values.insert(values.end(), next, parts.end());
+  return values;
+}
+
+void merge_forms(Forms& forms, const Forms& others) {
+  if (forms.size() != others.size()) fail("{} values cannot take the place of {}", others.size(), forms.size());
+  for (size_t i = 0; i < forms.size(); ++i) {
+    if (forms[i].part_count() != others[i].part_count() ||
+        forms[i].is_optional_tensor() != others[i].is_optional_tensor()) {
+      throw Unsupported(fmt::format("value {} is not always the same kind of value", i));
+    }
+    forms[i].type = others[i].type;
+    forms[i].admit(others[i].rank);
+  }
+}
+
+}  // namespace clew::native

@@ -1,0 +1,191 @@
+// Casts, and the operators that quantize, dequantize or work on quantized integers.
+#include "native/lower/quantized.h"
+
+#include "native/kernel/narrow.h"
+#include "native/lower/operators.h"
+#include "native/lower/products.h"
+#include "native/lower/tensors.h"
+#include "native/lower/windows.h"
+#include "types/fail.h"
+
+namespace clew::native {
+namespace {
+
+using enum DType;
+
+/// Has a decoding of weights done again by each reader, so that they never take more memory than in the model.
+Lazy decoded_from(Lazy source, Lazy result) {
+  const Stage& stage = source.stage();
+  if (result != source && bits_of(stage.type) == 8 && (stage.stays_inline || kind_of(stage) == Buffer::Kind::constant))
+    result.stage().stays_inline = true;
+  return result;
+}
+
+DType type_attribute(const Call& c, std::string_view name, DType otherwise) {
+  const int64_t code = c.integer(name, 0);
+  if (code < 0 || code > static_cast<int64_t>(int2)) fail("{} is {}, which is no element type", name, code);
+  const DType type = code == 0 ? otherwise : static_cast<DType>(code);
+  if (!is_native(type)) throw Unsupported(fmt::format("there is no native {} type", name_of(type)));
+  return declared(type);
+}
+
+Rounding rounding_of(const Call& c) {
+  return {c.flag("saturate", true), static_cast<Rounding::Mode>(c.choice("round_mode", {"up", "down", "nearest"}))};
+}
+
+Lazy cast_to(const Call& c, DType type) {
+  if (is_narrow(type)) return each(c.b, c[0], [&](Expr x) { return to_narrow(type, x, rounding_of(c)); });
+  const Lazy result = convert(c.b, c[0], type);
+  return is_narrow(c[0].type()) ? decoded_from(c[0], result) : result;
+}
+
+/// Gives the scale or zero point for each element of `x`: one for all, one for each step of an axis, or one a block.
+Builder::Formula parameter(Builder& b, Lazy values, Lazy x, int64_t given_axis, int64_t block = 0) {
+  if (!values) return [](Indices /*at*/) { return Expr(0); };
+  if (block < 0) fail("block_size cannot be {}", block);
+  if (values.size().is(1) || x.rank() == 0 || (block == 0 && b.assume_if_seen(equal(values.size(), 1)))) {
+    b.require(equal(values.size(), 1), "a scalar takes one scale and zero point, not {}", {values.size()});
+    return [=](Indices /*at*/) { return values(Exprs(values.rank(), 0)); };
+  }
+  const size_t axis = x.rank() == 1 && given_axis == 1 ? 0 : resolve_axis(given_axis, x.rank());
+  if (block > 0) {
+    block = std::min(block, kMaxSize);
+    require_shape(b, values, "a scale or zero point", with(x.shape(), axis, ceil_div(x.dim(axis), block)));
+    return [=](Indices at) { return values(with(at, axis, floor_div(at[axis], block))); };
+  }
+  const Lazy spread = broadcast_to(b, values, {x.dim(axis)});
+  return [=](Indices at) { return spread({at[axis]}); };
+}
+
+Builder::Formula parameter(const Call& c, size_t input) {
+  return parameter(c.b, c.optional(input), c[0], c.integer("axis", 1), c.integer("block_size", 0));
+}
+
+/// Rounds a real to the nearest even integer, moves it by the zero point and saturates it.
+Expr to_integer(DType type, Expr x, Expr zero) {
+  type = declared(type);
+  const double span = std::ldexp(1.0, bits_of(type)), low = is_signed(type) ? -span / 2 : 0;
+  const Expr moved = apply(Op::round, x) + cast(x->type, zero);
+  return cast(type, cast(int32, clamp(moved, like(x, low), like(x, low + span - 1))));
+}
+
+Results quantize(const Call& c) {
+  const DType type = type_attribute(c, "output_dtype", c.has(2) ? c[2].type() : uint8);
+  const DType precision = type_attribute(c, "precision", c[1].type()), wide = precision == float64 ? float64 : float32;
+  const auto rounded = [&](Expr x) { return cast(wide, bits_of(precision) == 16 ? cast(precision, x) : x); };
+  const auto scale = parameter(c, 1), zero = parameter(c, 2);
+  return c.b.map(c[0].shape(), [&](Indices at) {
+    const Expr x = rounded(rounded(c[0](at)) / rounded(scale(at)));
+    if (!is_real(type)) return to_integer(type, x, zero(at));
+    const Expr moved = c.has(2) ? x + cast(wide, zero(at)) : x;
+    return is_narrow(type) ? to_narrow(type, moved, rounding_of(c)) : cast(type, moved);
+  });
+}
+
+Results dequantize(const Call& c) {
+  const DType type = type_attribute(c, "output_dtype", c[1].type() == float8e8m0 ? float32 : c[1].type());
+  const DType exact = is_real(declared(c[0].type())) ? float32 : int32;
+  const auto scale = parameter(c, 1), zero = parameter(c, 2);
+  return decoded_from(c[0], c.b.map(c[0].shape(), [&](Indices at) {
+    return cast(type, cast(float32, cast(exact, c[0](at)) - cast(exact, zero(at))) * cast(float32, scale(at)));
+  }));
+}
+
+Results quantize_dynamically(const Call& c) {
+  const auto extreme = [&](Op op) {
+    const Expr found = c.b.only_element(fold_axes(c.b, op, c[0], std::vector(c[0].rank(), true)), "an extreme");
+    return apply(op, found, 0);
+  };
+  const Expr low = extreme(Op::min), high = extreme(Op::max);
+  const Expr scale = c.b.bind(select(equal(low, high), 1, (high - low) / 255));
+  const Expr zero = c.b.bind(to_integer(uint8, -low / scale, 0));
+  return Lazies{each(c.b, c[0], [&](Expr x) { return to_integer(uint8, x / scale, zero); }), c.b.scalar(scale),
+                c.b.scalar(zero)};
+}
+
+/// An input less its zero point, as int32. The sums of products of these are exact.
+Lazy centred(const Call& c, size_t input, const Builder::Formula& zero) {
+  const Lazy x = c[input];
+  if (!is_integer(x.type())) throw Unsupported("the operands are not integers");
+  return decoded_from(x, c.b.map(x.shape(), [&](Indices at) { return cast(int32, x(at)) - cast(int32, zero(at)); }));
+}
+
+/// As `parameter`, for a matrix: a vector runs along its rows (-2) or columns (-1), and any other shape broadcasts.
+Builder::Formula matrix_parameter(const Call& c, size_t input, Lazy x, int64_t axis) {
+  if (!c.has(input) || c[input].rank() < 2) return parameter(c.b, c.optional(input), x, axis);
+  return broadcast_to(c.b, c[input], x.shape());
+}
+
+Lazy integer_product(const Call& c, size_t left_zero, size_t right, size_t right_zero) {
+  const Lazy a = centred(c, 0, matrix_parameter(c, left_zero, c[0], -2));
+  return matmul(c.b, a, centred(c, right, matrix_parameter(c, right_zero, c[right], -1)));
+}
+
+Lazy integer_convolution(const Call& c, size_t input_zero, size_t weights, size_t weights_zero) {
+  const Lazy x = centred(c, 0, parameter(c.b, c.optional(input_zero), c[0], 1));
+  return convolve(c, x, centred(c, weights, parameter(c.b, c.optional(weights_zero), c[weights], 0)), c.optional(8));
+}
+
+/// The scales are those of the two factors and of the result; the last formula is the result's zero point.
+Lazy requantize(const Call& c, Lazy sums, const std::array<Builder::Formula, 4>& parameters) {
+  if (!is_integer(c[7].type())) throw Unsupported("the result is not an integer");
+  return c.b.map(sums.shape(), [&](Indices at) {
+    const auto real = [&](size_t i) { return cast(float32, parameters[i](at)); };
+    return to_integer(c[7].type(), cast(float32, sums(at)) * (real(0) * real(1) / real(2)), real(3));
+  });
+}
+
+Results quantized_product(const Call& c) {
+  const Lazy sums = integer_product(c, 2, 3, 5);
+  const int64_t rows = c[3].rank() > 1 ? -2 : -1;
+  return requantize(c, sums,
+                    {matrix_parameter(c, 1, sums, rows), matrix_parameter(c, 4, sums, -1),
+                     matrix_parameter(c, 6, sums, rows), matrix_parameter(c, 7, sums, rows)});
+}
+
+Results quantized_convolution(const Call& c) {
+  const Lazy sums = integer_convolution(c, 2, 3, 5);
+  const auto by_filter = [&](size_t i) { return parameter(c.b, c[i], sums, 1); };
+  c.b.require(equal(c[1].size(), 1), "the input takes one scale, not {}", {c[1].size()});
+  return requantize(c, sums, {by_filter(1), by_filter(4), by_filter(6), by_filter(7)});
+}
+
+}  // namespace
+
+Lazy unpack(Builder& b, Buffer& bytes, DType type, const Exprs& shape) {
+  const int bits = bits_of(type), in_a_byte = 8 / bits;
+  const Lazy packed = b.stored_in(bytes, {ceil_div(product_of(shape), in_a_byte)});
+  const Lazy view = b.map(shape, [&](Indices at) {
+    const Expr position = dot(at, dense_strides(shape));
+    const Expr byte = cast(int32, packed({floor_div(position, in_a_byte)}));
+    const Expr code = (byte >> cast(int32, floor_mod(position, in_a_byte) * bits)) & ((1 << bits) - 1);
+    return bit_cast(unpacked(type), cast(uint8, code));
+  });
+  view.stage().stays_inline = true;
+  return view;
+}
+
+Lazy native_constant(Builder& b, const Array& array) {
+  if (!is_packed(array.dtype())) return b.constant(array);
+  const std::array size{static_cast<int64_t>(array.bytes())};
+  Buffer& bytes = b.program().add_constant(Array::adopt(uint8, size, array.data(), std::make_shared<Array>(array)));
+  return unpack(b, bytes, array.dtype(), {array.shape().begin(), array.shape().end()});
+}
+
+Operators quantized_operators() {
+  Operators rows{
+      {"Cast", [](const Call& c) { return cast_to(c, type_attribute(c, "to", undefined)); }},
+      {"CastLike", [](const Call& c) { return cast_to(c, c[1].type()); }},
+      {"QuantizeLinear", quantize},
+      {"DequantizeLinear", dequantize},
+      {"DynamicQuantizeLinear", quantize_dynamically},
+      {"MatMulInteger", [](const Call& c) { return integer_product(c, 2, 1, 3); }},
+      {"ConvInteger", [](const Call& c) { return integer_convolution(c, 2, 1, 3); }},
+      {"QLinearMatMul", quantized_product},
+      {"QLinearConv", quantized_convolution},
+  };
+  for (Operator& row : rows) row.halves = Operator::as_they_are;
+  return rows;
+}
+
+}  // namespace clew::native
