@@ -15,3 +15,4 @@ target_compile_definitions(clew_tests PRIVATE CLEW_SOURCE_DIR="${PROJECT_SOURCE_
                                               CLEW_ONNX_TEST_DATA="${CLEW_ONNX_TEST_DATA}")
 
 add_test(NAME clew_tests COMMAND clew_tests --gtest_brief=1)
+add_subdirectory(frontend)

@@ -40,6 +40,7 @@ class AnyTensor : public Value {
   /// Throws unless `shape` has `count` elements.
   static const Shape& holding(const Shape& shape, size_t count, Location where);
   static Array filled(const Shape& shape, const Array& element);
+  void claim_shape(const std::vector<Dim>& dims, Location where);
   int64_t position_of(std::span<const int64_t> index, Location where) const;
   void require_one_element(Location where) const;
   bool truth(Location where) const;
@@ -97,6 +98,14 @@ class Tensor : public AnyTensor, public detail::Arithmetic<T> {
   static Type static_type() {
     static const Type type = Type::tensor(dtype_of<T>);
     return type;
+  }
+
+  /// This tensor, with a claim about its shape for where inference loses track: a saved output needs a known rank.
+  /// Throws if the shape is known to differ. A compiled model does not check the claim.
+  [[nodiscard]] Tensor shaped(const std::vector<Dim>& dims, Location where = Location::current()) const {
+    Tensor result = *this;
+    result.claim_shape(dims, where);
+    return result;
   }
 
   /// `x[-1]`, `x[positions]`, `x[mask]`, `x[{0, slice(1, none, 2), new_axis, ellipsis}]`.

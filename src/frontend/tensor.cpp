@@ -10,6 +10,7 @@
 #include "frontend/builder.h"
 #include "frontend/location.h"
 #include "frontend/tracer.h"
+#include "types/lattice.h"
 
 namespace clew {
 
@@ -64,6 +65,23 @@ Array AnyTensor::filled(const Shape& shape, const Array& element) {
   }
   while (position < array.size()) position = frontend::copy_elements(element, array, position);
   return array;
+}
+
+void AnyTensor::claim_shape(const std::vector<Dim>& dims, Location where) {
+  if (!is_traced()) datum(where);
+  const Type claimed = Type::tensor(type().element(), dims);
+  if (!frontend::may_be_equal(type(), claimed))
+    fail_at(where, "expected {}, but this is {}", claimed.str(), type().str());
+  if (!is_traced()) return;
+  if (!is_tracing()) frontend::fail_out_of_scope(*frontend::Access::symbol(*this), where);
+  frontend::Tracer& tracer = *frontend::current_tracer();
+  ir::Value* value = tracer.use(*this, where);
+  // A claim in one branch says nothing about the others, and must not change what an input accepts.
+  if (!value->producer || value->owner != &tracer.graph()) {
+    value = tracer.use(frontend::Builder{where}("Identity", {*this}), where);
+  }
+  value->type = refined(claimed, value->type);
+  Value::operator=(tracer.wrap(value));
 }
 
 int64_t AnyTensor::position_of(std::span<const int64_t> index, Location where) const {

@@ -1,0 +1,90 @@
+// Each function has one mistake, and its comment has a pattern that the compiler's message must match.
+#include <clew/clew.h>
+
+using namespace clew;
+using Floats = Tensor<float>;
+using Ints = Tensor<int64_t>;
+
+void wrong_element(Ints x) {
+  op::Sqrt(x);  // error: OneOf<T, .*float.*with T = long
+}
+
+void strict_operator(Floats x, Ints y) {
+  op::Add(x, y);  // error: Tensor<long int>.* to .*In<float>
+}
+
+void real_literal_for_integers(Ints x) {
+  op::Add(x, 0.5);  // error: double.* to .*In<long int>
+}
+
+void real_in_integer_list() {
+  const Ints x = {1, 2.5};  // error: could not convert .* to .*Tensor<long int>
+}
+
+void real_indices(Floats x) {
+  op::Gather(x, x);  // error: Tensor<float>.* to .*In<long int, int>
+}
+
+void unknown_attribute(Floats x) {
+  op::Softmax(x, {.axes = 1});  // error: SoftmaxAttributes
+}
+
+void positional_attribute(Floats x) {
+  op::Softmax(x, {1});  // error: could not convert .* to .*SoftmaxAttributes
+}
+
+void missing_attributes(Floats x) {
+  op::Concat({x, x});  // error: candidate expects 3 arguments, 1 provided
+}
+
+void missing_required_attribute(Floats x) {
+  op::MaxPool(x, {.strides = {2}});  // error: MaxPoolAttributes
+}
+
+void cast_without_target(Floats x) {
+  op::Cast(x);  // error: couldn't deduce template parameter 'T2'
+}
+
+void no_silent_conversion(Ints x) {
+  const Floats y = x;  // error: conversion from 'Tensor<long int>' to non-scalar type 'Tensor<float>'
+}
+
+void arithmetic_on_strings(Tensor<std::string> x) {
+  x = x * x;  // error: PromoteToNumber
+}
+
+void bits_of_reals(Floats x) {
+  x = x & 1;  // error: PromoteToBits
+}
+
+void narrowing_compound_assignment(Ints x) {
+  x += 0.5;  // error: no match for 'operator\+='
+}
+
+void assignment_to_an_index(Floats x) {
+  x[0] = x;  // error: passing 'clew::Tensor<float>' as 'this' argument discards qualifiers
+}
+
+void condition_that_is_not_bool(Floats x) {
+  If(x, [&] { return x; }, [&] { return x; });  // error: const clew::Tensor<bool>&
+}
+
+void branches_of_different_types(Floats x, Ints y) {
+  If(true, [&] { return x; }, [&] { return y; });  // error: the branches of an If must return the same type
+}
+
+void state_that_changes_type(Ints x) {
+  Loop(3, true, x, [](Ints y) { return y * 0.5; });  // error: must return state of the type that the loop started with
+}
+
+void host_data_in_state(std::pair<Floats, int> state) {
+  Loop(3, true, state, [](std::pair<Floats, int> s) { return s; });  // error: loop state may hold only tensors
+}
+
+void host_data_as_an_input(Floats x) {
+  trace([](Floats y, int) { return y; }, x, 3);  // error: a model's inputs are tensors
+}
+
+void compiled_call_of_another_type(const Compiled<Floats(Floats)>& function, Ints x) {
+  function(x);  // error: no known conversion for argument 1 from .*Tensor<long int>
+}
