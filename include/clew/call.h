@@ -143,6 +143,11 @@ using In = std::type_identity_t<detail::Operand<false, T, Others...>>;
 template <class T, class... Others>
 using OptionalIn = std::type_identity_t<detail::Operand<true, T, Others...>>;
 
+/// `Parameter` itself. g++ 12 lets `{.name = 1}` convert to an input too, but prefers attributes to an input whose type
+/// depends on a template parameter.
+template <class Parameter, class T>
+using Dependent = std::conditional_t<true, Parameter, T>;
+
 /// An attribute that the schema requires: leaving it out does not compile.
 template <class T>
 struct Required {

@@ -10,10 +10,6 @@
 
 namespace clew {
 
-namespace ir {
-class Runnable;
-}
-
 /// A snapshot of a model, ready to run. It may be called from many threads at once, and copies share the code.
 class Executable {
  public:
@@ -31,8 +27,8 @@ class Executable {
   Values call(const std::vector<Value>& inputs) const;
   Values call_named(const std::map<std::string, Value>& inputs) const;
 
-  const std::vector<Port>& inputs() const { return inputs_; }
-  const std::vector<Port>& outputs() const { return outputs_; }
+  const std::vector<Port>& inputs() const;
+  const std::vector<Port>& outputs() const;
   /// How the model runs, for people: kernels, what fused, and what fell back and why.
   std::string explain() const;
   /// The nodes that the native back end hands to ONNX Runtime.
@@ -43,8 +39,8 @@ class Executable {
   void run_values(std::span<const Value* const> inputs, std::span<Value* const> outputs) const;
 
  private:
-  std::shared_ptr<const ir::Runnable> runnable_;
-  std::vector<Port> inputs_, outputs_;
+  struct State;
+  std::shared_ptr<const State> state_;
 };
 
 namespace detail {
@@ -81,6 +77,12 @@ class Compiled<Result(Args...)> : public Executable {
   /// Writes over an earlier result, in its storage where the shapes allow. Arguments may be members of `result`.
   void into(Result& result, const Args&... args) const {
     const auto arguments = std::tie(args...);
+    if constexpr (detail::census<Result>().varies) {
+      if (detail::count_leaves(result) != outputs().size()) {
+        result = (*this)(args...);
+        return;
+      }
+    }
     run_values(detail::leaf_addresses<const Value*>(arguments), detail::leaf_addresses<Value*>(result));
   }
 

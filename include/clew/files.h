@@ -38,6 +38,7 @@ namespace detail {
 class WeightReader {
  public:
   WeightReader(const std::string& path, bool convert);
+  ~WeightReader();
 
   template <class V>
   void operator()(V& leaf, const Path& path) {
@@ -75,6 +76,7 @@ class WeightReader {
 template <class Tree>
 Tree load_weights(const std::string& path, Tree tree = {}, const WeightOptions& options = {},
                   Location where = Location::current()) {
+  static_assert(HasValues<Tree>, "weights must be in public members of a struct that has no constructor");
   detail::WeightReader reader(path, options.convert);
   detail::walk(tree, detail::Path{options.prefix}, reader);
   reader.finish(where);
@@ -83,6 +85,7 @@ Tree load_weights(const std::string& path, Tree tree = {}, const WeightOptions& 
 
 template <class Tree>
 void save_weights(const std::string& path, const Tree& tree, Location where = Location::current()) {
+  static_assert(HasValues<Tree>, "weights must be in public members of a struct that has no constructor");
   save_safetensors(path, Values(detail::leaves_of(tree), detail::paths_of(tree)), where);
 }
 

@@ -66,8 +66,8 @@ constexpr Census census() {
 /// A leaf's place, such as "layers.0.weight". `NoPath` takes its place where names are not wanted, at no cost.
 struct Path {
   std::string text;
-  Path operator/(std::string_view member) const { return {text + (text.empty() ? "" : ".") + std::string(member)}; }
-  Path operator/(size_t position) const { return *this / std::to_string(position); }
+  Path operator/(std::string_view member) const;
+  Path operator/(size_t position) const;
 };
 struct NoPath {
   NoPath operator/(size_t /*position*/) const { return {}; }
@@ -160,8 +160,11 @@ Tree tree_for(size_t count, const char* what, Location where) {
 template <class T>
 concept OnlyValues = !detail::census<std::remove_cvref_t<T>>().has_host_data;
 
+template <class T>
+concept HasValues = detail::census<std::remove_cvref_t<T>>().has_leaves();
+
 /// A copy of `tree` whose tensors are named by their paths, such as "encoder.layers.0.weight".
-template <class Tree>
+template <HasValues Tree>
   requires(!detail::Leaf<Tree>)
 Tree named(std::string prefix, Tree tree) {
   detail::walk(tree, detail::Path{std::move(prefix)},

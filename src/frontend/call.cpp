@@ -153,10 +153,11 @@ void run(const Operator& op, Inputs inputs, std::span<const Attribute> attribute
 
 Value list_value(DType dtype, std::span<const Term> entries) {
   if (std::ranges::none_of(entries, &Term::tensor)) {
-    Nested list{.is_list = true};
-    list.items.reserve(entries.size());
-    for (const Term& entry : entries) list.items.push_back({.scalar = entry.literal});
-    return Value(make_array(dtype, list, entries.empty() ? Location() : entries[0].where));
+    boost::container::small_vector<Scalar, 8> scalars;
+    for (const Term& entry : entries) scalars.push_back(entry.literal);
+    const int64_t count = std::ssize(entries);
+    return Value(
+        make_array(dtype, {&count, 1}, {scalars.data(), scalars.size()}, count == 0 ? Location() : entries[0].where));
   }
   std::vector<Value> parts;
   for (const Term& entry : entries) {

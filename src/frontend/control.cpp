@@ -37,6 +37,15 @@ std::vector<Value> record_if(Tracer& tracer, const Value& condition, const Body&
   return record_control(tracer, "If", {tested}, count, std::move(regions), {}, where);
 }
 
+/// Whether the body decides if the loop goes on.
+bool gives_condition(const Trip& trip, const Value* count, Location where) {
+  if (trip.keep_going.has_value()) require_single(trip.keep_going, "the condition that a Loop's body returns", where);
+  if (!trip.keep_going.has_value() && !count) {
+    fail_at(where, "Loop: without a count it never ends, unless the body returns a LoopReturn");
+  }
+  return trip.keep_going.has_value();
+}
+
 /// What a body may assume of its state. Host code in it must not see sizes that hold for the first trip only.
 Type in_any_trip(Type type) {
   if (!type.has_rank()) return without_shapes(type);
@@ -64,8 +73,7 @@ std::vector<Value> record_loop(Tracer& tracer, const Value* count, const Value& 
               "Loop: the body relies on ranks, but turns state {} into {}: start with a tensor of the later rank",
               state[i].type().str(), next.str());
     }
-    const Value& keep_going = trip.keep_going.has_value() ? trip.keep_going : given[1];
-    require_single(keep_going, "the condition that a Loop's body returns", where);
+    const Value& keep_going = gives_condition(trip, count, where) ? trip.keep_going : given[1];
     return concatenated(concatenated({keep_going}, trip.state), trip.slices);
   };
   std::vector<ir::Region> regions;
@@ -104,9 +112,7 @@ std::vector<Value> run_loop(const Value* count, const Value* condition, std::vec
     frontend::require_same_state("Loop", state, trip.state, where);
     state = std::move(trip.state);
     slices.add(trip.slices);
-    if (!trip.keep_going.has_value()) continue;
-    require_single(trip.keep_going, "the condition that a Loop's body returns", where);
-    keep_going = read_single(trip.keep_going, where) != 0;
+    if (gives_condition(trip, count, where)) keep_going = read_single(trip.keep_going, where) != 0;
   }
   if (has_slices) slices.settle(with_trip_and_condition(frontend::types_of(state)), body);
   for (size_t i = 0; i < slices.size(); ++i) state.push_back(slices.stack(i));

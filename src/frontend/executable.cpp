@@ -23,25 +23,38 @@ const Datum& data_of(const Value& value) {
 
 }  // namespace
 
-Executable::Executable(const Model& model, const CompileOptions& options)
-    : runnable_(engine::compile(model.ir(), options)), inputs_(model.inputs()), outputs_(model.outputs()) {}
+struct Executable::State {
+  std::shared_ptr<const ir::Runnable> runnable;
+  std::vector<Port> inputs, outputs;
+};
 
-void Executable::run(std::span<const Datum> inputs, std::span<Datum> outputs) const { runnable_->run(inputs, outputs); }
+Executable::Executable(const Model& model, const CompileOptions& options)
+    : state_(
+          std::make_shared<const State>(State{engine::compile(model.ir(), options), model.inputs(), model.outputs()})) {
+}
+
+const std::vector<Port>& Executable::inputs() const { return state_->inputs; }
+const std::vector<Port>& Executable::outputs() const { return state_->outputs; }
+
+void Executable::run(std::span<const Datum> inputs, std::span<Datum> outputs) const {
+  state_->runnable->run(inputs, outputs);
+}
 
 void Executable::run_values(std::span<const Value* const> inputs, std::span<Value* const> outputs) const {
-  Data arguments(inputs_.size()), results(outputs.size());
-  if (inputs.size() == inputs_.size()) {
+  Data arguments(state_->inputs.size()), results(outputs.size());
+  if (inputs.size() == state_->inputs.size()) {
     for (size_t i = 0; i < inputs.size(); ++i) arguments[i] = data_of(*inputs[i]);
   } else {
     auto next = inputs.begin();
-    for (const size_t i : frontend::positions_for(inputs_, inputs.size(), "input")) arguments[i] = data_of(**next++);
+    for (const size_t i : frontend::positions_for(state_->inputs, inputs.size(), "input"))
+      arguments[i] = data_of(**next++);
   }
   const auto exchange = [&] {
     for (size_t i = 0; i < outputs.size(); ++i) std::swap(Access::datum(*outputs[i]), results[i]);
   };
   exchange();
   try {
-    runnable_->run({arguments.data(), arguments.size()}, {results.data(), results.size()});
+    state_->runnable->run({arguments.data(), arguments.size()}, {results.data(), results.size()});
   } catch (...) {
     exchange();
     throw;
@@ -50,18 +63,18 @@ void Executable::run_values(std::span<const Value* const> inputs, std::span<Valu
 }
 
 Values Executable::call(const std::vector<Value>& arguments) const {
-  std::vector<Datum> inputs, outputs(outputs_.size());
-  for (const Value& value : frontend::arrange(inputs_, arguments)) inputs.push_back(data_of(value));
+  std::vector<Datum> inputs, outputs(state_->outputs.size());
+  for (const Value& value : frontend::arrange(state_->inputs, arguments)) inputs.push_back(data_of(value));
   run(inputs, outputs);
-  return Values({outputs.begin(), outputs.end()}, frontend::names_of(outputs_));
+  return Values({outputs.begin(), outputs.end()}, frontend::names_of(state_->outputs));
 }
 
 Values Executable::call_named(const std::map<std::string, Value>& arguments) const {
-  return call(frontend::arrange(inputs_, arguments));
+  return call(frontend::arrange(state_->inputs, arguments));
 }
 
-std::string Executable::explain() const { return runnable_->explain(); }
+std::string Executable::explain() const { return state_->runnable->explain(); }
 
-int Executable::fallback_nodes() const { return runnable_->fallback_nodes(); }
+int Executable::fallback_nodes() const { return state_->runnable->fallback_nodes(); }
 
 }  // namespace clew

@@ -44,6 +44,8 @@ namespace detail {
 WeightReader::WeightReader(const std::string& path, bool convert)
     : path_(path), convert_(convert), entries_(formats::read_safetensors(path).tensors) {}
 
+WeightReader::~WeightReader() = default;
+
 void WeightReader::read(Value& leaf, Type type, const std::string& name) {
   const auto entry = entries_.find(name);
   if (entry == entries_.end()) {

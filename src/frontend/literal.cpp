@@ -5,7 +5,6 @@
 #include <cstring>
 #include <numeric>
 
-#include "clew/arithmetic.h"
 #include "frontend/location.h"
 
 namespace clew::detail {
@@ -97,15 +96,6 @@ Array integers(DType dtype, Sizes shape, std::span<const Scalar> scalars, Locati
   return array;
 }
 
-Array from_scalars(DType dtype, Sizes shape, std::span<const Scalar> scalars, Location where) {
-  if (is_real(dtype)) return reals(dtype, shape, scalars, where);
-  if (dtype != DType::string) return integers(dtype, shape, scalars, where);
-  Array array = Array::allocate(dtype, shape);
-  auto* strings = static_cast<std::string*>(array.mutable_data());
-  for (const Scalar& scalar : scalars) *strings++ = scalar.text;
-  return array;
-}
-
 void flatten(const Nested& literal, Sizes shape, std::vector<Scalar>& scalars, Location where) {
   if (literal.is_list == shape.empty() || (literal.is_list && std::ssize(literal.items) != shape[0])) {
     fail_at(where, "the rows of a tensor's list must all have one length and depth");
@@ -116,8 +106,17 @@ void flatten(const Nested& literal, Sizes shape, std::vector<Scalar>& scalars, L
 
 }  // namespace
 
+Array make_array(DType dtype, Sizes shape, std::span<const Scalar> scalars, Location where) {
+  if (is_real(dtype)) return reals(dtype, shape, scalars, where);
+  if (dtype != DType::string) return integers(dtype, shape, scalars, where);
+  Array array = Array::allocate(dtype, shape);
+  auto* strings = static_cast<std::string*>(array.mutable_data());
+  for (const Scalar& scalar : scalars) *strings++ = scalar.text;
+  return array;
+}
+
 Array make_array(DType dtype, const Scalar& scalar, Location where) {
-  return from_scalars(dtype, {}, {&scalar, 1}, where);
+  return make_array(dtype, {}, {&scalar, 1}, where);
 }
 
 Array make_array(DType dtype, const Nested& literal, Location where) {
@@ -128,7 +127,7 @@ Array make_array(DType dtype, const Nested& literal, Location where) {
   }
   std::vector<Scalar> scalars;
   flatten(literal, shape, scalars, where);
-  return from_scalars(dtype, shape, scalars, where);
+  return make_array(dtype, shape, scalars, where);
 }
 
 }  // namespace clew::detail

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <ostream>
 
-#include "clew/tree.h"
 #include "frontend/location.h"
 #include "frontend/tracer.h"
 #include "types/lattice.h"
@@ -83,10 +82,6 @@ const Value& Values::operator[](std::string_view name) const {
 const Value& Values::only() const {
   if (size() != 1) fail("there are {} values, not one: pick one with [], or take all with as<>()", size());
   return values_.front();
-}
-
-void detail::require_count(size_t given, size_t wanted, const char* what, Location where) {
-  if (given != wanted) fail_at(where, "there are {} {}, but the C++ type holds {}", given, what, wanted);
 }
 
 }  // namespace clew

@@ -93,6 +93,11 @@ TEST(Mistakes, LoopStateThatChangesItsKind) {
                "scan output 0 must keep its shape, but is float[1] in one trip and float[2] in another");
 }
 
+TEST(Mistakes, ALoopThatCannotEnd) {
+  expect_caught([](Floats x) { return Loop(none, true, x, [](Floats y) { return -y; }); }, {1},
+                "without a count it never ends");
+}
+
 TEST(Mistakes, Scans) {
   const auto first = [](Floats total, const auto&) { return total; };
   expect_caught([&](Floats x) { return Scan(x, std::pair(x, Floats{1}), first); }, {1, 2},

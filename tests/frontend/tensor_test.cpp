@@ -97,6 +97,11 @@ TEST(Arithmetic, ComparesAndChooses) {
   expect_gives({true, false}, [](Tensor<std::string> a) { return a == "x"; }, Tensor<std::string>{"x", "y"});
 }
 
+TEST(Arithmetic, LogicStaysInTheModel) {
+  const auto logic = [](Bools a) { return std::vector{!a, a && true, false || a, a || !a}; };
+  expect_gives({{0, 1}, {1, 0}, {1, 0}, {1, 1}}, logic, Bools{true, false});
+}
+
 TEST(Arithmetic, CompoundAssignmentLeavesCopiesAlone) {
   const auto update = [](Floats a) {
     const Floats before = a;

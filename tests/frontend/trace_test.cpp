@@ -37,7 +37,18 @@ TEST(Trace, MembersNameInputsAndOutputs) {
   const Cell expected{{{2, 3}, {3, 4}}, {cell.h, Floats{7}}};
   expect_equal(compile(model)({1, 2}, cell), expected);
   expect_equal(model({1, 2}, cell), expected);
+  Cell fresh;
+  compile(model).into(fresh, {1, 2}, cell);
+  expect_equal(fresh, expected);
   expect_equal(saved_and_loaded(model)(Floats{1, 2}, cell)["h_out"], Value(expected.h));
+}
+
+TEST(Trace, AStructMayBeLocalToAFunction) {
+  struct Moments {
+    Floats sum, mean;
+  };
+  const Model model = trace([](Floats x) { return Moments{op::ReduceSum(x), op::ReduceMean(x)}; }, Floats{1, 2});
+  EXPECT_THAT(describe(model.outputs()), ElementsAre("sum float[1]", "mean float[1]"));
 }
 
 TEST(Trace, AWeightIsOneInitializerHoweverOftenItIsRead) {

@@ -10,11 +10,11 @@ void wrong_element(Ints x) {
 }
 
 void strict_operator(Floats x, Ints y) {
-  op::Add(x, y);  // error: Tensor<long int>.* to .*In<float>
+  op::Add(x, y);  // error: In<float>.* from expression of type .*Tensor<long int>
 }
 
 void real_literal_for_integers(Ints x) {
-  op::Add(x, 0.5);  // error: double.* to .*In<long int>
+  op::Add(x, 0.5);  // error: In<long int>.* from expression of type 'double'
 }
 
 void real_in_integer_list() {
@@ -30,15 +30,15 @@ void unknown_attribute(Floats x) {
 }
 
 void positional_attribute(Floats x) {
-  op::Softmax(x, {1});  // error: could not convert .* to .*SoftmaxAttributes
+  op::Softmax(x, {1});  // error: cannot convert '\{1\}'.* to type .*SoftmaxAttributes
 }
 
 void missing_attributes(Floats x) {
-  op::Concat({x, x});  // error: candidate expects 3 arguments, 1 provided
+  op::Concat({x, x});  // error: candidate: .*ConcatAttributes
 }
 
 void missing_required_attribute(Floats x) {
-  op::MaxPool(x, {.strides = {2}});  // error: MaxPoolAttributes
+  op::MaxPool(x, {.strides = {2}});  // error: use of deleted function 'clew::Required<T>
 }
 
 void cast_without_target(Floats x) {

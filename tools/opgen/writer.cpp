@@ -138,6 +138,15 @@ class OperatorWriter {
     return returns_struct() ? fmt::format("{}Outputs<{}>", name_, types) : types;
   }
 
+  std::string parameter_type(const CppSignature::Input& input) const {
+    const auto& parameters = signature_.template_parameters;
+    const bool may_meet_attributes = input.is_optional && input.form == Form::converted && !signature_.fields.empty();
+    const bool is_dependent =
+        std::ranges::count(parameters, input.literal_element, &CppSignature::TemplateParameter::name) > 0;
+    if (!may_meet_attributes || is_dependent || parameters.empty()) return input.type;
+    return fmt::format("Dependent<{}, {}>", input.type, parameters.back().name);
+  }
+
   /// Everything before the body, for a function that takes the first `count` inputs.
   std::string head(size_t count, std::string_view list_type) const {
     const bool is_full = count == signature_.inputs.size(), has_defaults = is_full && !needs_attributes();
@@ -145,8 +154,8 @@ class OperatorWriter {
     if (signature_.has_variadic_outputs) parameters.emplace_back("size_t outputs");
     for (size_t i = 0; i < count; ++i) {
       const CppSignature::Input& input = signature_.inputs[i];
-      const std::string type =
-          input.form == Form::list ? fmt::format(fmt::runtime(list_type), input.type) : "const " + input.type + "&";
+      const std::string type = input.form == Form::list ? fmt::format(fmt::runtime(list_type), input.type)
+                                                        : "const " + parameter_type(input) + "&";
       parameters.push_back(type + ' ' + input.name + (has_defaults && i >= required_inputs() ? " = {}" : ""));
     }
     if (!signature_.fields.empty())

@@ -38,7 +38,7 @@ struct SplitAttributes {
 
 /// Cuts `input` along an axis, into parts of the sizes in `split` or into `num_outputs` equal parts.
 template <class T>
-std::vector<Tensor<T>> Split(const Tensor<T>& input, const OptionalIn<int64_t>& split,
+std::vector<Tensor<T>> Split(const Tensor<T>& input, const Dependent<OptionalIn<int64_t>, T>& split,
                              const SplitAttributes& attributes = {}, Location where = Location::current()) {
   std::vector<Tensor<T>> parts;
   for (Value& part : detail::split(input, split.get(), attributes.axis, attributes.num_outputs, where)) {
