@@ -107,7 +107,7 @@ Header take_header(std::string_view& bytes) {
 }
 
 /// Copies the elements to `out` in row-major order and little-endian.
-void normalize(const Header& header, const char* in, int64_t count, char* out) {
+void normalize(const Header& header, std::string_view in, int64_t count, char* out) {
   const size_t total = count * header.item_bytes;
   if (total == 0) return;
   if (header.is_fortran_order) {
@@ -115,7 +115,7 @@ void normalize(const Header& header, const char* in, int64_t count, char* out) {
     for (const int64_t size : header.shape) strides.push_back(strides.back() * size);
     std::vector<int64_t> index(header.shape.size());
     for (size_t from = 0, to = 0; to < total; to += header.item_bytes) {
-      std::memcpy(out + to, in + from, header.item_bytes);
+      std::memcpy(out + to, &in[from], header.item_bytes);
       for (size_t axis = index.size(); axis-- > 0;) {
         from += strides[axis];
         if (++index[axis] < header.shape[axis]) break;
@@ -124,14 +124,14 @@ void normalize(const Header& header, const char* in, int64_t count, char* out) {
       }
     }
   } else {
-    std::memcpy(out, in, total);
+    in.copy(out, total);
   }
   if (!header.is_big_endian) return;
   for (size_t at = 0; at < total; at += header.word_bytes) std::reverse(out + at, out + at + header.word_bytes);
 }
 
 template <class Character>
-void read_strings(const Header& header, const char* in, Array& array) {
+void read_strings(const Header& header, std::string_view in, Array& array) {
   const size_t width = header.item_bytes / sizeof(Character);
   std::basic_string<Character> padded(array.size() * width, 0);
   normalize(header, in, array.size(), reinterpret_cast<char*>(padded.data()));
@@ -186,11 +186,11 @@ Array parse_npy(std::string_view bytes) {
   }
   Array array = Array::allocate(header.dtype, header.shape);
   if (header.dtype != DType::string) {
-    normalize(header, bytes.data(), array.size(), static_cast<char*>(array.mutable_data()));
+    normalize(header, bytes, array.size(), static_cast<char*>(array.mutable_data()));
   } else if (header.word_bytes == 1) {
-    read_strings<char>(header, bytes.data(), array);
+    read_strings<char>(header, bytes, array);
   } else {
-    read_strings<char32_t>(header, bytes.data(), array);
+    read_strings<char32_t>(header, bytes, array);
   }
   return array;
 }

@@ -70,7 +70,7 @@ struct Node {
     return std::get_if<T>(value);
   }
   template <class T>
-  T get(std::string_view name, T otherwise = {}) const {
+  T get(std::string_view name, const T& otherwise = {}) const {
     const T* value = find<T>(name);
     return value ? *value : otherwise;
   }

@@ -103,6 +103,7 @@ class Session final : public ir::Runnable {
  private:
   explicit Session(const CompileOptions& options) : library_(Library::at(options.ort.library)), api_(*library_.api) {
     std::vector<std::string> names;
+    names.reserve(options.ort.providers.size() + 1);
     for (const Provider& provider : options.ort.providers) names.push_back(provider.name);
     if (names.empty() || names.back() != "CPU") names.emplace_back("CPU");
     explanation_ = fmt::format("The whole model runs on ONNX Runtime {} ({}), with its rewrites {}.\n",

@@ -88,6 +88,7 @@ class Folder {
       const std::optional<size_t> growth = growth_by(node);
       if (!growth || *growth > budget_) return false;
       std::vector<Datum> inputs;
+      inputs.reserve(node.inputs.size());
       for (const Value* input : node.inputs) inputs.emplace_back(input ? input->constant : Array());
       evaluate_(node, inputs, outputs);
       budget_ -= *growth;

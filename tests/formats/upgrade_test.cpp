@@ -17,7 +17,7 @@ struct Case {
 void PrintTo(const Case& each, std::ostream* out) { *out << each.name; }
 
 std::vector<Datum> random_inputs(const ir::Model& model) {
-  std::mt19937 random(7);
+  std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed): the test must repeat
   std::vector<Datum> inputs;
   for (const ir::Value* input : model.graph->inputs) {
     std::vector<int64_t> shape;
@@ -108,6 +108,13 @@ constexpr auto cases = std::to_array<Case>({
 });
 
 INSTANTIATE_TEST_SUITE_P(Rules, Upgrade, testing::ValuesIn(cases), testing::PrintToStringParamName());
+
+TEST(Opset11, SoftmaxOfTheLastAxisStaysPlainAfterRunTimeShapes) {
+  EXPECT_EQ(ops_of(model_of(R"((float[n] x, int64[3] s, int64[1] e) => (y) {
+    r = Reshape(x, s)  c = Slice(r, e, e)  y = Softmax<axis = 2>(c) })",
+                            11)),
+            "Reshape Slice Softmax");
+}
 
 // ONNX Runtime has no kernels for these, so the expected values are worked out from the specification.
 TEST(Opset6, BroadcastsAlongTheGivenAxis) {

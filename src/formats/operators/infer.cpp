@@ -32,6 +32,7 @@ Types types_of(const std::vector<ir::Value*>& values) {
 [[noreturn]] void fail_at(const ir::Node& node, std::string_view rule) {
   constexpr size_t most_listed = 12;
   std::vector<std::string> received;
+  received.reserve(node.inputs.size());
   for (const ir::Value* input : node.inputs) received.push_back(input ? input->type.str() : "nothing");
   if (received.size() > most_listed) {
     received.resize(most_listed);
@@ -172,7 +173,7 @@ class Inference {
       const Type step = body.outputs[i]->type;
       std::vector<Dim> dims(1);
       dims.insert(dims.end(), step.dims().begin(), step.dims().end());
-      types.push_back(step.has_rank() ? Type::tensor(step.element(), std::move(dims)) : step);
+      types.push_back(step.has_rank() ? Type::tensor(step.element(), dims) : step);
     }
     return types;
   }
