@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "native/kernel/narrow.h"
 #include "native/lower/activations.h"
 #include "native/lower/operators.h"
 #include "native/lower/tensors.h"
@@ -120,11 +121,11 @@ Lower biased_gelu(bool is_by_tanh) {
 }
 
 Results reinterpret(const Call& c) {
-  const auto type = static_cast<DType>(c.integer("to", 0));
+  const auto type = static_cast<DType>(c.integer("to", 0)), from = declared(c[0].type());
   if (!is_native(type)) throw Unsupported(fmt::format("there is no native {} type", name_of(type)));
-  if (bits_of(type) != bits_of(c[0].type())) fail("{} and {} differ in width", name_of(c[0].type()), name_of(type));
+  if (bits_of(type) != bits_of(from)) fail("{} and {} differ in width", name_of(from), name_of(type));
   // A bool is a byte of 0 or 1.
-  const auto byte_for_bool = [](DType t) { return t == DType::boolean ? DType::uint8 : t; };
+  const auto byte_for_bool = [](DType t) { return t == DType::boolean ? DType::uint8 : unpacked(t); };
   return each(c.b, c[0],
               [&](Expr x) { return cast(type, bit_cast(byte_for_bool(type), cast(byte_for_bool(x->type), x))); });
 }

@@ -1,5 +1,5 @@
 // Tree ensembles. Every tree takes as many steps as the deepest, with a leaf leading to itself, so a walk is a formula
-// with no branch in it, and the walks of many trees run side by side in a vector.
+// with no branch in it. Shallow trees go side by side in a vector; deep ones follow links.
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -18,6 +18,9 @@ using Mode = Forest::Mode;
 
 /// Deeper forests take their steps in a loop, so many at a time, until every walk has ended.
 constexpr int64_t kMaxWrittenOut = 16, kStepsInATrip = 8;
+/// A vector of trees picks its tests from a whole level, and its features from a whole row, while that beats gathering.
+constexpr int64_t kMaxShallow = 6, kMaxPickedFeatures = 32, kTreesInAVector = 16;
+constexpr int64_t kMaxTargets = 1 << 20, kMaxTableSize = 1 << 29;
 
 enum class Aggregate : uint8_t { average, sum, min, max };
 
@@ -33,91 +36,153 @@ double bound_of(const Forest::Node& node, DType type) {
   return near > given || (is_strict && near == given) ? before(near) : near;
 }
 
-/// The forest as tables by slot. The roots come first, and the two children of a node lie side by side: a walk goes to
-/// the first if the test passes.
-class Walker {
+/// The one of `count` values whose number has these bits, the highest first.
+Expr pick(Indices bits, int64_t count, const std::function<Expr(int64_t)>& value, int64_t first = 0) {
+  if (bits.empty()) return value(first);
+  const int64_t second = first + (int64_t{1} << (bits.size() - 1));
+  const Expr low = pick(bits.subspan(1), count, value, first);
+  return second < count ? select(bits[0], pick(bits.subspan(1), count, value, second), low) : low;
+}
+
+/// The nodes' tests in one form, in which a walk goes to the first of two children if the test passes.
+class Tests {
  public:
-  Walker(Builder& b, const Forest& forest, std::vector<size_t> roots, Lazy x) : nodes(std::move(roots)), x_(x) {
-    int64_t features = 0;
-    for (const Forest::Node& node : forest.nodes)
-      features = std::max(features, node.mode == Mode::leaf ? 0 : node.feature + 1);
-    b.require(x.dim(1) >= features, "the trees read {} features, but the input has {}", {features, x.dim(1)});
-    feature_bits_ = std::bit_width(static_cast<uint64_t>(features));
-
-    std::vector<int64_t> second_child(forest.nodes.size()), words;
-    Numbers bounds;
-    for (int64_t slot = 0; slot < std::ssize(nodes); ++slot) {
-      const Forest::Node& node = forest.nodes[nodes[slot]];
-      bounds.push_back(node.mode == Mode::leaf ? NAN : bound_of(node, x.type()));
-      if (node.mode == Mode::leaf) {
-        words.push_back(slot << (feature_bits_ + kFlagBits));
-        continue;
-      }
-      const bool is_negated =
-          node.mode == Mode::unequal ||
-          ((node.mode == Mode::above || node.mode == Mode::at_least) && !std::isnan(node.threshold));
-      if (second_child[nodes[slot]] == 0) {
-        second_child[nodes[slot]] = std::ssize(nodes) + 1;
-        nodes.insert(nodes.end(),
-                     {is_negated ? node.if_false : node.if_true, is_negated ? node.if_true : node.if_false});
-      }
-      const bool missing_passes = (node.missing_is_true || node.mode == Mode::unequal) != is_negated;
-      const int64_t flags = (missing_passes ? kMissingPasses : 0) | (node.mode >= Mode::equal ? kIsEquality : 0);
-      used_flags_ |= flags;
-      words.push_back((((second_child[nodes[slot]] << kFlagBits) | flags) << feature_bits_) | node.feature);
+  Tests(Builder& b, const Forest& forest, Lazy x) : x_(x) {
+    for (const Forest::Node& node : forest.nodes) {
+      if (node.mode == Mode::leaf) continue;
+      features_ = std::max(features_, node.feature + 1);
+      used_flags_ |= flags_of(node);
     }
-    if (std::bit_width(nodes.size()) > 30) fail("the trees have too many nodes");
-    const DType word = std::ranges::max(words) <= INT32_MAX ? int32 : int64;
-    words_ = b.constant(Array::from_integers(word, std::array{std::ssize(words)}, words));
-    bounds_ = table(b, "", bounds, {std::ssize(bounds)}, x.type());
+    b.require(x.dim(1) >= features_, "the trees read {} features, but the input has {}", {features_, x.dim(1)});
+    feature_bits_ = std::bit_width(static_cast<uint64_t>(features_));
   }
 
-  /// Slots are int64.
-  Expr walk(Expr row, Expr slot, int64_t steps) const {
-    for (int64_t i = 0; i < steps; ++i) {
-      const Expr word = words_({slot}), bound = bounds_({slot});
-      const auto has = [&](int64_t flag) {
-        return (used_flags_ & flag) == 0 ? native::boolean(false) : ~equal(word & (flag << feature_bits_), 0);
-      };
-      const Expr value = x_({row, cast(int64, word & ((int64_t{1} << feature_bits_) - 1))});
-      const Expr passes =
-          select(has(kIsEquality), equal(value, bound), value <= bound) | (has(kMissingPasses) & is_nan(value));
-      slot = cast(int64, apply(Op::sub, word >> (feature_bits_ + kFlagBits), cast(word->type, passes)));
-    }
-    return slot;
+  static std::array<size_t, 2> children(const Forest::Node& node) {
+    return is_negated(node) ? std::array{node.if_false, node.if_true} : std::array{node.if_true, node.if_false};
   }
+  /// A node's flags and feature, in `code_bits` bits. A leaf's test never passes.
+  int64_t code(const Forest::Node& node) const {
+    return node.mode == Mode::leaf ? 0 : flags_of(node) << feature_bits_ | node.feature;
+  }
+  int64_t code_bits() const { return feature_bits_ + 2; }
+  double bound(const Forest::Node& node) const { return node.mode == Mode::leaf ? NAN : bound_of(node, x_.type()); }
 
-  /// The node in each slot.
-  std::vector<size_t> nodes;
+  Expr passes(Expr row, Expr code, Expr bound, bool is_in_vector) const {
+    const auto is_set = [&](int64_t bits) { return ~equal(code & bits, 0); };
+    const auto has = [&](int64_t flag) {
+      return (used_flags_ & flag) == 0 ? native::boolean(false) : is_set(flag << feature_bits_);
+    };
+    Exprs bits;
+    for (int64_t bit = feature_bits_; bit-- > 0;) bits.push_back(is_set(int64_t{1} << bit));
+    const Expr value = is_in_vector && features_ <= kMaxPickedFeatures
+                           ? pick(bits, features_, [&](int64_t feature) { return x_({row, feature}); })
+                           : x_({row, cast(int64, code & ((int64_t{1} << feature_bits_) - 1))});
+    return select(has(kIsEquality), equal(value, bound), value <= bound) | (has(kMissingPasses) & is_nan(value));
+  }
+  Lazy bounds(Builder& b, const Numbers& values) const { return table(b, "", values, {std::ssize(values)}, x_.type()); }
 
  private:
-  /// A slot's word holds its second child, these flags and its feature, from the highest bits down.
-  static constexpr int64_t kMissingPasses = 1, kIsEquality = 2, kFlagBits = 2;
+  static constexpr int64_t kMissingPasses = 1, kIsEquality = 2;
 
-  Lazy x_, words_, bounds_;
-  int64_t feature_bits_ = 0, used_flags_ = 0;
+  static bool is_negated(const Forest::Node& node) {
+    return node.mode == Mode::unequal ||
+           ((node.mode == Mode::above || node.mode == Mode::at_least) && !std::isnan(node.threshold));
+  }
+  static int64_t flags_of(const Forest::Node& node) {
+    const bool missing_passes = (node.missing_is_true || node.mode == Mode::unequal) != is_negated(node);
+    return (missing_passes ? kMissingPasses : 0) | (node.mode >= Mode::equal ? kIsEquality : 0);
+  }
+
+  Lazy x_;
+  int64_t features_ = 0, feature_bits_ = 0, used_flags_ = 0;
 };
 
-/// The slot of the leaf that each row reaches in each tree.
-Lazy find_leaves(Builder& b, const Walker& walker, const Exprs& shape, int64_t depth) {
-  const int64_t ahead = std::min(depth, kMaxWrittenOut);
-  const Lazy slots = b.map(shape, [&](Indices at) { return cast(int32, walker.walk(at[0], at[1], ahead)); });
-  if (ahead == depth) return slots;
-  return lower_loop(b, ceil_div(depth - ahead, kStepsInATrip), native::boolean(true), {slots},
-                    [&](Expr /*trip*/, const Lazies& state) {
-                      const Lazy next = b.map(shape, [&](Indices at) {
-                        return cast(int32, walker.walk(at[0], cast(int64, state[0](at)), kStepsInATrip));
-                      });
-                      const Lazy moved = fold_axes(b, Op::max, shape, {true, true}, int32, [&](Indices at) {
-                        return cast(int32, ~equal(next(at), state[0](at)));
-                      });
-                      return Trip{b.only_element(moved, "a flag") > 0, {next}};
-                    })[0];
+/// Where the walks end: for each row and tree, a position in `nodes`.
+struct Leaves {
+  Lazy slots;
+  std::vector<size_t> nodes;
+};
+
+Lazy integers(Builder& b, const std::vector<int64_t>& values, DType narrowest) {
+  const int64_t most = std::ranges::max(values);
+  const DType type = most <= UINT8_MAX ? narrowest : most <= INT32_MAX ? int32 : int64;
+  return b.constant(Array::from_integers(type, std::array{std::ssize(values)}, values));
+}
+
+/// Fills the trees out to their full depth, and lays the same node of each next to one another.
+Leaves walk_levels(Builder& b, const Forest& forest, const Tests& tests, std::vector<size_t> nodes, Expr rows) {
+  const auto trees = std::ssize(nodes);
+  const int64_t inner = ((int64_t{1} << forest.depth) - 1) * trees;
+  std::vector<int64_t> codes;
+  Numbers bounds;
+  nodes.resize(2 * inner + trees);
+  for (int64_t i = 0; i < inner; ++i) {
+    const Forest::Node& node = forest.nodes[nodes[i]];
+    codes.push_back(tests.code(node));
+    bounds.push_back(tests.bound(node));
+    for (int64_t side = 0; side < 2; ++side)
+      nodes[(i / trees * 2 + 1 + side) * trees + i % trees] =
+          node.mode == Mode::leaf ? nodes[i] : Tests::children(node)[side];
+  }
+  const Lazy code_at = integers(b, codes, uint8), bound_at = tests.bounds(b, bounds);
+  const Lazy slots = b.map({rows, trees}, [&](Indices at) {
+    Exprs turns;
+    Expr slot = cast(int32, at[1]);
+    for (int64_t width = 1; std::ssize(turns) < forest.depth; width *= 2) {
+      const auto here = [&](Lazy values) {
+        return pick(turns, width, [&](int64_t node) { return values({(width - 1 + node) * trees + at[1]}); });
+      };
+      turns.push_back(~tests.passes(at[0], here(code_at), here(bound_at), true));
+      slot = select(turns.back(), slot + (trees << (forest.depth - std::ssize(turns))), slot);
+    }
+    return slot;
+  });
+  return {slots, {nodes.begin() + inner, nodes.end()}};
+}
+
+/// The roots have the first slots, and two children have slots side by side. Above its code, a slot's word holds the
+/// second child.
+Leaves walk_links(Builder& b, const Forest& forest, const Tests& tests, std::vector<size_t> nodes, Expr rows) {
+  const Exprs shape{rows, nodes.size()};
+  std::vector<int64_t> second_child(forest.nodes.size()), words;
+  Numbers bounds;
+  for (int64_t slot = 0; slot < std::ssize(nodes); ++slot) {
+    const Forest::Node& node = forest.nodes[nodes[slot]];
+    int64_t& second = second_child[nodes[slot]];
+    if (node.mode != Mode::leaf && second == 0) {
+      std::ranges::copy(Tests::children(node), std::back_inserter(nodes));
+      second = std::ssize(nodes) - 1;
+    }
+    words.push_back((node.mode == Mode::leaf ? slot : second) << tests.code_bits() | tests.code(node));
+    bounds.push_back(tests.bound(node));
+  }
+  const Lazy word_at = integers(b, words, tests.code_bits() < 32 ? int32 : int64), bound_at = tests.bounds(b, bounds);
+  const auto walk = [&](int64_t steps, const Builder::Formula& start) {
+    return b.map(shape, [&](Indices at) {
+      Expr slot = start(at);
+      for (int64_t i = 0; i < steps; ++i) {
+        const Expr word = word_at({cast(int64, slot)});
+        const Expr passes = tests.passes(at[0], word, bound_at({cast(int64, slot)}), false);
+        slot = apply(Op::sub, word >> tests.code_bits(), cast(word->type, passes));
+      }
+      return cast(int32, slot);
+    });
+  };
+  const Lazy slots = walk(std::min(forest.depth, kMaxWrittenOut), [](Indices at) { return at[1]; });
+  if (forest.depth <= kMaxWrittenOut) return {slots, nodes};
+  const auto trip = [&](Expr /*counter*/, const Lazies& state) {
+    const Lazy next = walk(kStepsInATrip, state[0]);
+    const Lazy moved =
+        fold_axes(b, Op::max, shape, {true, true}, int32, [&](Indices at) { return next(at) ^ state[0](at); });
+    return Trip{b.only_element(moved, "a flag") > 0, {next}};
+  };
+  const Expr trips = ceil_div(forest.depth - kMaxWrittenOut, kStepsInATrip);
+  return {lower_loop(b, trips, native::boolean(true), {slots}, trip)[0], nodes};
 }
 
 /// For each row and target. A target that no leaf gives to has 0.
 Lazy scores_of(const Call& c, Forest forest, int64_t targets, Aggregate aggregate) {
-  if (targets < 1 || targets > INT32_MAX) fail("there cannot be {} targets", targets);
+  if (targets < 1 || targets > kMaxTargets) fail("there must be from 1 to {} targets, not {}", kMaxTargets, targets);
   const DType type = c[0].type() == float64 ? float64 : float32;
   const Lazy x = features(c, type);
   // Where each tree serves one target, as in boosting, a target walks only its own. A bare leaf fills up short lists.
@@ -127,29 +192,32 @@ Lazy scores_of(const Call& c, Forest forest, int64_t targets, Aggregate aggregat
   std::vector<std::vector<size_t>> grouped(groups);
   for (const size_t root : forest.roots)
     grouped[are_apart ? std::max<int64_t>(forest.only_target[root], 0) : 0].push_back(root);
-  const size_t trees = std::max<size_t>(std::ranges::max(grouped, {}, &std::vector<size_t>::size).size(), 1);
+  int64_t trees = std::max<int64_t>(std::ssize(std::ranges::max(grouped, {}, &std::vector<size_t>::size)), 1);
+  const bool is_shallow = forest.depth > 0 && forest.depth <= kMaxShallow && 2 * trees >= kTreesInAVector;
+  if (is_shallow) trees = ceil_div(trees, kTreesInAVector)->value * kTreesInAVector;
+  if (groups * trees * (is_shallow ? 2 << kMaxShallow : 1) + 2 * std::ssize(forest.nodes) > kMaxTableSize / width)
+    throw Unsupported("the trees have too many nodes and targets");
   std::vector<size_t> roots;
   for (std::vector<size_t>& group : grouped) {
     group.resize(trees, forest.nodes.size());
     roots.insert(roots.end(), group.begin(), group.end());
   }
   forest.nodes.emplace_back();
-  const Walker walker(c.b, forest, roots, x);
+  const Leaves leaves = (is_shallow ? walk_levels : walk_links)(c.b, forest, Tests(c.b, forest, x), roots, x.dim(0));
 
   const Op op = aggregate == Aggregate::min ? Op::min : aggregate == Aggregate::max ? Op::max : Op::add;
   const Expr nothing = identity_of(op, type);
-  Numbers weights(walker.nodes.size() * width, nothing.real().value_or(0));
-  for (size_t slot = 0; slot < walker.nodes.size(); ++slot) {
-    for (const auto& [target, weight] : forest.nodes[walker.nodes[slot]].weights) {
+  Numbers weights(leaves.nodes.size() * width, nothing.real().value_or(0));
+  for (size_t slot = 0; slot < leaves.nodes.size(); ++slot) {
+    for (const auto& [target, weight] : forest.nodes[leaves.nodes[slot]].weights) {
       double& held = weights[slot * width + target % width];
       held = op == Op::add ? held + weight : op == Op::min ? std::min(held, weight) : std::max(held, weight);
     }
   }
-  const Lazy weight_at = table(c.b, "", weights, {std::ssize(walker.nodes), width}, type);
-  const Lazy leaves = find_leaves(c.b, walker, {x.dim(0), roots.size()}, forest.depth);
+  const Lazy weight_at = table(c.b, "", weights, {std::ssize(leaves.nodes), width}, type);
   return c.b.map({x.dim(0), targets}, [&](Indices at) {
     const Expr total = fold(op, type, {trees}, [&](Indices tree) {
-      const Expr slot = cast(int64, leaves({at[0], are_apart ? at[1] * trees + tree[0] : tree[0]}));
+      const Expr slot = cast(int64, leaves.slots({at[0], are_apart ? at[1] * trees + tree[0] : tree[0]}));
       return weight_at({slot, at[1]});
     });
     if (op != Op::add) return select(equal(total, nothing), 0, total);

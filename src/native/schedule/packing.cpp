@@ -85,6 +85,11 @@ Array pack_constant(Expr operand, const Panels& panels) {
 /// Whether a copy at run time pays: the operand is read for many rows, and is scattered or has its steps far apart.
 bool is_worth_copying(Expr operand, const Panels& panels, const FlatNest& nest, const Plan& plan) {
   if (!plan.row_axis || operand.uses(plan.row_axis)) return false;
+  // A constant that is read many times over, as the scales of blocks are, would grow in the copy.
+  const Array& constant = operand->buffer().constant;
+  if (constant && estimate(product_of(extents_of({operand->axes.data(), operand->axes.size()}))) >
+                      1.5 * static_cast<double>(constant.size()))
+    return false;
   double rows = 1;
   for (const Expr axis : nest.axes) {
     if (!operand.uses(axis)) rows *= axis->extent.integer() ? estimate(axis->extent) : 128;

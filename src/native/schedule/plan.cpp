@@ -30,6 +30,19 @@ int full_lanes(const FlatNest& nest, const Target& target) {
   return target.vector_bytes / bytes;
 }
 
+/// Whether most loads are at positions that other such loads give, as in a walk down a tree. Scalar loads that overlap
+/// then beat a chain of gathers.
+bool chases_positions(const FlatNest& nest) {
+  const auto is_indirect = [](Expr load) { return load->args[0]->has_reads; };
+  const Exprs loads = collect(nest.exprs(), Op::load);
+  return 2 * std::ranges::count_if(loads,
+                                   [&](Expr load) {
+                                     return is_indirect(load) &&
+                                            std::ranges::any_of(collect(load->args[0], Op::load), is_indirect);
+                                   }) >
+         std::ssize(loads);
+}
+
 int lanes_along(Expr axis, int full) {
   const auto most = static_cast<uint64_t>(std::clamp<int64_t>(axis->extent->bounds.high, 1, full));
   return static_cast<int>(std::bit_ceil(most));
@@ -76,7 +89,7 @@ double cost_with(const FlatNest& nest, const Exprs& along, int full) {
       const Expr last = e->args.back();
       cost = std::ranges::find(along, last) == along.end() ? 0 : 2 * std::log2(lanes_along(last, full));
       for (const Expr operand : operands) {
-        if (is_weights(operand) && axis) packable.insert(operand);
+        if (is_weights(operand) && axis && !operand->args[0]->has_reads) packable.insert(operand);
       }
     } else if (e->op == Op::load) {
       cost = axis && !packable.contains(e) ? access_cost(e->args[0], axis, lanes_along(axis, full)) : 1;
@@ -226,6 +239,7 @@ std::string extents_text(Indices axes) {
 }  // namespace
 
 Vectorisation choose_vectorisation(const FlatNest& nest, const Target& target) {
+  if (chases_positions(nest)) return {{}, 1, cost_with(nest, {}, 1)};
   const int full = full_lanes(nest, target);
   Exprs innermost;
   for (const Expr reduction : collect(nest.exprs(), Op::reduce)) innermost.push_back(reduction->args.back());
