@@ -33,6 +33,7 @@ dependencies:
   - onnx=1.22
   - onnxruntime=1.24.2=*cpu
   - huggingface_hub
+  - skl2onnx
   - safetensors
   - pytest
   - ruff

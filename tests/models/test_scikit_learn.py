@@ -1,0 +1,54 @@
+"""Models that scikit-learn fits and skl2onnx converts."""
+
+import numpy as np
+import pytest
+from skl2onnx import to_onnx
+from sklearn import datasets, ensemble, impute, linear_model, naive_bayes, neural_network, preprocessing, svm, tree
+from sklearn.base import clone, is_classifier
+from sklearn.pipeline import make_pipeline
+
+from programs import faults
+from recorded import record
+
+REGRESSORS = [
+    linear_model.Ridge(),
+    tree.DecisionTreeRegressor(),
+    ensemble.RandomForestRegressor(30),
+    ensemble.ExtraTreesRegressor(30),
+    ensemble.GradientBoostingRegressor(),
+    svm.SVR(),
+    svm.NuSVR(kernel="poly"),
+    svm.LinearSVR(),
+    make_pipeline(impute.SimpleImputer(), preprocessing.StandardScaler(), preprocessing.Normalizer(), svm.SVR()),
+]
+CLASSIFIERS = [
+    linear_model.LogisticRegression(),
+    linear_model.RidgeClassifier(),
+    tree.DecisionTreeClassifier(),
+    ensemble.RandomForestClassifier(31),
+    ensemble.GradientBoostingClassifier(n_estimators=20),
+    naive_bayes.GaussianNB(),
+    neural_network.MLPClassifier(solver="lbfgs"),
+    svm.SVC(),
+    svm.SVC(kernel="sigmoid", probability=True),
+    svm.LinearSVC(),
+    make_pipeline(preprocessing.RobustScaler(), preprocessing.Binarizer(), linear_model.LogisticRegression()),
+]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("estimator", "classes"),
+    [(each, 0) for each in REGRESSORS] + [(each, classes) for each in CLASSIFIERS for classes in (2, 4)],
+    ids=lambda value: " ".join(str(value).split())[:60],
+)
+def test_it_runs_natively_and_matches_onnxruntime(estimator, classes, tmp_path):
+    np.random.seed(0)
+    x, y = datasets.make_classification(700, 12, n_informative=6, n_classes=classes or 7)
+    x = np.float32(x)
+    fitted = clone(estimator).fit(x[:500], 10 * y[:500] if classes else y[:500] + x[:500, 0])
+    last = fitted[-1] if hasattr(fitted, "steps") else fitted
+    has_map = is_classifier(last) and not isinstance(last, svm.LinearSVC)
+    model = to_onnx(fitted, x[:1], options={id(last): {"zipmap": False}} if has_map else None)
+    record(tmp_path / "case", model, [{"X": x[500:]}, {"X": x[:1]}], rtol=1e-4, atol=1e-5)
+    assert faults(tmp_path, "--no-fallback") == {}
