@@ -20,7 +20,7 @@ add_library(clew::clew ALIAS clew)
 target_include_directories(clew PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(clew PUBLIC cxx_std_20)
 
-set(folders src/types src/ir src/formats src/passes src/ort src/native src/engine tools/opgen src/frontend tools/clew)
+set(folders src/types src/ir src/quant src/formats src/passes src/ort src/native src/engine tools/opgen src/frontend tools/clew)
 if(CLEW_BUILD_TESTS)
   enable_testing()
   list(APPEND folders examples tests benchmarks)

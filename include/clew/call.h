@@ -53,7 +53,8 @@ class Operand : public Argument {
   Operand(None /*none*/)
     requires IsOptional
   {}
-  template <OneOf<T, Others...> U>
+  template <class U>
+    requires OneOf<typename ElementTraits<U>::Compute, T, Others...>
   Operand(const Tensor<U>& tensor) : Argument(tensor) {}
   template <LiteralOf<T> L>
   Operand(const L& scalar, Location where = Location::current()) : Argument(dtype_of<T>, Scalar(scalar), where) {}

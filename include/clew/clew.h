@@ -11,5 +11,6 @@
 #include "clew/ops/ml.h"
 #include "clew/ops/special.h"
 #include "clew/ops/standard.h"
+#include "clew/quant.h"
 #include "clew/tensor.h"
 #include "clew/trace.h"

@@ -33,8 +33,25 @@ struct Dim {
 /// A pointer-sized handle to an immutable type. The default is "not known", and tests false.
 class Type {
  public:
-  enum class Kind : uint8_t { unknown, primitive, tensor, sequence, optional, map, structure, pointer };
+  enum class Kind : uint8_t {
+    unknown,
+    primitive,
+    tensor,
+    sequence,
+    optional,
+    map,
+    structure,
+    pointer,
+    bit_pointer,
+    quant_int,
+    quant_fixed,
+    quant_float,
+    bit_struct,
+    quant_array,
+  };
   struct Member;
+  /// How a quantized type lies in bits; see `clew/quant/encoding.h`.
+  struct Encoding;
 
   Type() = default;
   Type(DType primitive);
@@ -47,14 +64,29 @@ class Type {
   static Type map(DType key, Type value);
   static Type structure(std::vector<Member> members);
   static Type pointer(Type pointee);
+  /// The address of a word and a bit offset within it, at which a quantized number lies.
+  static Type bit_pointer(Type pointee);
+  /// It computes in int32 or uint32 unless told otherwise.
+  static Type quant_int(int bits, bool is_signed = true, DType compute = DType::undefined);
+  /// The multiples of `scale`.
+  static Type quant_fixed(int bits, bool is_signed, double scale, DType compute = DType::float32);
+  /// The fraction's bits include the sign, if there is one.
+  static Type quant_float(int exponent_bits, int fraction_bits, bool is_signed = true);
+  /// Quantized numbers side by side in one word, upward from bit 0.
+  static Type bit_struct(int word_bits, std::vector<Member> members);
+  static Type quant_array(int word_bits, Type element, int count);
   /// The inverse of `str`.
   static Type parse(std::string_view text);
 
   Kind kind() const;
   bool is_tensor() const { return kind() == Kind::tensor; }
-  /// Of a primitive or of a tensor's elements; `undefined` for any other type.
+  /// Whether this is a quant int, fixed, float or array, or a bit struct.
+  bool is_quantized() const { return kind() >= Kind::quant_int; }
+  /// Throws unless `is_quantized`.
+  const Encoding& encoding() const;
+  /// Of a primitive or of a tensor's primitive elements; `undefined` for any other type.
   DType dtype() const;
-  /// What a tensor, sequence or optional holds, a map's value, or what a pointer points to.
+  /// What a tensor, sequence, optional or quant array holds, a map's value, or what a pointer points to.
   Type element() const;
   DType key() const;
   /// Whether this is a tensor whose rank is known.
@@ -78,6 +110,8 @@ class Type {
 struct Type::Member {
   std::string name;
   Type type;
+  /// In a bit struct, the floats that have one number above 0 share an exponent.
+  int exponent_group = 0;
   bool operator==(const Member&) const = default;
 };
 

@@ -4,6 +4,7 @@
 #include "ir/walk.h"
 #include "native/backend.h"
 #include "ort/ort.h"
+#include "passes/block_weights.h"
 #include "passes/dead_code.h"
 #include "passes/inline_functions.h"
 #include "passes/share.h"
@@ -19,6 +20,9 @@ std::shared_ptr<const ir::Runnable> compile_owned(ir::Model model, const Compile
   passes::inline_functions(model);
   passes::share_repeated_work(model);
   passes::remove_dead_code(model);
+  passes::adopt_block_weights(model, [](const ir::Node& node, std::span<const Datum> inputs, std::span<Datum> outputs) {
+    run_operator({node.domain, node.op, node.attributes, inputs}, outputs, CompileOptions());
+  });
   const auto take_snapshot = [](Array& array) {
     if (array) array = array.snapshot();
   };

@@ -12,7 +12,9 @@
 #include "formats/schema.h"
 #include "frontend/builder.h"
 #include "frontend/location.h"
+#include "frontend/quant/words.h"
 #include "frontend/tracer.h"
+#include "quant/operators.h"
 #include "types/lattice.h"
 
 namespace clew::detail {
@@ -60,7 +62,8 @@ void record(frontend::Tracer& tracer, const Operator& op, Inputs inputs, std::ve
 
 /// Only a whole model can say an old version, or the result types of an operator that has no inference.
 bool needs_model(const Operator& op) {
-  return op.version != 0 || !(op.domain.empty() || op.domain == "ai.onnx.ml" || op.domain == "com.microsoft");
+  return op.version != 0 || !(op.domain.empty() || op.domain == "ai.onnx.ml" || op.domain == "com.microsoft" ||
+                              op.domain == quant::domain);
 }
 
 void run_as_model(const Operator& op, Inputs inputs, const std::vector<Attribute>& attributes, Outputs outputs,
@@ -175,6 +178,12 @@ void apply(const Operator& declared, List<const Value*> all_inputs, std::vector<
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] && !inputs[i]->has_value())
       fail_at(where, "{}: input {} is used before it has a value", declared.name, i);
+    if (inputs[i] && frontend::is_quantized(*inputs[i])) {
+      const Value loaded = QuantTensor(*inputs[i]).unpack(where);
+      std::vector<const Value*> read(inputs.begin(), inputs.end());
+      std::ranges::replace(read, inputs[i], &loaded);
+      return apply(declared, read, std::move(attributes), all_outputs, where);
+    }
   }
   Outputs outputs = all_outputs;
   const Operator op = settle_outputs(declared, attributes, outputs);

@@ -7,6 +7,7 @@
 #include "frontend/bodies.h"
 #include "frontend/builder.h"
 #include "frontend/location.h"
+#include "frontend/quant/carrier.h"
 #include "types/lattice.h"
 
 namespace clew::detail {
@@ -88,16 +89,8 @@ std::vector<Value> record_loop(Tracer& tracer, const Value* count, const Value& 
   return tracer.wrap(tracer.graph().nodes.back()->outputs);
 }
 
-}  // namespace
-
-std::vector<Value> run_if(const Value& condition, const Body& then, const Body& otherwise, Location where) {
-  require_single(condition, "the condition of an If", where);
-  if (Tracer* tracer = frontend::current_tracer()) return record_if(*tracer, condition, then, otherwise, where);
-  return (read_single(condition, where) != 0 ? then : otherwise)(nullptr).state;
-}
-
-std::vector<Value> run_loop(const Value* count, const Value* condition, std::vector<Value> state, const Body& body,
-                            bool has_slices, Location where) {
+std::vector<Value> loop_over_words(const Value* count, const Value* condition, std::vector<Value> state,
+                                   const Body& body, bool has_slices, Location where) {
   static const Value always = Tensor<bool>(true);
   if (!condition) condition = &always;
   if (count) require_single(*count, "the count of a Loop", where);
@@ -117,6 +110,25 @@ std::vector<Value> run_loop(const Value* count, const Value* condition, std::vec
   if (has_slices) slices.settle(with_trip_and_condition(frontend::types_of(state)), body);
   for (size_t i = 0; i < slices.size(); ++i) state.push_back(slices.stack(i));
   return state;
+}
+
+}  // namespace
+
+std::vector<Value> run_if(const Value& condition, const Body& then, const Body& otherwise, Location where) {
+  require_single(condition, "the condition of an If", where);
+  if (Tracer* tracer = frontend::current_tracer()) {
+    frontend::Carrier carrier("If", {}, {}, where);
+    return carrier.after_branches(
+        record_if(*tracer, condition, carrier.around_branch(then), carrier.around_branch(otherwise), where));
+  }
+  return (read_single(condition, where) != 0 ? then : otherwise)(nullptr).state;
+}
+
+std::vector<Value> run_loop(const Value* count, const Value* condition, std::vector<Value> state, const Body& body,
+                            bool has_slices, Location where) {
+  frontend::Carrier carrier("Loop", std::move(state), {}, where);
+  return carrier.after_trips(
+      loop_over_words(count, condition, carrier.state(), carrier.around_trip(body, 2), has_slices, where));
 }
 
 }  // namespace clew::detail

@@ -5,6 +5,7 @@
 
 #include "engine/engine.h"
 #include "frontend/ports.h"
+#include "frontend/quant/boundary.h"
 #include "frontend/symbol.h"
 #include "types/fail.h"
 
@@ -26,12 +27,14 @@ const Datum& data_of(const Value& value) {
 struct Executable::State {
   std::shared_ptr<const ir::Runnable> runnable;
   std::vector<Port> inputs, outputs;
+  /// The graph's own, among which are the last sizes of quantized outputs.
+  size_t stored_outputs;
+  bool has_quantized = frontend::has_quantized(inputs) || frontend::has_quantized(outputs);
 };
 
 Executable::Executable(const Model& model, const CompileOptions& options)
-    : state_(
-          std::make_shared<const State>(State{engine::compile(model.ir(), options), model.inputs(), model.outputs()})) {
-}
+    : state_(std::make_shared<const State>(State{engine::compile(model.ir(), options), model.inputs(), model.outputs(),
+                                                 model.ir().output_names.size()})) {}
 
 const std::vector<Port>& Executable::inputs() const { return state_->inputs; }
 const std::vector<Port>& Executable::outputs() const { return state_->outputs; }
@@ -41,6 +44,13 @@ void Executable::run(std::span<const Datum> inputs, std::span<Datum> outputs) co
 }
 
 void Executable::run_values(std::span<const Value* const> inputs, std::span<Value* const> outputs) const {
+  if (state_->has_quantized) {
+    std::vector<Value> given;
+    for (const Value* input : inputs) given.push_back(*input);
+    const Values results = call(given);
+    for (size_t i = 0; i < outputs.size(); ++i) *outputs[i] = results[i];
+    return;
+  }
   Data arguments(state_->inputs.size()), results(outputs.size());
   if (inputs.size() == state_->inputs.size()) {
     for (size_t i = 0; i < inputs.size(); ++i) arguments[i] = data_of(*inputs[i]);
@@ -63,10 +73,12 @@ void Executable::run_values(std::span<const Value* const> inputs, std::span<Valu
 }
 
 Values Executable::call(const std::vector<Value>& arguments) const {
-  std::vector<Datum> inputs, outputs(state_->outputs.size());
-  for (const Value& value : frontend::arrange(state_->inputs, arguments)) inputs.push_back(data_of(value));
+  std::vector<Datum> inputs, outputs(state_->stored_outputs);
+  for (const Value& value : frontend::to_words(state_->inputs, frontend::arrange(state_->inputs, arguments)))
+    inputs.push_back(data_of(value));
   run(inputs, outputs);
-  return Values({outputs.begin(), outputs.end()}, frontend::names_of(state_->outputs));
+  return Values(frontend::from_words(state_->outputs, {outputs.begin(), outputs.end()}),
+                frontend::names_of(state_->outputs));
 }
 
 Values Executable::call_named(const std::map<std::string, Value>& arguments) const {

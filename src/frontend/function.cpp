@@ -2,6 +2,7 @@
 
 #include "frontend/bodies.h"
 #include "frontend/location.h"
+#include "frontend/quant/carrier.h"
 #include "ir/splice.h"
 #include "ir/walk.h"
 #include "types/lattice.h"
@@ -34,14 +35,9 @@ ir::Model call_of(const std::string& name, std::unique_ptr<ir::Graph> body, Loca
   return model;
 }
 
-}  // namespace
-
-std::vector<Value> run_function(const std::string& name, const std::vector<Value>& arguments, const Body& body,
-                                Location where) {
-  if (name.empty()) frontend::fail_at(where, "a function needs a name");
+std::vector<Value> call_with_words(const std::string& name, const std::vector<Value>& arguments, const Body& body,
+                                   Location where) {
   frontend::Tracer* tracer = frontend::current_tracer();
-  if (!tracer) return body(arguments.data()).state;
-
   std::vector<ir::Value*> inputs = tracer->use(arguments, where);
   std::unique_ptr<ir::Graph> graph;
   {
@@ -62,6 +58,16 @@ std::vector<Value> run_function(const std::string& name, const std::vector<Value
       ir::splice(call_of(name, std::move(graph), where), tracer->graph(), inputs, tracer->model().functions);
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i]->type = types[i];
   return tracer->wrap(outputs);
+}
+
+}  // namespace
+
+std::vector<Value> run_function(const std::string& name, const std::vector<Value>& arguments, const Body& body,
+                                Location where) {
+  if (name.empty()) frontend::fail_at(where, "a function needs a name");
+  if (!frontend::current_tracer()) return body(arguments.data()).state;
+  frontend::Carrier carrier("a function", arguments, {}, where);
+  return carrier.after_branches(call_with_words(name, carrier.state(), carrier.around_branch(body), where));
 }
 
 }  // namespace clew::detail

@@ -10,6 +10,7 @@
 #include "formats/schema.h"
 #include "frontend/location.h"
 #include "frontend/ports.h"
+#include "frontend/quant/boundary.h"
 #include "frontend/tracer.h"
 #include "ir/printer.h"
 #include "ir/splice.h"
@@ -37,17 +38,19 @@ void evaluate(const ir::Node& node, std::span<const Datum> inputs, std::span<Dat
 
 Values record_call(frontend::Tracer& tracer, const Model& model, const std::vector<Value>& arguments) {
   const std::vector<Port> ports = model.inputs();
-  std::vector<ir::Value*> inputs(ports.size());
   for (size_t i = 0; i < ports.size(); ++i) {
-    if (!arguments[i].has_value()) continue;
-    frontend::check_argument(ports[i], arguments[i]);
-    inputs[i] = tracer.use(arguments[i], {});
+    if (arguments[i].has_value()) frontend::check_argument(ports[i], arguments[i]);
+  }
+  std::vector<ir::Value*> inputs;
+  for (const Value& argument : frontend::to_words(ports, arguments)) {
+    inputs.push_back(argument.has_value() ? tracer.use(argument, {}) : nullptr);
   }
   ir::Graph& graph = tracer.graph();
   const size_t first = graph.nodes.size();
   const std::vector<ir::Value*> outputs = ir::splice(model.ir(), graph, inputs, tracer.model().functions);
   formats::infer(graph, first, tracer.model(), formats::ShapeErrors::tolerate);
-  return Values(tracer.wrap(outputs), model.ir().output_names);
+  const std::vector<Port> results = model.outputs();
+  return Values(frontend::from_words(results, tracer.wrap(outputs)), frontend::names_of(results));
 }
 
 }  // namespace
@@ -65,13 +68,13 @@ std::vector<Port> Model::inputs() const {
   for (const ir::Value* input : ir().graph->inputs) {
     ports.push_back({input->name, input->type, static_cast<bool>(input->default_value)});
   }
-  return ports;
+  return frontend::with_quantized_types(ir(), "input", std::move(ports));
 }
 
 std::vector<Port> Model::outputs() const {
   std::vector<Port> ports;
   for (const ir::Value* output : ir().graph->outputs) ports.push_back({ir().output_names[ports.size()], output->type});
-  return ports;
+  return frontend::with_quantized_types(ir(), "output", std::move(ports));
 }
 
 std::string Model::text() const { return ir::print(ir()); }
@@ -130,6 +133,7 @@ Model& Model::pin_input(const std::string& input, const std::vector<Dim>& dims) 
 
 Model& Model::rename(const std::string& from, const std::string& to) {
   passes::rename(editable(), from, to);
+  frontend::rename_quantized_port(editable(), from, to);
   return *this;
 }
 

@@ -6,6 +6,7 @@
 #include "frontend/bodies.h"
 #include "frontend/builder.h"
 #include "frontend/location.h"
+#include "frontend/quant/carrier.h"
 
 namespace clew::detail {
 namespace {
@@ -90,10 +91,8 @@ std::vector<Value> record_with_body(Tracer& tracer, const char* op, const std::v
 
 bool is_sequence(Type type) { return type.kind() == Type::Kind::sequence; }
 
-}  // namespace
-
-std::vector<Value> run_scan(std::vector<Value> state, const std::vector<Value>& inputs, const Body& body,
-                            const ScanAttributes& attributes, Location where) {
+std::vector<Value> scan_over_words(std::vector<Value> state, const std::vector<Value>& inputs, const Body& body,
+                                   const ScanAttributes& attributes, Location where) {
   if (inputs.empty()) fail_at(where, "Scan: there must be at least one tensor to scan");
   require_entries(attributes.scan_input_axes, attributes.scan_input_directions, inputs.size(), "inputs", where);
   const auto [item_types, length] = slice_types(inputs, attributes, where);
@@ -128,6 +127,15 @@ std::vector<Value> run_scan(std::vector<Value> state, const std::vector<Value>& 
     state.push_back(with_first_axis_at(stacked, entry(attributes.scan_output_axes, i), where));
   }
   return state;
+}
+
+}  // namespace
+
+std::vector<Value> run_scan(std::vector<Value> state, const std::vector<Value>& inputs, const Body& body,
+                            const ScanAttributes& attributes, Location where) {
+  frontend::Carrier carrier("Scan", std::move(state), inputs, where);
+  return carrier.after_trips(
+      scan_over_words(carrier.state(), carrier.scanned(), carrier.around_trip(body, 0), attributes, where));
 }
 
 std::vector<Value> run_sequence_map(const std::vector<Value>& inputs, const Body& body, Location where) {

@@ -21,7 +21,7 @@ struct Scope {
 
 struct Symbol {
   std::string name;
-  /// Set unless the value is concrete.
+  /// Set unless the value is concrete and plain.
   Type type;
 
   /// Of a traced value. `value` dangles once the trace has ended.
@@ -33,6 +33,9 @@ struct Symbol {
 
   /// Of an optional output of an eager call: computes it, the first time that it is read.
   std::function<const Datum&()> deferred;
+
+  /// Of a quantized tensor, concrete or not: its words, then its last size if elements share a word.
+  std::vector<Value> parts;
 };
 
 struct Access {

@@ -4,6 +4,7 @@
 
 #include "engine/engine.h"
 #include "frontend/location.h"
+#include "frontend/quant/boundary.h"
 #include "frontend/tracer.h"
 #include "ir/names.h"
 #include "ir/signature.h"
@@ -87,18 +88,20 @@ Value placeholder(std::string name, Type type, const std::vector<Dim>* dims, con
 }
 
 Model record(const NamedLeaves& examples, const TracedBody& body) {
-  return Model(record_graph(examples, body, Tracer::Borrowed::copy));
+  frontend::Boundary boundary(examples);
+  return Model(boundary.annotate(record_graph(boundary.examples(), boundary.around(body), Tracer::Borrowed::copy)));
 }
 
 std::vector<Value> record_and_run(const std::vector<Value>& arguments, const TracedBody& body) {
   if (is_tracing()) return body(arguments.data()).values;
   std::vector<Datum> inputs;
-  NamedLeaves examples{{}, std::vector<std::string>(arguments.size())};
-  for (const Value& argument : arguments) examples.values.emplace_back(inputs.emplace_back(argument.datum({})));
-  const ir::Model model = record_graph(examples, body, Tracer::Borrowed::keep);
+  frontend::Boundary boundary({arguments, std::vector<std::string>(arguments.size())});
+  NamedLeaves examples = boundary.examples();
+  for (Value& example : examples.values) example = Value(inputs.emplace_back(example.datum({})));
+  const ir::Model model = record_graph(examples, boundary.around(body), Tracer::Borrowed::keep);
   std::vector<Datum> outputs(model.output_names.size());
   engine::compile_cached(model, *frontend::eager_options())->run(inputs, outputs);
-  return {outputs.begin(), outputs.end()};
+  return boundary.results({outputs.begin(), outputs.end()});
 }
 
 }  // namespace clew::detail

@@ -16,6 +16,8 @@ bool belongs_in_function(const Array& array) {
 
 void fail_out_of_scope(const Symbol& symbol, Location where) {
   const std::string type = symbol.type.str();
+  if (!symbol.parts.empty())
+    fail_at(where, "a quantized tensor ({}) cannot stand here: use its words() or unpack()", type);
   if (!symbol.scope) {
     fail_at(where, "the Input '{}' ({}) only describes a value: pass it to trace, and use the function's parameter",
             symbol.name, type);

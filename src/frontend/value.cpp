@@ -6,6 +6,7 @@
 #include <ostream>
 
 #include "frontend/location.h"
+#include "frontend/quant/words.h"
 #include "frontend/tracer.h"
 #include "types/lattice.h"
 
@@ -35,10 +36,13 @@ Value::Value(Value value, Type expected, Location where) : Value(std::move(value
   }
 }
 
-bool Value::is_traced() const { return !datum_ && symbol_ && !symbol_->deferred; }
+bool Value::is_traced() const {
+  if (frontend::is_quantized(*this)) return std::ranges::any_of(symbol_->parts, &Value::is_traced);
+  return !datum_ && symbol_ && !symbol_->deferred;
+}
 
 Type Value::type() const {
-  if (is_traced()) return symbol_->type;
+  if (is_traced() || frontend::is_quantized(*this)) return symbol_->type;
   return has_value() ? datum().type() : Type();
 }
 
@@ -65,7 +69,7 @@ const Datum& Value::resolve(Location where) const {
 std::ostream& operator<<(std::ostream& out, const Value& value) {
   if (!value.has_value()) return out << "(no value)";
   if (value.is_traced()) return out << "(traced " << value.type() << ')';
-  return out << value.datum();
+  return frontend::is_quantized(value) ? frontend::print_quantized(out, value) : out << value.datum();
 }
 
 const Value& Values::operator[](size_t position) const {

@@ -2,10 +2,12 @@
 
 #include <array>
 #include <boost/container_hash/hash.hpp>
+#include <map>
 #include <mutex>
 #include <set>
 #include <unordered_set>
 
+#include "clew/quant/encoding.h"
 #include "types/fail.h"
 
 namespace clew {
@@ -18,6 +20,7 @@ struct Type::Node {
   Type element;
   std::vector<Dim> dims;
   std::vector<Member> members;
+  Encoding encoding;
 
   bool operator==(const Node&) const = default;
 
@@ -26,6 +29,8 @@ struct Type::Node {
       size_t seed = std::hash<Type>{}(node.element);
       boost::hash_combine(seed, node.kind);
       boost::hash_combine(seed, node.dtype);
+      boost::hash_combine(seed, node.encoding.bits);
+      boost::hash_combine(seed, node.encoding.scale);
       for (const Dim& dim : node.dims) {
         boost::hash_combine(seed, dim.size);
         if (!dim.name.empty()) boost::hash_combine(seed, dim.name);
@@ -42,9 +47,24 @@ struct Type::Node {
 namespace {
 
 void check_tensor_element(Type element) {
-  if (element.kind() != Type::Kind::primitive && element.kind() != Type::Kind::structure) {
-    fail("a tensor's elements must be primitives or structs, not {}", element.str());
+  if (element.kind() != Type::Kind::primitive && element.kind() != Type::Kind::structure && !element.is_quantized()) {
+    fail("a tensor's elements must be primitives, structs or quantized types, not {}", element.str());
   }
+}
+
+void check_members(const std::vector<Type::Member>& members) {
+  std::set<std::string> names;
+  for (const Type::Member& member : members) {
+    if (!member.type) fail("the struct's member '{}' has no type", member.name);
+    if (!names.insert(member.name).second) fail("a struct has two members named '{}'", member.name);
+  }
+}
+
+const Type::Encoding& number_in(const char* holder, Type type) {
+  if (!type.is_quantized() || !type.encoding().is_number()) {
+    fail("{} takes a quant int, fixed or float, not {}", holder, type.str());
+  }
+  return type.encoding();
 }
 
 }  // namespace
@@ -98,10 +118,9 @@ Type Type::map(DType key, Type value) {
 }
 
 Type Type::structure(std::vector<Member> members) {
-  std::set<std::string> names;
+  check_members(members);
   for (const Member& member : members) {
-    if (!member.type) fail("the struct's member '{}' has no type", member.name);
-    if (!names.insert(member.name).second) fail("a struct has two members named '{}'", member.name);
+    if (member.exponent_group != 0) fail("'{}' can share an exponent only in a bit struct", member.name);
   }
   return intern({.kind = Kind::structure, .members = std::move(members)});
 }
@@ -110,6 +129,48 @@ Type Type::pointer(Type pointee) {
   if (!pointee) fail("a pointer needs a type to point to");
   return intern({.kind = Kind::pointer, .element = pointee});
 }
+
+Type Type::bit_pointer(Type pointee) {
+  number_in("a bit pointer", pointee);
+  return intern({.kind = Kind::bit_pointer, .element = pointee});
+}
+
+Type Type::quant_int(int bits, bool is_signed, DType compute) {
+  return intern({.kind = Kind::quant_int, .encoding = Encoding::of_int(bits, is_signed, compute)});
+}
+
+Type Type::quant_fixed(int bits, bool is_signed, double scale, DType compute) {
+  return intern({.kind = Kind::quant_fixed, .encoding = Encoding::of_fixed(bits, is_signed, scale, compute)});
+}
+
+Type Type::quant_float(int exponent_bits, int fraction_bits, bool is_signed) {
+  return intern({.kind = Kind::quant_float, .encoding = Encoding::of_float(exponent_bits, fraction_bits, is_signed)});
+}
+
+Type Type::bit_struct(int word_bits, std::vector<Member> members) {
+  check_members(members);
+  std::vector<Encoding::Member> encodings;
+  // Groups are numbered in order, so that one layout is one type.
+  std::map<int, int> numbers{{0, 0}};
+  for (Member& member : members) {
+    member.exponent_group = numbers.emplace(member.exponent_group, numbers.size()).first->second;
+    encodings.push_back({number_in("a bit struct", member.type), member.exponent_group});
+  }
+  const Encoding encoding = Encoding::of_struct(word_bits, encodings);
+  return intern({.kind = Kind::bit_struct, .members = std::move(members), .encoding = encoding});
+}
+
+Type Type::quant_array(int word_bits, Type element, int count) {
+  const Encoding encoding = Encoding::of_array(word_bits, number_in("a quant array", element), count);
+  return intern({.kind = Kind::quant_array, .element = element, .encoding = encoding});
+}
+
+const Type::Encoding& Type::encoding() const {
+  if (!is_quantized()) fail("{} is not a quantized type", str());
+  return node_->encoding;
+}
+
+void Type::Encoding::impossible(const char* rule) { fail("impossible type: {}", rule); }
 
 Type::Kind Type::kind() const { return node_ ? node_->kind : Kind::unknown; }
 DType Type::dtype() const { return node_ && node_->kind != Kind::map ? node_->dtype : DType::undefined; }

@@ -6,7 +6,7 @@
 #include <charconv>
 #include <ostream>
 
-#include "clew/type.h"
+#include "clew/quant/encoding.h"
 #include "types/fail.h"
 
 namespace clew {
@@ -28,6 +28,26 @@ std::string spell_name(const std::string& name) {
 std::string spell(const Dim& dim) {
   if (dim.is_fixed()) return std::to_string(dim.size);
   return dim.name.empty() ? "?" : spell_name(dim.name);
+}
+
+std::string spell_members(Type type) {
+  std::vector<std::string> parts;
+  for (const auto& [name, member, group] : type.members()) {
+    parts.push_back(spell_name(name) + ':' + member.str() + (group == 0 ? "" : fmt::format("@{}", group)));
+  }
+  return fmt::format("{{{}}}", fmt::join(parts, ","));
+}
+
+std::string spell_number(const Type::Encoding& number) {
+  const char* prefix = number.is_signed ? "q" : "qu";
+  if (number.kind == Type::Kind::quant_float) {
+    return fmt::format("{}float({},{})", prefix, number.exponent_bits, number.bits - number.exponent_bits);
+  }
+  const bool is_fixed = number.kind == Type::Kind::quant_fixed;
+  const DType usual = is_fixed ? DType::float32 : integer_type(32, number.is_signed);
+  const std::string compute = number.compute == usual ? "" : fmt::format(",{}", name_of(number.compute));
+  if (is_fixed) return fmt::format("{}fixed({},{}{})", prefix, number.bits, number.scale, compute);
+  return fmt::format("{}int({}{})", prefix, number.bits, compute);
 }
 
 class Parser {
@@ -60,17 +80,9 @@ class Parser {
   Type head(int depth) {
     const std::string word = name();
     if (const auto primitive = dtype_named(word)) return *primitive;
-    if (word == "struct") {
-      std::vector<Type::Member> members;
-      need('{');
-      list('}', [&] {
-        std::string member = name();
-        need(':');
-        members.push_back({std::move(member), type(depth)});
-      });
-      return Type::structure(std::move(members));
-    }
-    if (word != "seq" && word != "optional" && word != "ptr" && word != "map") {
+    if (word == "struct") return Type::structure(members(depth));
+    if (const Type result = quantized(word, depth)) return result;
+    if (word != "seq" && word != "optional" && word != "ptr" && word != "bitptr" && word != "map") {
       fail("cannot read the type '{}': there is no type named '{}'", text_, word);
     }
     need('(');
@@ -81,19 +93,67 @@ class Parser {
     }
     need(')');
     if (word == "map") return inner;
+    if (word == "bitptr") return Type::bit_pointer(inner);
     if (word == "ptr") return Type::pointer(inner);
     return word == "seq" ? Type::sequence(inner) : Type::optional(inner);
+  }
+
+  std::vector<Type::Member> members(int depth) {
+    std::vector<Type::Member> result;
+    need('{');
+    list('}', [&] {
+      std::string member = name();
+      need(':');
+      result.push_back({std::move(member), type(depth), take('@') ? number<int>("a group's number") : 0});
+    });
+    return result;
+  }
+
+  /// Nothing unless `word` starts a quantized type.
+  Type quantized(const std::string& word, int depth) {
+    const auto is = [&](const std::string& kind) { return word == "q" + kind || word == "qu" + kind; };
+    if (!is("int") && !is("fixed") && !is("float") && word != "bits" && word != "qarray") return {};
+    const bool is_signed = !word.starts_with("qu");
+    const auto compute = [&](DType usual) { return take(',') ? type(depth).dtype() : usual; };
+    need('(');
+    const int bits = number<int>("a number of bits");
+    if (word == "bits") {
+      need(')');
+      return Type::bit_struct(bits, members(depth));
+    }
+    if (!is("int")) need(',');
+    Type result;
+    if (is("int")) {
+      result = Type::quant_int(bits, is_signed, compute(DType::undefined));
+    } else if (is("float")) {
+      result = Type::quant_float(bits, number<int>("a number of bits"), is_signed);
+    } else if (is("fixed")) {
+      const auto scale = number<double>("a scale");
+      result = Type::quant_fixed(bits, is_signed, scale, compute(DType::float32));
+    } else {
+      const Type element = type(depth);
+      need(',');
+      result = Type::quant_array(bits, element, number<int>("a count"));
+    }
+    need(')');
+    return result;
   }
 
   Dim dim() {
     if (take('?')) return {};
     if (!is_digit(peek())) return name();
-    int64_t size = 0;
+    return number<int64_t>("a smaller size");
+  }
+
+  template <class Number>
+  Number number(std::string_view what) {
+    peek();
+    Number value = 0;
     const std::string_view rest = text_.substr(at_);
-    const auto [end, error] = std::from_chars(std::to_address(rest.begin()), std::to_address(rest.end()), size);
-    if (error != std::errc()) expected("a smaller size");
+    const auto [end, error] = std::from_chars(std::to_address(rest.begin()), std::to_address(rest.end()), value);
+    if (error != std::errc()) expected(what);
     at_ = end - text_.data();
-    return size;
+    return value;
   }
 
   std::string name() {
@@ -155,9 +215,14 @@ std::string Type::str() const {
     case Kind::optional: return fmt::format("optional({})", element().str());
     case Kind::map: return fmt::format("map({},{})", name_of(key()), element().str());
     case Kind::pointer: return fmt::format("ptr({})", element().str());
-    case Kind::structure:
-      for (const Member& member : members()) parts.push_back(spell_name(member.name) + ':' + member.type.str());
-      return fmt::format("struct{{{}}}", fmt::join(parts, ","));
+    case Kind::bit_pointer: return fmt::format("bitptr({})", element().str());
+    case Kind::structure: return "struct" + spell_members(*this);
+    case Kind::quant_int:
+    case Kind::quant_fixed:
+    case Kind::quant_float: return spell_number(encoding());
+    case Kind::bit_struct: return fmt::format("bits({}){}", encoding().word_bits, spell_members(*this));
+    case Kind::quant_array:
+      return fmt::format("qarray({},{},{})", encoding().word_bits, element().str(), encoding().count);
   }
   return "?";
 }

@@ -88,3 +88,11 @@ void host_data_as_an_input(Floats x) {
 void compiled_call_of_another_type(const Compiled<Floats(Floats)>& function, Ints x) {
   function(x);  // error: no known conversion for argument 1 from .*Tensor<long int>
 }
+
+void quant_int_too_wide() {
+  static_cast<void>(Tensor<quant::Int<33>>());  // error: a quant int has 1 to 32 bits
+}
+
+void quant_array_past_its_word() {
+  static_cast<void>(Tensor<quant::BitArray<quant::Int<7>, 5, uint32_t>>());  // error: more bits than their word
+}

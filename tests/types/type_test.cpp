@@ -37,7 +37,7 @@ TEST(Type, ThreadsGetTheSameTypes) {
 TEST(Type, ImpossibleTypesAreErrors) {
   EXPECT_ERROR(Type::parse("flaot[2]"), "there is no type named 'flaot'");
   EXPECT_ERROR(Type::parse("float[2"), "expected ']' at column 8");
-  EXPECT_ERROR(Type::parse("seq(float)[2]"), "elements must be primitives or structs, not seq(float)");
+  EXPECT_ERROR(Type::parse("seq(float)[2]"), "elements must be primitives, structs or quantized types, not seq(float)");
   EXPECT_ERROR(Type::parse("map(float,float)"), "keys must be integers or strings, not float");
   EXPECT_ERROR(Type::parse("struct{a:bool,a:bool}"), "two members named 'a'");
   EXPECT_ERROR(integer_type(12), "no integer type of 12 bits");

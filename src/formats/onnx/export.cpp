@@ -7,6 +7,7 @@
 #include "formats/onnx/protos.h"
 #include "formats/operators/registry.h"
 #include "ir/names.h"
+#include "quant/expand.h"
 #include "types/fail.h"
 #include "types/lattice.h"
 
@@ -310,6 +311,12 @@ class Writer {
 }  // namespace
 
 Exported export_model(const ir::Model& model, int opset, Reader reader) {
+  if (quant::needs_expanding(model)) {
+    ir::Model expanded = ir::clone(model);
+    quant::expand(expanded);
+    infer(expanded);
+    return export_model(expanded, opset, reader);
+  }
   const Opsets opsets = choose_opsets(model, opset);
   Exported out;
   onnx::ModelProto& proto = *out.model;

@@ -9,6 +9,7 @@
 #include "formats/operators/registry.h"
 #include "formats/operators/shape_rules.h"
 #include "ir/splice.h"
+#include "quant/operators.h"
 #include "types/fail.h"
 #include "types/lattice.h"
 
@@ -88,6 +89,7 @@ class Inference {
   Types results(ir::Node& node) {
     if (const ir::Function* function = model_ ? model_->function_called_by(node) : nullptr)
       return call(node, *function);
+    if (quant::is_operator(node)) return {quant::result_type(node)};
     const Schema* schema = find_schema(node);
     if (!schema) {
       for (const ir::Region& region : node.regions) infer_region(*region.graph, types_of(region.graph->inputs));

@@ -66,6 +66,7 @@ Operators elementwise_operators();
 Operators indexing_operators();
 Operators ml_operators();
 Operators prefix_operators();
+Operators packed_operators();
 Operators product_operators();
 Operators quantized_operators();
 Operators random_operators();

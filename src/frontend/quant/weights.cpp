@@ -1,0 +1,139 @@
+#include "clew/quant/weights.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "clew/call.h"
+#include "clew/eager.h"
+#include "formats/schema.h"
+#include "frontend/location.h"
+#include "ir/walk.h"
+#include "passes/block_weights.h"
+#include "passes/dead_code.h"
+#include "passes/inline_functions.h"
+
+namespace clew {
+namespace {
+
+std::optional<quant::Blocks> convert(const quant::Matrix& matrix, const quant::BlockFormat& format,
+                                     const std::function<void(int64_t)>& advance) {
+  auto blocks = quant::quantize_blocks(matrix, format.bits, format.block, !format.zero_points, advance);
+  if (blocks) blocks->rounds_activations = format.round_activations;
+  return blocks;
+}
+
+size_t constant_bytes(const ir::Model& model) {
+  std::set<const void*> seen;
+  size_t bytes = 0;
+  for (ir::Graph* root : ir::roots(model)) {
+    ir::for_each_use(*root, [&](const ir::Value* value) {
+      const Array& array = value->constant ? value->constant : value->default_value;
+      if (array && seen.insert(array.identity()).second) bytes += array.bytes();
+    });
+  }
+  return bytes;
+}
+
+/// Adds up how one output differs, sample by sample.
+class Difference {
+ public:
+  void add(const Array& before, const Array& after) {
+    if (before.type() != after.type()) largest_ = change_ = HUGE_VAL;
+    for (int64_t i = 0; i < std::min(before.size(), after.size()); ++i) {
+      const double a = before.real_at(i), b = after.real_at(i);
+      const bool is_same = a == b || (std::isnan(a) && std::isnan(b));
+      const double distance = is_same ? 0 : std::isnan(a - b) ? HUGE_VAL : std::abs(a - b);
+      largest_ = std::max(largest_, distance);
+      change_ += distance * distance;
+      if (std::isfinite(a)) norm_ += a * a;
+    }
+  }
+  QuantizeResult::OutputError result(std::string name) const {
+    return {std::move(name), largest_, change_ == 0 ? 0 : std::sqrt(change_ / norm_)};
+  }
+
+ private:
+  double largest_ = 0, change_ = 0, norm_ = 0;
+};
+
+std::vector<QuantizeResult::OutputError> measure(const Model& model, const std::vector<Values>& expected,
+                                                 const QuantizeOptions& options) {
+  std::vector<Values> actual;
+  actual.reserve(expected.size());
+  for (const auto& sample : options.samples) actual.push_back(model.call_named(sample));
+  std::vector<QuantizeResult::OutputError> errors;
+  for (size_t output = 0; !expected.empty() && output < expected[0].size(); ++output) {
+    const DType type = expected[0][output].type().dtype();
+    if (!is_real(type) && !is_integer(type) && type != DType::boolean) continue;
+    Difference difference;
+    for (size_t i = 0; i < expected.size(); ++i) {
+      difference.add(expected[i][output].datum().array(), actual[i][output].datum().array());
+    }
+    errors.push_back(difference.result(expected[0].names()[output]));
+  }
+  return errors;
+}
+
+}  // namespace
+
+quant::BlockWeights::BlockWeights(const AnyTensor& matrix, const BlockFormat& format, Location where)
+    : name_(matrix.name()) {
+  const Array& array = matrix.array(where);
+  if (array.rank() != 2 || !is_scale_type(array.dtype())) {
+    frontend::fail_at(where, "block-scaled weights are a matrix of float, float16 or bfloat16, not {}",
+                      array.type().str());
+  }
+  auto blocks = frontend::located(where, [&] { return convert({array}, format, {}); });
+  if (!blocks) frontend::fail_at(where, "block-scaled weights must be finite");
+  blocks_ = std::make_shared<const Blocks>(std::move(*blocks));
+}
+
+Tensor<float> quant::BlockWeights::dequantize() const { return Tensor<float>(quant::dequantize(*blocks_)); }
+
+size_t quant::BlockWeights::bytes() const { return blocks_->bytes(); }
+
+Value quant::BlockWeights::multiply(const Value& x, Location where) const {
+  const auto part = [&](const Array& array, const char* suffix) {
+    return !array ? Value() : name_.empty() ? Value(array) : named(name_ + suffix, Value(array));
+  };
+  const std::vector inputs{x, part(blocks_->digits, ".digits"), part(blocks_->scales, ".scales"),
+                           part(blocks_->zero_points, ".zero_points")};
+  return call_operator("MatMulNBits", inputs, {.attributes = blocks_->attributes(), .domain = "com.microsoft"},
+                       where)[0];
+}
+
+QuantizeResult quantize(const Model& model, const QuantizeOptions& options) {
+  const detail::UseTracer pause(nullptr);
+  quant::check_block_format(options.format.bits, options.format.block);
+  // First, so that a bad sample is reported before the long work.
+  std::vector<Values> expected;
+  expected.reserve(options.samples.size());
+  for (const auto& sample : options.samples) expected.push_back(model.call_named(sample));
+
+  ir::Model converted = ir::clone(model.ir());
+  passes::inline_functions(converted);
+  passes::remove_dead_code(converted);
+  int64_t done = 0, total = 0;
+  for (const quant::Matrix& matrix : passes::product_weights(converted, options.min_size)) total += matrix.array.size();
+  const auto advance = [&](int64_t count) {
+    done += count;
+    if (options.progress) options.progress(done, total);
+  };
+  const size_t matrices = passes::quantize_weights(converted, options.min_size, [&](const quant::Matrix& matrix) {
+    return convert(matrix, options.format, advance);
+  });
+  if (done < total) advance(total - done);
+  if (options.standard_operators) {
+    quant::replace_nodes(converted, [](const quant::Emitter& op, const ir::Node& node) {
+      return quant::has_standard_form(node) ? quant::as_dequantize_linear(op, node) : nullptr;
+    });
+    formats::infer(converted);
+  }
+  const size_t bytes = constant_bytes(converted);
+  QuantizeResult result{Model(std::move(converted)), matrices, constant_bytes(model.ir()), bytes};
+  result.errors = measure(result.model, expected, options);
+  return result;
+}
+
+}  // namespace clew

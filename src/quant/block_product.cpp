@@ -1,0 +1,107 @@
+// The product of a tensor and block-scaled weights, as MatMulNBits and as standard operators.
+#include <array>
+
+#include "quant/blocks.h"
+#include "types/fail.h"
+
+namespace clew::quant {
+namespace {
+
+using Value = ir::Value*;
+constexpr DType u8 = DType::uint8;
+
+/// The first `count` numbers of the bit stream along the last axis, a byte each.
+Value numbers_in(const Emitter& op, Value bytes, int64_t bits, int64_t count) {
+  if (bits == 8) return bytes;
+  std::vector<int64_t> first, last, down, up;
+  for (int64_t bit = 0; bit < count * bits; bit += bits) {
+    first.push_back(bit / 8);
+    last.push_back((bit + bits - 1) / 8);
+    down.push_back(bit % 8);
+    // If a number lies in one byte, the second part lands above the mask.
+    up.push_back(std::min<int64_t>(8 - bit % 8, 7));
+  }
+  const auto pick = [&](const auto& indices) {
+    return op("Gather", {bytes, op.list(indices)}, {{"axis", int64_t{-1}}});
+  };
+  Value joined = op.right(pick(first), op.list(down, u8));
+  if (first != last) joined = op("BitwiseOr", {joined, op.left(pick(last), op.list(up, u8))});
+  return op("BitwiseAnd", {joined, op.integer(u8, (1 << bits) - 1)});
+}
+
+Value shaped(const Emitter& op, Value x, const std::vector<int64_t>& shape) {
+  return x->constant ? op.graph.add_constant(x->constant.reshaped(shape), x->name) : op.reshape(x, op.list(shape));
+}
+
+/// Constant nibbles as ONNX's own 4-bit type. Without zero points, flipping the top bit makes them signed.
+Value nibbles(const Emitter& op, Value bytes, const std::vector<int64_t>& shape, bool is_signed) {
+  Array array = Array::copy_of(is_signed ? DType::int4 : DType::uint4, shape, bytes->constant.data());
+  for (uint8_t& byte : std::span(static_cast<uint8_t*>(array.mutable_data()), is_signed ? array.bytes() : 0))
+    byte ^= 0x88;
+  return op.graph.add_constant(std::move(array), bytes->name);
+}
+
+}  // namespace
+
+Value multiply(const Emitter& op, Value x, const Blocks& blocks, const std::string& name) {
+  const auto constant = [&](const Array& array, const char* part) {
+    return op.graph.add_constant(array, name.empty() ? "" : name + part);
+  };
+  std::vector<Value> inputs{x, constant(blocks.digits, ".digits"), constant(blocks.scales, ".scales")};
+  if (blocks.zero_points) inputs.push_back(constant(blocks.zero_points, ".zero_points"));
+  const Value product = op("MatMulNBits", std::move(inputs), blocks.attributes());
+  product->producer->domain = "com.microsoft";
+  return product;
+}
+
+bool has_standard_form(const ir::Node& node) {
+  if (node.domain != "com.microsoft" || node.op != "MatMulNBits" || node.inputs.size() < 3) return false;
+  // A node that is wrong, or whose columns pick their own blocks, is left for the runtime to judge.
+  const auto bits = node.get<int64_t>("bits", 4);
+  return bits >= 2 && bits <= 8 && is_block_size(node.get<int64_t>("block_size")) && !node.input(4);
+}
+
+bool fits_ort(const ir::Node& node) {
+  const auto bits = node.get<int64_t>("bits", 4), block = node.get<int64_t>("block_size");
+  return (bits == 2 || bits == 4 || bits == 8) && block <= 256;
+}
+
+Value as_dequantize_linear(const Emitter& op, const ir::Node& node) {
+  const auto bits = node.get<int64_t>("bits", 4), block = node.get<int64_t>("block_size");
+  const auto inner = node.get<int64_t>("K"), columns = node.get<int64_t>("N"), count = (inner + block - 1) / block;
+  const int64_t padding = count * block - inner;
+  const std::vector<int64_t> shape{columns, count * block}, block_shape{columns, count};
+  if (const Array& given = node.inputs[1]->constant; given && given.size() != columns * count * block * bits / 8) {
+    fail("{}: {} does not hold {} by {} weights of {} bits", node.describe(), given.type().str(), inner, columns, bits);
+  }
+  const Value bytes = shaped(op, node.inputs[1], {columns, count, block * bits / 8});
+  const auto digits = [&] { return shaped(op, numbers_in(op, bytes, bits, block), shape); };
+  const Value scales = shaped(op, node.inputs[2], block_shape), given = node.input(3);
+  const auto dequantized = [&](std::vector<Value> inputs) {
+    return op("DequantizeLinear", std::move(inputs), {{"axis", int64_t{1}}, {"block_size", block}});
+  };
+
+  Value weights = nullptr;
+  const bool has_nibbles = bits == 4 && bytes->constant;
+  if (has_nibbles && !given) {
+    weights = dequantized({nibbles(op, bytes, shape, true), scales});
+  } else if (has_nibbles && given->constant && given->type.dtype() == u8 &&
+             2 * given->constant.size() == columns * count) {
+    weights = dequantized({nibbles(op, bytes, shape, false), scales, nibbles(op, given, block_shape, false)});
+  } else if (!given) {
+    weights = dequantized({digits(), scales, op("Expand", {op.integer(u8, 1 << (bits - 1)), op.list(block_shape)})});
+  } else if (given->type.dtype() == u8) {
+    weights = dequantized(
+        {digits(), scales, numbers_in(op, shaped(op, given, {columns, (count * bits + 7) / 8}), bits, count)});
+  } else {
+    const Value offsets = op("Mul", {shaped(op, given, block_shape), scales});
+    const Value ones = op("Expand", {op.integer(u8, 1), op.list(shape)});
+    weights = op("Sub", {dequantized({digits(), scales}), dequantized({ones, offsets})});
+  }
+  const Value x =
+      padding == 0 ? node.inputs[0] : op("Pad", {node.inputs[0], op.list({0, padding}), nullptr, op.list({-1})});
+  const Value product = op("MatMul", {x, op("Transpose", {weights})});
+  return node.input(5) ? op("Add", {product, node.inputs[5]}) : product;
+}
+
+}  // namespace clew::quant

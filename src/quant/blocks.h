@@ -1,0 +1,65 @@
+// Block-scaled weights: making them, and the two forms that they take in a graph.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "quant/emitter.h"
+
+namespace clew::quant {
+
+/// A matrix of `inner` by `columns`, laid out as the inputs of MatMulNBits.
+struct Blocks {
+  int64_t inner = 0, columns = 0, bits = 0, block = 0;
+  /// Without zero points, each is 2^(bits - 1).
+  Array digits, scales, zero_points;
+  bool rounds_activations = false;
+
+  std::vector<Attribute> attributes() const {
+    std::vector<Attribute> list{{"K", inner}, {"N", columns}, {"bits", bits}, {"block_size", block}};
+    if (rounds_activations) list.push_back({"accuracy_level", int64_t{4}});
+    return list;
+  }
+  size_t bytes() const { return digits.bytes() + scales.bytes() + (zero_points ? zero_points.bytes() : 0); }
+};
+
+/// A row-major matrix read as [inner, columns], or as its transpose.
+struct Matrix {
+  Array array;
+  bool is_transposed = false;
+
+  int64_t inner() const { return array.shape()[is_transposed ? 1 : 0]; }
+  int64_t columns() const { return array.shape()[is_transposed ? 0 : 1]; }
+  int64_t position(int64_t row, int64_t column) const {
+    return is_transposed ? column * inner() + row : row * columns() + column;
+  }
+};
+
+/// Whether blocks can have scales of this type.
+inline bool is_scale_type(DType type) { return is_real(type) && (bits_of(type) == 16 || bits_of(type) == 32); }
+
+/// Throws unless there are 2 to 8 bits, and the block is a power of two from 16 on.
+void check_block_format(int64_t bits, int64_t block);
+bool is_block_size(int64_t block);
+
+/// Rounds as QuantizeLinear does. Gives nothing if a weight is not finite. `advance` is told of the weights done.
+std::optional<Blocks> quantize_blocks(const Matrix& weights, int64_t bits, int64_t block, bool is_symmetric,
+                                      const std::function<void(int64_t)>& advance = {});
+
+/// From the inputs of a blocked DequantizeLinear, in the fewest bits that lose nothing.
+Blocks blocks_from(const Matrix& digits, const Matrix& scales, const Matrix& zero_points, int64_t block);
+
+/// The floats that the blocks stand for, as [inner, columns].
+Array dequantize(const Blocks& blocks);
+
+/// Appends the MatMulNBits of `x` and the blocks, whose constants are named after `name`.
+ir::Value* multiply(const Emitter& op, ir::Value* x, const Blocks& blocks, const std::string& name);
+
+/// Whether the node is a MatMulNBits that standard operators can stand for.
+bool has_standard_form(const ir::Node& node);
+/// Whether ONNX Runtime has a kernel for a MatMulNBits.
+bool fits_ort(const ir::Node& node);
+/// Appends the same product in standard operators.
+ir::Value* as_dequantize_linear(const Emitter& op, const ir::Node& node);
+
+}  // namespace clew::quant
