@@ -1,8 +1,11 @@
 // The command line that the examples share.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
+#include <variant>
+#include <vector>
 
 namespace example {
 
@@ -18,5 +21,15 @@ struct Arguments {
 /// Parses the arguments, calls `job` and reports what it throws. Returns the exit status.
 int run(int argc, char** argv, const std::string& description, const std::string& default_file,
         const std::function<void(const Arguments&)>& job);
+
+/// A count that is not negative, a path or a flag. The variable holds the default.
+struct Option {
+  std::string name, help;
+  std::variant<int64_t*, std::string*, bool*> variable;
+};
+
+/// The same for an example that reads no file and has options of its own.
+int run(int argc, char** argv, const std::string& description, const std::vector<Option>& options,
+        const std::function<void()>& job);
 
 }  // namespace example

@@ -26,6 +26,7 @@ class CommandLine {
     add_show();
     add_explain();
     add_lift();
+    add_quantize();
   }
 
   int execute(int argc, char** argv) {
@@ -128,11 +129,31 @@ class CommandLine {
     command.callback([this] { lift(lift_); });
   }
 
+  void add_quantize() {
+    CLI::App& command = add_command("quantize", "Store a model's large weights in 2 to 8 bits",
+                                    "lenet.onnx --bits 3 --block 32 -o small.onnx images=digits.npy");
+    add_model(command, quantize_.model);
+    command.add_option("INPUT", quantize_.inputs, "A sample on which to measure the error, each input as NAME=FILE")
+        ->type_name("");
+    command.add_option("-o,--out", quantize_.out, "The model to write")->required()->type_name("FILE");
+    command.add_option("--bits", quantize_.bits, "For each weight, 2 to 8 (default: 4)")->type_name("N");
+    command.add_option("--block", quantize_.block, "Weights that share a scale, a power of two from 16 (default: 32)")
+        ->type_name("K");
+    command.add_option("--min-size", quantize_.min_size, "Leave matrices with fewer elements (default: 4096)")
+        ->type_name("N");
+    command.add_flag("--zero-points", quantize_.zero_points, "Give each block a zero point as well as a scale");
+    command.add_flag("--round-activations", quantize_.round_activations,
+                     "Let products round their other operand to 8 bits");
+    command.add_flag("--standard", quantize_.standard, "Use DequantizeLinear and MatMul, never MatMulNBits");
+    command.callback([this] { quantize(quantize_); });
+  }
+
   CLI::App app_{"Runs, checks, times and inspects ONNX models.", "clew"};
   CompileOptions options_;
   RunArguments run_;
   CaseArguments cases_;
   LiftArguments lift_;
+  QuantizeArguments quantize_;
   std::filesystem::path model_;
   View view_ = View::text;
   double seconds_ = 1;

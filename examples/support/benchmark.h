@@ -1,0 +1,34 @@
+// Timing a simulation, and random numbers that a program in another language can repeat.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <cstdint>
+
+namespace example {
+
+/// The finaliser of MurmurHash3.
+inline uint32_t scramble(uint32_t x) {
+  x = (x ^ x >> 16) * 0x85ebca6bU;
+  x = (x ^ x >> 13) * 0xc2b2ae35U;
+  return x ^ x >> 16;
+}
+
+/// Of three calls.
+template <class Call>
+double best_seconds(const Call& call) {
+  double best = HUGE_VAL;
+  for (int round = 0; round < 3; ++round) {
+    const auto start = std::chrono::steady_clock::now();
+    call();
+    best = std::min(best, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+  return best;
+}
+
+inline double ms_each(double seconds, int64_t steps) {
+  return 1000 * seconds / static_cast<double>(std::max<int64_t>(steps, 1));
+}
+
+}  // namespace example

@@ -1,0 +1,14 @@
+// Reads a model's inputs from the files that the command line names.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace clew::cli {
+
+/// Each argument is NAME=FILE. An input that takes its default is left empty.
+std::vector<Datum> read_inputs(const std::vector<std::string>& arguments, const ir::Graph& graph);
+
+}  // namespace clew::cli
