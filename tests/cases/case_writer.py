@@ -18,6 +18,16 @@ def to_proto(value: Any, info: onnx.ValueInfoProto) -> Any:
     return numpy_helper.from_array(data, info.name)
 
 
+def write_data_set(folder: Path, number: int, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+    """Each value is an array or a message."""
+    data_set = folder / f"test_data_set_{number}"
+    data_set.mkdir(parents=True, exist_ok=True)
+    for kind, values in (("input", inputs), ("output", outputs)):
+        for i, value in enumerate(values):
+            proto = numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
+            (data_set / f"{kind}_{i}.pb").write_bytes(proto.SerializeToString())
+
+
 @dataclass
 class Case:
     name: str
@@ -36,11 +46,9 @@ class Case:
     def write(self, parent: Path) -> Path:
         """Returns the case's folder."""
         model = self.model()
-        data_set = parent / self.name / "test_data_set_0"
-        data_set.mkdir(parents=True, exist_ok=True)
-        onnx.save(model, data_set.parent / "model.onnx")
-        sides = ("input", model.graph.input, self.inputs), ("output", model.graph.output, self.outputs)
-        for kind, infos, values in sides:
-            for i, (info, value) in enumerate(zip(infos, values, strict=True)):
-                (data_set / f"{kind}_{i}.pb").write_bytes(to_proto(value, info).SerializeToString())
-        return data_set.parent
+        folder = parent / self.name
+        sides = (self.inputs, model.graph.input), (self.outputs, model.graph.output)
+        inputs, outputs = ([to_proto(*pair) for pair in zip(*side, strict=True)] for side in sides)
+        write_data_set(folder, 0, inputs, outputs)
+        onnx.save(model, folder / "model.onnx")
+        return folder
