@@ -122,10 +122,12 @@ class Fusion {
     const Expr value = stage.pieces[0].value;
     const auto any_use = [&](auto holds) { return std::ranges::any_of(facts.uses, holds); };
     if (any_use([](const Use& use) { return use.site.chain > kMaxChain; })) return false;
-    // Weights stored in a narrow type are widened in registers.
-    const bool widens_weights = value->op == Op::cast && value->args[0]->op == Op::read &&
-                                kind_of(value->args[0]->stage()) == Buffer::Kind::constant;
-    if (facts.own_cost == 0 || widens_weights || stage.stays_inline) return true;
+    // What is stored in a narrow type is widened in registers: weights always, and the rest outside reductions.
+    const Expr source = value->op == Op::cast && value->args[0]->op == Op::read ? value->args[0] : Expr();
+    const bool widens = source && (kind_of(source->stage()) == Buffer::Kind::constant ||
+                                   (bits_of(source->type) < bits_of(value->type) &&
+                                    !any_use([](const Use& use) { return !use.site.allows_reduction; })));
+    if (facts.own_cost == 0 || widens || stage.stays_inline) return true;
     if (any_use([&](const Use& use) { return repeats(stage, use); })) return false;
     if (facts.uses.size() > 1) return facts.cost <= kCheap;
     return !value->has_reduce || (facts.uses[0].site.allows_reduction && is_affine(facts.uses[0].read));
