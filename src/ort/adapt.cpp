@@ -99,6 +99,8 @@ ir::Model adapt(const ir::Model& model) {
     for (auto& node : std::exchange(graph.nodes, {})) {
       if (node->is("Div") || node->is("Mod")) guard_division(*node, graph);
       if (node->is("BatchNormalization")) copy_statistics(*node, graph);
+      // ONNX Runtime's default, en_US.UTF-8, changes case in the same way but is often not installed.
+      if (node->is("StringNormalizer") && !node->attribute("locale")) node->set("locale", "C.UTF-8");
       graph.nodes.push_back(std::move(node));
     }
   });
