@@ -1,4 +1,6 @@
-// The attention operators of com.microsoft. Queries, keys and values have the shape [batch, heads, length, size] here.
+// FlexAttention, and the attention operators of com.microsoft.
+// Queries, keys and values have the shape [batch, heads, length, size] here.
+#include <algorithm>
 #include <numeric>
 
 #include "native/lower/operators.h"
@@ -60,11 +62,30 @@ Lazy scores_of(const Call& c, const Operands& x, Expr count) {
 }
 
 Lazy mix_values(Builder& b, Lazy weights, Lazy value) {
-  return join_heads(b, b.map(with(weights.shape(), 3, value.dim(3)), [&](Indices at) {
+  return b.map(with(weights.shape(), 3, value.dim(3)), [&](Indices at) {
     return fold(Op::add, value.type(), {weights.dim(3)}, [&](Indices k) {
       return weights(with(at, 3, k[0])) * value({at[0], shared_head(at[1], weights, value), k[0], at[3]});
     });
-  }));
+  });
+}
+
+Results flex_attention(const Call& c) {
+  const auto precision = static_cast<DType>(c.integer("softmax_precision", static_cast<int64_t>(c[0].type())));
+  if (!is_native(precision) || !is_real(precision)) fail("softmax_precision must be a type of real");
+  const Operands x{c.shaped(0, "Q", Exprs(4)), c.shaped(1, "K", Exprs(4)), c.shaped(2, "V", Exprs(4))};
+  c.b.require((x.key.dim(1) > 0) & equal(floor_mod(x.query.dim(1), x.key.dim(1)), 0),
+              "{} heads cannot share {} heads equally", {x.query.dim(1), x.key.dim(1)});
+  const auto modified = [&](std::string_view name, Lazy plain) {
+    const auto region = std::ranges::find(c.node.regions, name, &ir::Region::name);
+    if (region == c.node.regions.end()) return plain;
+    const Lazies results = c.lower_region(*region->graph, {convert(c.b, plain, precision)});
+    if (results.size() != 1 || results[0].stage().is_opaque) fail("{} must give one tensor", name);
+    return convert(c.b, require_shape(c.b, results[0], name, plain.shape()), plain.type());
+  };
+  const Lazy scores =
+      convert(c.b, scores_of(c, x, x.key.dim(2)), precision == DType::float64 ? precision : x.query.type());
+  const Lazy weights = modified("prob_mod", softmax(c.b, modified("score_mod", scores), 3));
+  return mix_values(c.b, convert(c.b, weights, x.value.type()), x.value);
 }
 
 Lazy plus(Builder& b, Lazy x, Lazy addend) {
@@ -109,7 +130,7 @@ Lazies masked_attention(const Call& c, Operands x, Lazy past_key, Lazy past_valu
     return select(is_ahead, like(score, std::numeric_limits<float>::lowest()),
                   select(is_unpadded(at), score, score + like(score, c.real("mask_filter_value", -10000))));
   });
-  return {mix_values(c.b, softmax(c.b, scores, 3), x.value), x.key, x.value, scores};
+  return {join_heads(c.b, mix_values(c.b, softmax(c.b, scores, 3), x.value)), x.key, x.value, scores};
 }
 
 /// Entry `i` of an axis, without that axis.
@@ -289,13 +310,15 @@ Results group_query_attention(const Call& c) {
   Lazy sink = c.integer("smooth_softmax", -1) == 1 ? filled(b, Exprs(4, 1), constant(scores.type(), 0)) : Lazy();
   if (c.has(11)) sink = reshape(b, c.shaped(11, "head_sink", {scores.dim(1)}), {1, scores.dim(1), 1, 1});
   const Lazy weights = softmax(b, visible, 3, sink);
-  return Lazies{mix_values(b, weights, x.value), x.key, x.value, c.integer("qk_output", 0) == 2 ? weights : scores};
+  return Lazies{join_heads(b, mix_values(b, weights, x.value)), x.key, x.value,
+                c.integer("qk_output", 0) == 2 ? weights : scores};
 }
 
 }  // namespace
 
 Operators attention_operators() {
-  return {{"com.microsoft.Attention", self_attention},
+  return {{"ai.onnx.preview.FlexAttention", flex_attention},
+          {"com.microsoft.Attention", self_attention},
           {"com.microsoft.MultiHeadAttention", multi_head_attention},
           {"com.microsoft.GroupQueryAttention", group_query_attention},
           {"com.microsoft.RotaryEmbedding", rotary_embedding}};

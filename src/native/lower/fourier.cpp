@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "native/lower/loop.h"
+#include "native/lower/tensors.h"
 
 namespace clew::native {
 namespace {
@@ -75,14 +76,20 @@ Signal mixed_radix(Builder& b, Signal x, const std::vector<int64_t>& radices) {
 
 /// exp(-2πi · turns / period)
 Complex root(Expr turns, Expr period) {
-  const Expr angle =
-      cast(DType::float64, turns) * real_constant(DType::float64, -2 * std::numbers::pi) / cast(DType::float64, period);
+  const Expr angle = wide(turns) * real_constant(DType::float64, -2 * std::numbers::pi) / wide(period);
   return {call("cos", angle), call("sin", angle)};
 }
 
-/// For a length of 2 to the power of `steps`, with all its roots of unity.
-Signal radix_two(Builder& b, Signal x, Expr steps, Signal roots) {
-  const Expr length = x.real.dim(1);
+Signal all_roots(Builder& b, Expr period) {
+  return make_signal(b, {period}, [&](Indices at) { return root(at[0], period); });
+}
+
+/// Rounded up.
+Expr log2_of(Builder& b, Expr size) { return b.as_size(cast(DType::int64, apply(Op::ceil, call("log2", wide(size))))); }
+
+/// For a length that is a power of two, with all its roots of unity.
+Signal radix_two(Builder& b, Signal x, Signal roots) {
+  const Expr length = x.real.dim(1), steps = log2_of(b, length);
   const Lazies last = lower_loop(b, steps, boolean(true), {x.real, x.imaginary}, [&](Expr step, const Lazies& state) {
     const Signal before{state[0], state[1]};
     const Expr rest = b.as_size(length >> (step + 1));
@@ -99,10 +106,8 @@ Signal radix_two(Builder& b, Signal x, Expr steps, Signal roots) {
 /// Bluestein's way: the transform is a convolution with a chirp, which can be padded to a power of two.
 Signal by_convolution(Builder& b, Signal x) {
   const Expr rows = x.real.dim(0), length = x.real.dim(1);
-  b.require(length < kMaxLength, "a transform of length {} is too long", {length});
-  const Expr steps = b.as_size(cast(DType::int64, call("log2", cast(DType::float64, length * 2 - 1))) + 1);
-  const Expr padded = b.as_size(Expr(1) << steps);
-  const Signal roots = make_signal(b, {padded}, [&](Indices at) { return root(at[0], padded); });
+  const Expr padded = b.as_size(Expr(1) << log2_of(b, length * 2 - 1));
+  const Signal roots = all_roots(b, padded);
   const Signal chirp =
       make_signal(b, {length}, [&](Indices at) { return root(floor_mod(at[0] * at[0], length * 2), length * 2); });
   const auto spectrum = [&](Expr count, const std::function<Complex(Expr row, Expr place)>& formula, bool is_even) {
@@ -111,16 +116,16 @@ Signal by_convolution(Builder& b, Signal x) {
       const Complex y = formula(at[0], min(place, length - 1));
       return Complex{select(place < length, y.real, zero), select(place < length, y.imaginary, zero)};
     });
-    return radix_two(b, spread, steps, roots);
+    return radix_two(b, spread, roots);
   };
   const Signal filter = spectrum(1, [&](Expr /*row*/, Expr place) { return chirp({place}).conjugate(); }, true);
   const Signal spectra = spectrum(rows, [&](Expr row, Expr place) { return x({row, place}) * chirp({place}); }, false);
   const Signal filtered = make_signal(
       b, {rows, padded}, [&](Indices at) { return (spectra({at[0], at[1]}) * filter({0, at[1]})).conjugate(); });
-  const Signal convolved = radix_two(b, filtered, steps, roots);
+  const Signal convolved = radix_two(b, filtered, roots);
   return make_signal(b, x.real.shape(), [&](Indices at) {
     const Complex y = convolved({at[0], at[1]}).conjugate() * chirp({at[1]});
-    return Complex{y.real / cast(DType::float64, padded), y.imaginary / cast(DType::float64, padded)};
+    return Complex{y.real / wide(padded), y.imaginary / wide(padded)};
   });
 }
 
@@ -132,10 +137,14 @@ Signal make_signal(Builder& b, const Exprs& shape, const std::function<Complex(I
 }
 
 Signal fourier_transform(Builder& b, Signal rows) {
-  const int64_t length = rows.real.dim(1).integer().value_or(kMaxLength);
-  if (length == 1) return rows;
-  const std::vector<int64_t> radices = length <= kMaxTabled ? radices_of(length) : std::vector<int64_t>();
-  return radices.empty() ? by_convolution(b, rows) : mixed_radix(b, rows, radices);
+  const Expr length = rows.real.dim(1);
+  if (length.is(1)) return rows;
+  b.require(length < kMaxLength, "a transform of length {} is too long", {length});
+  if (length.integer() && length->value <= kMaxTabled) {
+    if (const auto radices = radices_of(length->value); !radices.empty()) return mixed_radix(b, rows, radices);
+  }
+  const bool is_power_of_two = b.assume_if_seen(equal(length & (length - 1), 0));
+  return is_power_of_two ? radix_two(b, rows, all_roots(b, length)) : by_convolution(b, rows);
 }
 
 }  // namespace clew::native

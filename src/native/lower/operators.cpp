@@ -45,12 +45,18 @@ const Operator* find_operator(const ir::Node& node) {
   static const auto table = [] {
     std::map<std::string_view, Operator> rows;
     for (const auto family : {
-             algebra_operators,           attention_operators, control_operators,  elementwise_operators,
-             indexing_operators,          ml_operators,        prefix_operators,   packed_operators,
-             product_operators,           quantized_operators, random_operators,   recurrent_operators,
-             reduction_operators,         resize_operators,    sampling_operators, selection_operators,
-             sequence_operators,          shape_operators,     signal_operators,   svm_operators,
-             transposed_window_operators, tree_operators,      window_operators,
+             algebra_operators,   attention_operators,
+             control_operators,   elementwise_operators,
+             indexing_operators,  ml_operators,
+             optimiser_operators, prefix_operators,
+             packed_operators,    product_operators,
+             quantized_operators, random_operators,
+             recurrent_operators, reduction_operators,
+             resize_operators,    sampling_operators,
+             selection_operators, sequence_operators,
+             shape_operators,     signal_operators,
+             svm_operators,       transposed_window_operators,
+             tree_operators,      window_operators,
          }) {
       for (const Operator& row : family()) rows.emplace(row.name, row);
     }

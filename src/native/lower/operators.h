@@ -65,6 +65,7 @@ Operators control_operators();
 Operators elementwise_operators();
 Operators indexing_operators();
 Operators ml_operators();
+Operators optimiser_operators();
 Operators prefix_operators();
 Operators packed_operators();
 Operators product_operators();

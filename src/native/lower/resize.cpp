@@ -26,6 +26,21 @@ struct Axis {
   Expr scale() const { return gain / loss; }
 };
 
+/// For each tap and each index of the output. A lone tap has no weights.
+struct Taps {
+  Lazy indices, weights;
+};
+
+Lazy resample(Builder& b, Lazy x, size_t axis, const Taps& taps) {
+  return b.map(with(x.shape(), axis, taps.indices.dim(1)), [&](Indices at) {
+    const auto element = [&](Expr tap) { return x(with(at, axis, cast(DType::int64, taps.indices({tap, at[axis]})))); };
+    if (!taps.weights) return element(0);
+    return fold(Op::add, taps.weights.type(), {taps.indices.dim(0)}, [&](Indices tap) {
+      return taps.weights({tap[0], at[axis]}) * cast(taps.weights.type(), element(tap[0]));
+    });
+  });
+}
+
 enum class Grid : uint8_t { half_pixel, half_pixel_symmetric, pytorch_half_pixel, align_corners, asymmetric, crop };
 
 class Resize {
@@ -49,8 +64,13 @@ class Resize {
 
   Lazy result() const {
     const DType type = c_[0].type();
+    // All the tables come first, so that the passes can share their outer loops.
+    std::vector<Taps> tables;
+    tables.reserve(axes_.size());
+    for (const Axis& axis : axes_)
+      tables.push_back(filter_ == Filter::nearest ? nearest_taps(axis) : filter_taps(axis));
     Lazy y = c_[0];
-    for (const Axis& axis : axes_) y = filter_ == Filter::nearest ? pick(y, axis) : blend(y, axis);
+    for (size_t i = 0; i < axes_.size(); ++i) y = resample(b_, y, axes_[i].position, tables[i]);
     return b_.map(y.shape(), [&](Indices at) {
       Expr is_outside = boolean(false);
       for (const Axis& axis : axes_) {
@@ -149,19 +169,16 @@ class Resize {
     return b_.map(shape, [&](Indices at) { return cast(type, nearest_index(place(at), axis.from)); });
   }
 
-  Lazy pick(Lazy x, const Axis& axis) const {
+  Taps nearest_taps(const Axis& axis) const {
     const size_t rounding = c_.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
-    const Lazy indices = index_table(axis, {axis.to}, [&](Indices at) {
+    return {index_table(axis, {1, axis.to}, [&](Indices at) {
       const Expr shift = number(std::array{-0.5, 0.5, 0.0, 0.0}[rounding]);
-      return apply(rounding == 1 || rounding == 2 ? Op::floor : Op::ceil, source(axis, at[0]) + shift);
-    });
-    return b_.map(with(x.shape(), axis.position, axis.to), [&](Indices at) {
-      return x(with(at, axis.position, cast(DType::int64, indices({at[axis.position]}))));
-    });
+      return apply(rounding == 1 || rounding == 2 ? Op::floor : Op::ceil, source(axis, at[1]) + shift);
+    })};
   }
 
-  Lazy blend(Lazy x, const Axis& axis) const {
-    const DType type = blending_type(x.type());
+  Taps filter_taps(const Axis& axis) const {
+    const DType type = blending_type(c_[0].type());
     const bool smooths = c_.flag("antialias"), excludes = c_.flag("exclude_outside");
     // Against aliasing, the filter widens as much as the axis shrinks.
     const Expr squeeze = smooths ? b_.bind(select(axis.to > 0, min(axis.scale(), 1), number(1))) : number(1);
@@ -179,12 +196,7 @@ class Resize {
       const Lazy total = fold_axes(b_, Op::add, weights, {true, false});
       weights = b_.map(table, [&](Indices at) { return weights(at) / total(at); });
     }
-    return b_.map(with(x.shape(), axis.position, axis.to), [&](Indices at) {
-      return fold(Op::add, type, {table[0]}, [&](Indices tap) {
-        const Exprs entry{tap[0], at[axis.position]};
-        return weights(entry) * cast(type, x(with(at, axis.position, cast(DType::int64, indices(entry)))));
-      });
-    });
+    return {indices, weights};
   }
 
   const Call& c_;

@@ -12,6 +12,7 @@ namespace {
 constexpr size_t kMaxTaps = 256;
 /// Regions are given in pixels, and no image is this large.
 constexpr int64_t kMaxCoordinate = 1 << 24;
+constexpr int64_t kMaxSamples = 1 << 26;
 
 /// One of the elements that a sample is made of. An element that does not count is 0.
 struct Tap {
@@ -162,6 +163,7 @@ Results roi_align(const Call& c) {
           counts.push_back(ratio > 0 ? Expr(ratio) : max(cast(DType::int64, apply(Op::ceil, steps[i])), 0));
         }
         counts = c.b.as_shape(counts);
+        c.b.require(product_of(counts) <= kMaxSamples, "a bin would have {} by {} samples", counts);
         return c.b.map({x.dim(1), bins[0], bins[1]}, [&](Indices at) {
           const Expr folded = fold(combiner, x.type(), counts, [&](Indices k) {
             std::vector<Taps> axes;
