@@ -2,7 +2,7 @@
 export PATH := $(CURDIR)/.env/bin:$(PATH)
 CPP_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h'))
 
-.PHONY: all environment demo test test-models bench lint format clean
+.PHONY: all environment demo docs test test-models bench lint format clean
 
 all: environment
 	@test -f build/build.ninja || .env/bin/cmake --preset release
@@ -20,6 +20,10 @@ demo: all
 test: all
 	.env/bin/ctest --preset release --parallel
 	.env/bin/pytest
+
+# Rewrites the generated part of docs/operators.md.
+docs: all
+	PYTHONPATH=tests .env/bin/python tests/conformance/operator_page.py
 
 # Downloads published models.
 test-models: all
