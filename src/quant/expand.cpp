@@ -124,10 +124,9 @@ Value offsets(const Emitter& op, int64_t bits, int64_t per_word, DType type) {
 
 Value last_size(const Emitter& op, Value x) { return op("Shape", {x}, {{"start", int64_t{-1}}}); }
 
-/// The shape of `x` with its last size replaced by others.
-Value ending_in(const Emitter& op, Value x, std::vector<Value> sizes) {
-  sizes.insert(sizes.begin(), op("Shape", {x}, {{"end", int64_t{-1}}}));
-  return op("Concat", std::move(sizes), {{"axis", int64_t{0}}});
+/// The shape of `x` with its last size replaced.
+Value ending_in(const Emitter& op, Value x, Value size) {
+  return op("Concat", {op("Shape", {x}, {{"end", int64_t{-1}}}), size}, {{"axis", int64_t{0}}});
 }
 
 Value pack(const Emitter& op, const ir::Node& node) {
@@ -136,12 +135,14 @@ Value pack(const Emitter& op, const ir::Node& node) {
   const Value x = node.inputs[0], size = last_size(op, x), group = op.list({per_word}), last = op.list({-1});
   const Value count = op("Div", {op("Add", {size, op.list({per_word - 1})}), group});
   const Value pads = op("Concat", {op.list({0}), op("Sub", {op("Mul", {count, group}), size})}, {{"axis", int64_t{0}}});
-  const Value rows = op.reshape(op("Pad", {x, pads, nullptr, last}), ending_in(op, x, {count, group}));
+  const Value rows = op("Reshape", {op("Pad", {x, pads, nullptr, last}), op.list({-1, per_word})});
   const DType wide = DType::uint64;
   const Value placed = op.left(op.cast(rows, wide), offsets(op, bits, per_word, wide));
   // No bits overlap, so a sum joins them. It takes 32 at a time, as a runtime may add integers as doubles.
   const auto join = [&](Value part) {
-    return op.cast(op("ReduceSum", {op.cast(part, DType::int64), last}, {{"keepdims", int64_t{0}}}), wide);
+    // ONNX Runtime ignores a negative axis when the tensor is empty.
+    const Value sums = op("ReduceSum", {op.cast(part, DType::int64), op.list({1})}, {{"keepdims", int64_t{0}}});
+    return op.cast(op.reshape(sums, ending_in(op, x, count)), wide);
   };
   if (word_bits < 64) return op.cast(join(placed), integer_type(static_cast<int>(word_bits), false));
   const Value half = op.integer(wide, 32), low = op("BitwiseAnd", {placed, op.integer(wide, 0xffffffff)});
@@ -154,7 +155,7 @@ Value unpack(const Emitter& op, const ir::Node& node) {
   const DType wide = words->type.dtype() == DType::uint64 ? DType::uint64 : u32;
   const Value moved = op.right(op("Unsqueeze", {op.cast(words, wide), last}), offsets(op, bits, per_word, wide));
   const Value fields = op("BitwiseAnd", {op.cast(moved, u32), op.integer(u32, (int64_t{1} << bits) - 1)});
-  const Value all = op.reshape(fields, ending_in(op, words, {op("Mul", {last_size(op, words), op.list({per_word})})}));
+  const Value all = op.reshape(fields, ending_in(op, words, op("Mul", {last_size(op, words), op.list({per_word})})));
   return op("Slice", {all, op.list({0}), op.reshape(node.inputs[1], op.list({1})), last});
 }
 

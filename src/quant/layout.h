@@ -33,6 +33,11 @@ bool has_companion(Type tensor);
 /// The type of a quantized tensor's words.
 Type words_of(Type tensor);
 
+/// Under which a model's metadata has the type of an "input" or "output".
+inline std::string metadata_key(const std::string& role, const std::string& name) {
+  return "clew.quant." + role + '.' + name;
+}
+
 /// A tensor of the same shape with other elements, and with another last size.
 Type with_element(Type tensor, Type element);
 Type with_last_size(Type tensor, Dim size);

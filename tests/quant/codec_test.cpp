@@ -229,11 +229,11 @@ int seeds(int usual) {
 }
 
 TEST(QuantCodec, FollowsTheRulesForRandomTypes) {
-  const std::vector<Shape> shapes{{67}, {3, 33}, {128}, {2, 1, 45}, {}, {2, 0}, {0, 5}};
+  const std::vector<Shape> shapes{{67}, {3, 33}, {128}, {2, 1, 45}, {}};
   for (int seed = 0; seed < seeds(40) && !HasFailure(); ++seed) {
     Random random(seed);
     const Type type = seed % 5 < 3 ? random.number(32) : seed % 5 == 3 ? random.bit_struct() : random.array();
-    const Shape& shape = shapes[seed % 4 == 3 ? seed / 4 % shapes.size() : seed % 3];
+    const Shape& shape = shapes[random.between(0, 4)];
     SCOPED_TRACE(fmt::format("seed {}: {}", seed, type.str()));
     EXPECT_EQ(Type::parse(type.str()), type);
 
@@ -250,6 +250,14 @@ TEST(QuantCodec, FollowsTheRulesForRandomTypes) {
       for (size_t j = 0; j < members.size(); ++j) expect_within_half_a_step(members[j], stored[i][j], loaded[i][j]);
     }
     expect_round_trip(type, shape, stored, words, loaded, random.coin());
+  }
+}
+
+TEST(QuantCodec, TakesEmptyTensors) {
+  for (const char* type : {"qfixed(10,0.5)", "bits(8){a:qint(3),b:qfloat(2,3)}", "qarray(64,qint(7),9)"}) {
+    for (const Shape& shape : {Shape{0}, Shape{2, 0}, Shape{0, 5}}) {
+      for (const bool is_symbolic : {false, true}) expect_round_trip(Type::parse(type), shape, {}, {}, {}, is_symbolic);
+    }
   }
 }
 

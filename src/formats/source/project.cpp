@@ -4,6 +4,7 @@
 
 #include "formats/cpp_text.h"
 #include "formats/files.h"
+#include "formats/source/quantized.h"
 #include "formats/source/statements.h"
 #include "ir/walk.h"
 #include "types/fail.h"
@@ -25,7 +26,7 @@ struct Weights {{
   Values file;
 {members}}};
 
-{outputs}/// Runs the model or, inside a trace, adds its operators.
+{quantized}{outputs}/// Runs the model or, inside a trace, adds its operators.
 {signature};
 
 /// With the names and sizes that the original's inputs and outputs have.
@@ -107,10 +108,10 @@ class Project {
     using fmt::arg;
     const std::string statements = spell_statements(graph(), parameters_, identifiers_, constants_);
     const std::string tracing = spell_tracing();
-    const std::string header = fmt::format(header_text, arg("name", name_),
-                                           arg("from_bytes", constants_.has_raw_members() ? from_bytes_text : ""),
-                                           arg("members", indented(constants_.members())),
-                                           arg("outputs", outputs_struct()), arg("signature", signature(true, true)));
+    const std::string header = fmt::format(
+        header_text, arg("name", name_), arg("from_bytes", constants_.has_raw_members() ? from_bytes_text : ""),
+        arg("members", indented(constants_.members())), arg("quantized", quantized_aliases(model_)),
+        arg("outputs", outputs_struct()), arg("signature", signature(true, true)));
     const bool reads_weights = statements.find("weights.") != std::string::npos;
     write_file(folder / "model.h", cpp_comment(model_.doc, "// ") + wrapped(header));
     write_file(folder / "model.cpp",

@@ -15,8 +15,6 @@ namespace {
 
 constexpr const char *version_key = "clew.quant.version", *version = "1", *companion_suffix = ".last_size";
 
-std::string key_of(std::string_view role, std::string_view name) { return fmt::format("clew.quant.{}.{}", role, name); }
-
 /// The quantized type of a value or an `Input`; else none.
 Type quantized_type(const Value& value) {
   const Symbol* symbol = Access::symbol(value);
@@ -46,7 +44,7 @@ std::vector<Port> with_quantized_types(const ir::Model& model, const char* role,
   std::vector<Port> typed;
   for (size_t i = 0; i < ports.size(); ++i) {
     Port& port = typed.emplace_back(ports[i]);
-    const auto entry = model.metadata.find(key_of(role, port.name));
+    const auto entry = model.metadata.find(quant::metadata_key(role, port.name));
     if (entry == model.metadata.end()) continue;
     try {
       port.type = declared_type(entry->second, port, i + 1 < ports.size() ? &ports[i + 1] : nullptr);
@@ -60,7 +58,8 @@ std::vector<Port> with_quantized_types(const ir::Model& model, const char* role,
 
 void rename_quantized_port(ir::Model& model, const std::string& from, const std::string& to) {
   for (const char* role : {"input", "output"}) {
-    if (auto entry = model.metadata.extract(key_of(role, from))) model.metadata[key_of(role, to)] = entry.mapped();
+    if (auto entry = model.metadata.extract(quant::metadata_key(role, from)))
+      model.metadata[quant::metadata_key(role, to)] = entry.mapped();
   }
 }
 
@@ -148,7 +147,7 @@ ir::Model Boundary::annotate(ir::Model model) const {
   for (const auto& [role, ports] : {std::pair("input", &inputs_), std::pair("output", &outputs_)}) {
     for (const Port& port : *ports) {
       const std::string& name = **next++;
-      if (port.type) model.metadata[key_of(role, name)] = port.type.str();
+      if (port.type) model.metadata[quant::metadata_key(role, name)] = port.type.str();
       if (!quant::has_companion(port.type)) continue;
       std::string& companion = **next++;
       if (companion != name + companion_suffix) companion = taken.claim(name + companion_suffix);

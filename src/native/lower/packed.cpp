@@ -79,11 +79,11 @@ Results pack(const Call& c) {
   const int64_t per_word = word_bits / bits;
   const Expr size = x.dim(last);
   return c.b.map(with(x.shape(), last, c.b.as_size(ceil_div(size, per_word))), [&](Indices at) {
-    return fold(Op::add, word, {std::min(per_word, size->bounds.high)}, [&](Indices place) {
-      const Expr index = at[last] * per_word + place[0];
-      const Expr placed = cast(word, x(with(at, last, min(index, size - 1)))) << cast(word, place[0] * bits);
-      return select(index < size, placed, constant(word, 0));
-    });
+    // A reduction reads `x` in one place, which lets it be inlined; `fold` would unroll a short one.
+    const Expr place = new_axis(std::clamp<int64_t>(size->bounds.high, 1, per_word)),
+               index = at[last] * per_word + place;
+    const Expr placed = cast(word, x(with(at, last, min(index, size - 1)))) << cast(word, place * bits);
+    return reduce(Op::add, select(index < size, placed, constant(word, 0)), {&place, 1});
   });
 }
 
