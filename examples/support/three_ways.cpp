@@ -1,5 +1,6 @@
 #include "support/three_ways.h"
 
+#include <clew/eager.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -43,6 +44,7 @@ bool agree(const clew::Array& a, const clew::Array& b) {
 
 clew::Value run_three_ways(const clew::Model& model, const std::vector<clew::Value>& inputs,
                            const std::function<clew::Value()>& call_eagerly) {
+  const clew::UseBackend on_one_thread({.threads = 1});
   const auto measure_compiled = [&](clew::Backend backend) {
     const auto start = Clock::now();
     const clew::Executable compiled = clew::compile(model, {.backend = backend, .threads = 1});
@@ -52,7 +54,7 @@ clew::Value run_three_ways(const clew::Model& model, const std::vector<clew::Val
                                                   {"ONNX Runtime", measure_compiled(clew::Backend::ort)},
                                                   {"native", measure_compiled(clew::Backend::native)}};
   const clew::Value& result = ways[0].second.result;
-  fmt::println("{:<14}{:>14}{:>14}", "", "first call", "best call");
+  fmt::println("{:<14}{:>14}{:>14}", "one thread", "first call", "best call");
   for (const auto& [name, outcome] : ways) {
     if (!agree(outcome.result.datum().array(), result.datum().array())) {
       throw std::runtime_error(fmt::format("the {} and eager results differ", name));
