@@ -11,8 +11,10 @@
 #include "native/kernel/narrow.h"
 #include "native/lower/boundary.h"
 #include "native/lower/lower.h"
+#include "native/precompute.h"
 #include "native/runtime/guard.h"
 #include "native/runtime/parallel.h"
+#include "native/schedule/fusion.h"
 #include "native/schedule/schedule.h"
 #include "types/fail.h"
 
@@ -38,7 +40,7 @@ Variant::Variant(const ir::Graph& graph, std::span<const Datum> call, Builder::S
                  const Host& host)
     : workers_(host.threads > 0 ? host.threads : available_cores()) {
   const ExprPool pool;
-  Program program;
+  Program program{.target = host_target()};
   const auto [fallbacks, input_forms, output_forms] = lower(graph, call, speculation, host, program);
 
   std::vector<std::string> unsupported;
@@ -61,10 +63,11 @@ Variant::Variant(const ir::Graph& graph, std::span<const Datum> call, Builder::S
   if (!unsupported.empty())
     fail("fallback is off, and these nodes cannot run natively:\n  {}", fmt::join(unsupported, "\n  "));
 
-  const Target& target = host_target();
-  schedule(program, target, host.profile);
+  inline_stages(program);
+  precompute_constants(program, workers_);
+  schedule(program, host.profile);
   report_ = Report(program, describe);
-  ObjectCode object = compile_program(program, target);
+  ObjectCode object = compile_program(program);
   code_ = load_code(object.bytes);
 
   constants_ = std::move(object.constants);

@@ -1,5 +1,7 @@
 #include "native/codegen/compiler.h"
 
+#include <llvm/Bitcode/BitcodeWriter.h>
+#include <llvm/Config/llvm-config.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/MCSubtargetInfo.h>
@@ -14,6 +16,7 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "native/codegen/cache.h"
 #include "native/codegen/entry.h"
 #include "types/fail.h"
 
@@ -69,6 +72,20 @@ std::string emit_object(llvm::Module& module, llvm::TargetMachine& machine) {
   return std::string(bytes);
 }
 
+/// Unless `dump` is empty, also writes files whose names start with it.
+std::string optimise_and_emit(llvm::Module& module, llvm::TargetMachine& machine, const std::string& dump) {
+  std::string problems;
+  if (llvm::raw_string_ostream out(problems); llvm::verifyModule(module, &out)) throw InternalError(problems);
+  optimise(module, machine);
+  if (dump.empty()) return emit_object(module, machine);
+  std::string text;
+  llvm::raw_string_ostream(text) << module;
+  std::ofstream(dump + ".ll") << text;
+  std::string object = emit_object(module, machine);
+  std::ofstream(dump + ".o", std::ios::binary) << object;
+  return object;
+}
+
 }  // namespace
 
 const Target& host_target() {
@@ -83,12 +100,14 @@ const Target& host_target() {
     const bool is_x86 = machine->getTargetTriple().isX86();
     target.vector_bytes = !is_x86 ? 16 : has("+avx512bw") ? 64 : has("+avx2") ? 32 : 16;
     target.vector_registers = !is_x86 || target.vector_bytes == 64 ? 32 : 16;
+    target.has_byte_dot = is_x86 && has(target.vector_bytes == 64 ? "+avx512vnni" : "+avxvnni");
     return target;
   }();
   return host;
 }
 
-ObjectCode compile_program(Program& program, const Target& target) {
+ObjectCode compile_program(Program& program) {
+  const Target& target = program.target;
   const auto machine = machine_for(target);
   llvm::LLVMContext context;
   llvm::Module module("model", context);
@@ -104,19 +123,17 @@ ObjectCode compile_program(Program& program, const Target& target) {
       function.addFnAttr(limit, std::to_string(8 * target.vector_bytes));
     }
   }
-  std::string problems;
-  if (llvm::raw_string_ostream out(problems); llvm::verifyModule(module, &out)) throw InternalError(problems);
-  optimise(module, *machine);
-
-  static std::atomic<int> dumps;
-  const char* folder = std::getenv("CLEW_DUMP_DIR");
-  const std::string stem = folder ? fmt::format("{}/model{}", folder, dumps++) : "";
-  if (folder) {
-    std::error_code ignored;
-    llvm::raw_fd_ostream(stem + ".ll", ignored) << module;
+  if (const char* folder = std::getenv("CLEW_DUMP_DIR")) {
+    static std::atomic<int> dumps;
+    code.bytes = optimise_and_emit(module, *machine, fmt::format("{}/model{}", folder, dumps++));
+    return code;
   }
-  code.bytes = emit_object(module, *machine);
-  if (folder) std::ofstream(stem + ".o", std::ios::binary) << code.bytes;
+  // The unoptimised IR says all that the graph and the options have to say, whichever build of Clew wrote it.
+  llvm::SmallString<0> source;
+  llvm::raw_svector_ostream out(source);
+  llvm::WriteBitcodeToFile(module, out);
+  out << LLVM_VERSION_STRING << target.cpu << target.features << kKernelPasses << kEntryPasses;
+  code.bytes = cached_object(source.str(), [&] { return optimise_and_emit(module, *machine, ""); });
   return code;
 }
 

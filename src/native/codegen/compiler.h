@@ -4,7 +4,6 @@
 #include <string>
 
 #include "native/kernel/program.h"
-#include "native/kernel/target.h"
 
 namespace clew::native {
 
@@ -19,6 +18,6 @@ struct ObjectCode {
 };
 
 /// If the environment variable `CLEW_DUMP_DIR` names a folder, writes the LLVM IR and the object file there.
-ObjectCode compile_program(Program& program, const Target& target);
+ObjectCode compile_program(Program& program);
 
 }  // namespace clew::native

@@ -17,6 +17,9 @@ namespace clew::native {
 using llvm::BasicBlock;
 using llvm::Value;
 
+/// More expressions than this at once would run out of registers.
+constexpr size_t kMaxInStep = 8;
+
 llvm::Type* register_type(llvm::LLVMContext& context, DType type, int lanes) {
   llvm::Type* scalar = type == DType::float32   ? llvm::Type::getFloatTy(context)
                        : type == DType::float64 ? llvm::Type::getDoubleTy(context)
@@ -129,6 +132,10 @@ void Values::emit_reductions(Indices roots, Indices prefetches) {
         ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
                             {address(e->buffer(), e->args[0]), ir_.getInt32(0), ir_.getInt32(2), ir_.getInt32(1)});
       }
+      Exprs bodies;
+      for (const Expr e : together) bodies.push_back(e->args[0]);
+      emit_reductions(bodies);
+      if (bodies.size() <= kMaxInStep) emit_in_step(bodies);
       for (size_t i = 0; i < together.size(); ++i) {
         const Expr e = together[i];
         sums[i] = emit_operation(ir_, e->combiner(), e->type, {sums[i], (*this)(e->args[0])});
@@ -139,6 +146,24 @@ void Values::emit_reductions(Indices roots, Indices prefetches) {
     for (const Expr e : together) sums.push_back(widened(identity_of(e->combiner(), e->type), e->lanes));
     sums = run(0, sums);
     for (size_t i = 0; i < together.size(); ++i) remember(together[i], sums[i]);
+  }
+}
+
+/// Takes turns between the expressions, so that their chains of dependent instructions overlap.
+void Values::emit_in_step(Indices roots) {
+  std::vector<Exprs> orders(roots.size());
+  for (size_t i = 0; i < roots.size(); ++i) {
+    std::unordered_set<Expr> seen;
+    const std::function<void(Expr)> list = [&](Expr e) {
+      if (e->is_size || known_.contains(e) || !seen.insert(e).second) return;
+      if (e->op != Op::load && e->op != Op::reduce) std::ranges::for_each(e->args, list);
+      if (const Expr expansion = e->op == Op::call ? expand_call(e).value : Expr()) list(expansion);
+      orders[i].push_back(e);
+    };
+    list(roots[i]);
+  }
+  for (size_t step = 0; std::erase_if(orders, [&](const Exprs& order) { return order.size() <= step; }), !orders.empty(); ++step) {
+    for (const Exprs& order : orders) (*this)(order[step]);
   }
 }
 
@@ -250,6 +275,7 @@ Value* Values::emit(Expr e) {
     case Op::cast:
       if (const Expr expansion = expand_cast(e)) return (*this)(expansion);
       return emit_cast(ir_, e->args[0]->type, e->type, operand(0), type);
+    case Op::dot_bytes: return emit_dot_bytes(ir_, operand(0), operand(1), operand(2));
     case Op::call: return emit_call(e);
     case Op::reduce: emit_reductions({&e, 1}); return known_.at(e);
     case Op::reduce_lanes: return emit_reduce_lanes(e);
@@ -270,7 +296,11 @@ void Values::store_all(const Stores& stores) {
   Exprs values;
   for (const Store& store : stores.stores) values.push_back(store.value);
   emit_reductions(values, stores.prefetches);
-  for (const Store& store : stores.stores) emit_store(store);
+  for (size_t first = 0; first < values.size(); first += kMaxInStep / 2) {
+    const size_t count = std::min(kMaxInStep / 2, values.size() - first);
+    emit_in_step(Indices(values).subspan(first, count));
+    for (const Store& store : std::span(stores.stores).subspan(first, count)) emit_store(store);
+  }
 }
 
 }  // namespace clew::native

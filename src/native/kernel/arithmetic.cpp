@@ -155,6 +155,16 @@ Expr like(Expr model, double value) { return cast(model->type, real_constant(DTy
 
 Expr fma(Expr a, Expr b, Expr c) { return ExprPool::intern({.op = Op::fma, .type = a->type, .args = {a, b, c}}); }
 
+Expr dot_bytes(Expr sum, Expr unsigned_bytes, Expr signed_bytes) {
+  return ExprPool::intern({.op = Op::dot_bytes, .type = sum->type, .args = {sum, unsigned_bytes, signed_bytes}});
+}
+
+Expr pick(Expr index, Indices values) {
+  Expr picked = values.back();
+  for (size_t i = values.size() - 1; i-- > 0;) picked = select(equal(index, i), values[i], picked);
+  return picked;
+}
+
 Expr select(Expr condition, Expr then, Expr otherwise) {
   unify(then, otherwise);
   if (condition.integer()) return condition.is(1) ? then : otherwise;

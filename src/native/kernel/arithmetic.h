@@ -35,6 +35,9 @@ inline Expr sqrt(Expr a) { return apply(Op::sqrt, a); }
 
 /// a·b + c, rounded once where the machine can.
 Expr fma(Expr a, Expr b, Expr c);
+Expr dot_bytes(Expr sum, Expr unsigned_bytes, Expr signed_bytes);
+/// `values[index]`. The scheduler unrolls a short axis that does the picking, so that only the picked value is left.
+Expr pick(Expr index, Indices values);
 /// Both sides are evaluated, so both must be safe to read.
 Expr select(Expr condition, Expr then, Expr otherwise);
 /// A real saturates to an integer, with NaN as 0; an integer wraps to a narrower one.

@@ -43,6 +43,8 @@ enum class Op : uint8_t {
   neg,
   abs,
   fma,
+  // An int32 plus the products of the four unsigned bytes of one int32 and the signed bytes of another.
+  dot_bytes,
   bit_and,
   bit_or,
   bit_xor,

@@ -12,6 +12,7 @@
 
 #include "clew/array.h"
 #include "native/kernel/expr.h"
+#include "native/kernel/target.h"
 
 namespace clew::native {
 
@@ -58,6 +59,8 @@ struct Stage {
   /// An element lies at `first` plus its indices times the strides.
   Exprs strides;
   Expr first = 0;
+  /// Whether the shape and the elements are the same in every call.
+  bool is_constant = false;
   /// Whether the buffer already holds the elements that no piece defines.
   bool appends = false;
   /// For a small tensor such as a shape: its elements in row-major order, free of reads.
@@ -200,6 +203,7 @@ struct Origin {
 };
 
 struct Program {
+  Target target;
   Block body;
   /// Each has its buffer, and for each axis a fixed size or a symbol of its own. Null for one that is left out.
   std::vector<Stage*> inputs;

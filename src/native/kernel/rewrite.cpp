@@ -20,6 +20,7 @@ Expr rebuild(Expr e, Indices args) {
     case Op::product: return product_of(args);
     case Op::quotient: return floor_div(args[0], args[1]);
     case Op::fma: return fma(args[0], args[1], args[2]);
+    case Op::dot_bytes: return dot_bytes(args[0], args[1], args[2]);
     case Op::select: return select(args[0], args[1], args[2]);
     case Op::cast: return cast(e->type, args[0]);
     case Op::bit_cast: return bit_cast(e->type, args[0]);

@@ -10,6 +10,8 @@ struct Target {
   std::string triple, cpu, features;
   int vector_bytes = 16;
   int vector_registers = 16;
+  /// Whether `Op::dot_bytes` is one instruction.
+  bool has_byte_dot = false;
 };
 
 }  // namespace clew::native

@@ -27,6 +27,21 @@ Exprs strides_with(const Exprs& shape, size_t outermost) {
   return with(dense_strides(inner), outermost, product_of(inner));
 }
 
+/// An index that is itself read from a tensor counts as varying, as a check has to run before it is used.
+bool is_same_in_every_call(const Stage& stage) {
+  Exprs exprs = stage.shape;
+  for (const Piece& piece : stage.pieces) exprs = concat(exprs, piece.offset, Exprs{piece.value});
+  bool is_same = true;
+  visit(exprs, [&](Expr e) {
+    const bool varies = e->op == Op::read   ? !e->stage().is_constant || std::ranges::any_of(e->args, [](Expr i) { return i->has_reads; })
+                        : e->op == Op::axis ? !e->extent.integer()
+                                            : e->op == Op::symbol || e->op == Op::load;
+    is_same = is_same && !varies;
+    return is_same;
+  });
+  return is_same;
+}
+
 std::vector<Piece> one_piece_each(const Exprs& shape, const Exprs& elements) {
   std::vector<Piece> pieces;
   pieces.reserve(elements.size());
@@ -83,6 +98,7 @@ Lazy Builder::define(DType type, const Exprs& shape, std::vector<Piece> pieces) 
   Stage& stage = add_stage(type, shape);
   if (stage.elements.empty()) {
     stage.pieces = std::move(pieces);
+    stage.is_constant = is_same_in_every_call(stage);
     if (Exprs elements = try_elements(stage); !elements.empty()) return from_elements(type, shape, std::move(elements));
     if (stage.pieces.size() == 1 && is_constant(stage.pieces[0].value)) stage.elements = {stage.pieces[0].value};
   }
@@ -129,6 +145,7 @@ Lazy Builder::from_elements(DType type, const Exprs& shape, Exprs elements) {
 
 Lazy Builder::constant(const Array& array) {
   Stage& stage = add_stage(array.dtype(), Exprs(array.shape().begin(), array.shape().end()));
+  stage.is_constant = true;
   stage.buffer = &program_.add_constant(array);
   stage.strides = dense_strides(stage.shape);
   return stage;
@@ -156,7 +173,7 @@ Lazy Builder::opaque(Type type) {
 
 Lazy Builder::deliver(Lazy value, Buffer& buffer, size_t outermost) {
   Stage& stage = value.stage();
-  if (stage.buffer || stage.scope != scope_) return copy_to(value, buffer, outermost);
+  if (stage.buffer || stage.scope != scope_ || stage.is_constant) return copy_to(value, buffer, outermost);
   stage.is_pinned = true;
   stage.buffer = &buffer;
   stage.strides = strides_with(stage.shape, outermost);

@@ -47,7 +47,7 @@ const Operator* find_operator(const ir::Node& node) {
     for (const auto family : {
              algebra_operators,   attention_operators,
              control_operators,   elementwise_operators,
-             indexing_operators,  ml_operators,
+             indexing_operators,  low_bit_operators, ml_operators,
              optimiser_operators, prefix_operators,
              packed_operators,    product_operators,
              quantized_operators, random_operators,

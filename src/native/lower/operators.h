@@ -64,6 +64,7 @@ Operators attention_operators();
 Operators control_operators();
 Operators elementwise_operators();
 Operators indexing_operators();
+Operators low_bit_operators();
 Operators ml_operators();
 Operators optimiser_operators();
 Operators prefix_operators();

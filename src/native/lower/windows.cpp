@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "native/lower/tensors.h"
+#include "native/lower/winograd.h"
 #include "types/fail.h"
 
 namespace clew::native {
@@ -79,6 +80,9 @@ Lazy convolve(const Call& c, Lazy x, Lazy weights, Lazy bias) {
                 {bias.size(), filters});
   }
   const Window window = window_of(c, taps);
+  if (const Lazy y = groups == 1 ? try_winograd(c.b, x, weights, window) : Lazy()) {
+    return bias ? c.b.map(y.shape(), [&](Indices at) { return y(at) + bias({at[1]}); }) : y;
+  }
   const Exprs none{0, 0};
   const Lazy padded = pad_with(c.b, x, concat(none, window.each(&Slide::before)),
                                concat(none, window.each(&Slide::after)), constant(x.type(), 0));

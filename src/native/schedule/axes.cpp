@@ -56,6 +56,21 @@ bool try_split(FlatNest& nest) {
   return false;
 }
 
+void unroll_picking_axes(FlatNest& nest) {
+  constexpr size_t kMaxStores = 64;
+  for (const Expr axis : picking_axes(nest.exprs())) {
+    const auto at = std::ranges::find(nest.axes, axis);
+    if (at == nest.axes.end() || nest.stores.size() * axis->extent->value > kMaxStores) continue;
+    nest.axes.erase(at);
+    std::vector<Store> unrolled;
+    for (int64_t i = 0; i < axis->extent->value; ++i) {
+      Rewriter fix = substitution({&axis, 1}, Exprs{i});
+      for (const Store& store : nest.stores) unrolled.push_back({store.buffer, fix(store.position), fix(store.value)});
+    }
+    nest.stores = std::move(unrolled);
+  }
+}
+
 void sort_by_stride(Exprs& axes, Expr position) {
   const auto distance = [&](Expr axis) {
     const Expr stride = stride_of(position, axis);
@@ -87,6 +102,19 @@ void merge_neighbours(Exprs& axes, Exprs& exprs) {
 
 }  // namespace
 
+Exprs picking_axes(Indices values) {
+  Exprs axes;
+  for (const Expr choice : collect(values, Op::select)) {
+    const Expr condition = choice->args[0];
+    if (condition->op != Op::equal || !condition->args[1].integer()) continue;
+    const Expr axis = condition->args[0];
+    if (axis->op == Op::axis && axis->extent.integer().value_or(9) <= 8 && std::ranges::count(axes, axis) == 0) axes.push_back(axis);
+  }
+  // Inner axes come first, so that the stores for one step of an outer axis follow each other.
+  std::ranges::sort(axes, std::greater(), [](Expr axis) { return axis->id; });
+  return axes;
+}
+
 Exprs loads_in(Expr reduction) {
   Exprs loads = collect(reduction->args[0], Op::load);
   std::erase_if(loads, [&](Expr e) {
@@ -107,6 +135,7 @@ void normalise_axes(FlatNest& nest) {
   for (int round = 0; round < 16 && try_split(nest); ++round) {
   }
   std::erase_if(nest.axes, [](Expr axis) { return axis->op != Op::axis; });
+  unroll_picking_axes(nest);
   sort_by_stride(nest.axes, nest.stores[0].position);
   Exprs exprs = nest.exprs();
   merge_neighbours(nest.axes, exprs);

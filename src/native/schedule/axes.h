@@ -10,6 +10,9 @@ namespace clew::native {
 void normalise_axes(FlatNest& nest);
 void merge_reduced_axes(FlatNest& nest);
 
+/// The short axes that pick between values. They are unrolled, as each step would otherwise compute every value.
+Exprs picking_axes(Indices values);
+
 /// The loads that change within a reduction's loops.
 Exprs loads_in(Expr reduction);
 

@@ -32,7 +32,7 @@ Expr least(Expr value, const Exprs& counters) {
     if (!stride || !stride.integer()) return {};
     value = value - stride * counter + (stride->value < 0 ? stride * (counter->extent - 1) : Expr(0));
   }
-  return value;
+  return std::ranges::any_of(counters, [&](Expr counter) { return value.uses(counter); }) ? Expr() : value;
 }
 
 }  // namespace

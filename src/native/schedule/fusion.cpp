@@ -40,6 +40,8 @@ double trips(Indices axes) {
   return product;
 }
 
+double bytes_of(const Stage& stage) { return estimate(product_of(stage.shape)) * bits_of(stage.type) / 8; }
+
 bool is_affine(Expr read) {
   return std::ranges::all_of(read->args, [](Expr index) {
     return std::ranges::all_of(index->axes, [&](Expr axis) { return static_cast<bool>(stride_of(index, axis)); });
@@ -66,6 +68,8 @@ class Fusion {
     double own_cost = 0;
     /// With the cost of the operands that would be inlined along with it.
     double cost = 0;
+    /// Of the largest constant that a constant stage is made from.
+    double source_bytes = 0;
     std::vector<Use> uses;
     bool is_inlined = false, is_stored = false;
   };
@@ -91,6 +95,7 @@ class Fusion {
     facts.cost = facts.own_cost;
     for (Stage* operand : facts.operands) {
       const Facts& other = facts_[operand];
+      facts.source_bytes = std::max(facts.source_bytes, operand->pieces.empty() ? bytes_of(*operand) : other.source_bytes);
       if (!must_be_stored(*operand) && (other.readers == 1 || other.cost <= kCheap)) facts.cost += other.cost;
     }
   }
@@ -128,6 +133,9 @@ class Fusion {
                                    (bits_of(source->type) < bits_of(value->type) &&
                                     !any_use([](const Use& use) { return !use.site.allows_reduction; })));
     if (facts.own_cost == 0 || widens || stage.stays_inline) return true;
+    // Work on constants is stored, to be done only once, unless that would blow the weights up.
+    const auto leaves_constants = [](const Use& use) { return !use.site.stage || !use.site.stage->is_constant; };
+    if (stage.is_constant && any_use(leaves_constants) && bytes_of(stage) <= 2 * facts.source_bytes + 4096) return false;
     if (any_use([&](const Use& use) { return repeats(stage, use); })) return false;
     if (facts.uses.size() > 1) return facts.cost <= kCheap;
     return !value->has_reduce || (facts.uses[0].site.allows_reduction && is_affine(facts.uses[0].read));

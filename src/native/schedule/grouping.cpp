@@ -23,6 +23,12 @@ struct Member {
 
   Member(Nest given, size_t vector_axis) : nest(std::move(given)), spare(vector_axis) {
     for (const Nest::Write& write : nest.writes) {
+      for (const Expr choice : collect(write.value, Op::select)) {
+        // An axis that picks between values has to be unrolled, perhaps once it has been split.
+        const Expr condition = choice->args[0];
+        if (condition->op != Op::equal || !condition->is_size || condition->axes.size() != 1) continue;
+        spare = std::min<size_t>(spare, std::ranges::find(nest.axes, condition->axes[0]) - nest.axes.begin());
+      }
       for (const Expr reduction : collect(write.value, Op::reduce)) {
         steps += estimate(product_of(extents_of(reduction->reduced_axes())));
         for (const Expr read : collect(reduction, Op::read)) {

@@ -39,8 +39,8 @@ struct PlannedNest {
 
 class GroupEmitter {
  public:
-  GroupEmitter(const Group& group, Program& program, const Target& target, Block& out)
-      : group_(group), program_(program), target_(target), out_(out) {
+  GroupEmitter(const Group& group, Program& program, Block& out)
+      : group_(group), program_(program), out_(out) {
     shared_ = new_axes(extents_of(Indices(group.nests[0].axes).first(group.depth)));
   }
 
@@ -78,7 +78,7 @@ class GroupEmitter {
       flat.rewrite([&](Expr e) { return share(e); });
       flat.axes.erase(flat.axes.begin(), flat.axes.begin() + std::ssize(shared_));
       normalise_axes(flat);
-      Plan plan = plan_nest(flat, target_);
+      Plan plan = plan_nest(flat, program_.target);
       const auto place = [&](Buffer& buffer, Expr size) { return reserve_scratch(buffer, size); };
       for (Packing& packing : pack_operands(flat, plan, program_, place)) {
         steps.push_back({std::move(packing.copy), std::move(packing.plan), true});
@@ -153,16 +153,14 @@ class GroupEmitter {
 
   const Group& group_;
   Program& program_;
-  const Target& target_;
   Block& out_;
   Exprs shared_;
 };
 
 }  // namespace
 
-void emit_group(const Group& group, const ReaderCounts& readers, std::set<const Stage*>& reserved, Program& program,
-                const Target& target, Block& out) {
-  GroupEmitter emitter(group, program, target, out);
+void emit_group(const Group& group, const ReaderCounts& readers, std::set<const Stage*>& reserved, Program& program, Block& out) {
+  GroupEmitter emitter(group, program, out);
   emitter.reserve(readers, reserved);
   emitter.emit();
 }

@@ -32,7 +32,7 @@ Vectorisation evaluate(const Nest& nest, const Target& target) {
 
 }  // namespace
 
-size_t choose_layout(const Nest& nest, Program& program, const Target& target) {
+size_t choose_layout(const Nest& nest, Program& program) {
   std::vector<Nest::Write> free;
   for (const Nest::Write& write : nest.writes) {
     if (write.stage->buffer) continue;
@@ -45,14 +45,14 @@ size_t choose_layout(const Nest& nest, Program& program, const Target& target) {
   lay_out_all({});
   if (nest.axes.empty()) return 0;
 
-  Vectorisation best = evaluate(nest, target);
+  Vectorisation best = evaluate(nest, program.target);
   Expr best_axis;
   const bool has_choice = nest.has_reduce() || std::ranges::any_of(nest.reads(), [](Expr read) {
                             return read->stage().strides != dense_strides(read->stage().shape);
                           });
   for (size_t i = 0; has_choice && !free.empty() && i + 1 < nest.axes.size(); ++i) {
     lay_out_all(nest.axes[i]);
-    const Vectorisation candidate = evaluate(nest, target);
+    const Vectorisation candidate = evaluate(nest, program.target);
     // Rows of a batch may well be few, whatever the estimate says.
     const double handicap = !nest.axes[i]->extent.integer() ? 2 : best.is_scattered ? 1 : 1.02;
     if (candidate.axis && candidate.cost * handicap < best.cost) best = candidate, best_axis = nest.axes[i];

@@ -9,7 +9,7 @@ namespace clew::native {
 namespace {
 
 /// Keeps a nest within what the machine's registers and the compiler's patience can hold.
-constexpr size_t kMaxWrites = 16;
+constexpr size_t kMaxWrites = 64;
 
 std::set<const Stage*> stages_of(const Exprs& reads) {
   std::set<const Stage*> stages;
@@ -113,8 +113,10 @@ std::vector<Nest> build_nests(std::span<Stage* const> stages, ReaderCounts& read
           place = std::max(place.value_or(0), found->second);
       }
       if (!place || !try_absorb(nests[*place], nest, readers)) {
-        place = nests.size();
-        nests.push_back(std::move(nest));
+        // Independent values of one shape are likely to meet in a later stage, and then need not be stored.
+        const bool joins_last = !nests.empty() && place != nests.size() - 1 && !nests.back().has_reduce() && try_absorb(nests.back(), nest, readers);
+        if (!joins_last) nests.push_back(std::move(nest));
+        place = nests.size() - 1;
       }
       last_writer[stage] = *place;
     }

@@ -108,7 +108,7 @@ std::vector<Packing> pack_operands(FlatNest& nest, Plan& plan, Program& program,
   std::unordered_map<Expr, Expr> packed;
   for (const Expr reduction : collect(nest.exprs(), Op::reduce)) {
     for (const Expr operand : loads_in(reduction)) {
-      if (!operand.uses(plan.vector_axis)) continue;
+      if (!operand.uses(plan.vector_axis) || packed.contains(operand)) continue;
       Panels panels{.axis = plan.vector_axis, .width = plan.step(plan.vector_axis)};
       const auto is_used = [&](Expr axis) { return operand.uses(axis) && axis != plan.vector_axis; };
       std::ranges::copy_if(plan.order, std::back_inserter(panels.outer), is_used);

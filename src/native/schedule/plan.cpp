@@ -60,6 +60,20 @@ double access_cost(Expr position, Expr axis, int lanes) {
   return static_cast<double>(std::min<int64_t>(step <= 4 ? step + 1 : lanes, lanes));
 }
 
+bool is_weights(Expr operand) { return operand->buffer().kind == Buffer::Kind::constant; }
+
+/// The cost of one step of a reduction, by how close to full speed its tiles can run.
+double step_cost(Expr reduction, const Exprs& operands, Expr vector_axis) {
+  if (!vector_axis) {
+    // With lanes along the reduction, a product of two matrices has to load an operand for each step.
+    const auto is_reused = [&](Expr x) { return std::ranges::any_of(reduction->axes, [&](Expr axis) { return !x.uses(axis); }); };
+    return std::ranges::all_of(operands, is_reused) ? 3 : 1;
+  }
+  // Vectors of data, unlike packed weights, are often unaligned or need a copy.
+  const bool has_weight_vectors = std::ranges::any_of(operands, [&](Expr x) { return is_weights(x) && x.uses(vector_axis); });
+  return !has_weight_vectors && std::ranges::any_of(operands, is_weights) ? 2 : 1;
+}
+
 /// Each node counts once for each value of the axes that it depends on, as if all reuse were had.
 double cost_with(const FlatNest& nest, const Exprs& along, int full) {
   const auto vector_axis = [&](Expr e) {
@@ -80,12 +94,8 @@ double cost_with(const FlatNest& nest, const Exprs& along, int full) {
     double cost = cost_of(e);
     const Expr axis = vector_axis(e);
     if (e->op == Op::reduce) {
-      // Vectors of data, unlike packed weights, are often unaligned or need a copy for a tile to run at full speed.
       const Exprs operands = loads_in(e);
-      const auto is_weights = [](Expr x) { return x->buffer().kind == Buffer::Kind::constant; };
-      const bool wastes_weights =
-          axis && std::ranges::any_of(operands, [&](Expr x) { return is_weights(x) && !x.uses(axis); });
-      total += count(e->args[0]->axes) * (wastes_weights ? 2 : 1);
+      total += count(e->args[0]->axes) * step_cost(e, operands, axis);
       const Expr last = e->args.back();
       cost = std::ranges::find(along, last) == along.end() ? 0 : 2 * std::log2(lanes_along(last, full));
       for (const Expr operand : operands) {
@@ -216,8 +226,7 @@ void order_loops(Plan& plan, const FlatNest& nest, const Exprs& reductions) {
     for (const Expr e : loads_in(reduction)) {
       double bytes = estimate(plan.vector_axis->extent) * bits_of(e->type) / 8;
       for (const Expr axis : reduction->reduced_axes()) bytes *= e.uses(axis) ? estimate(axis->extent) : 1;
-      const bool is_weights = e->buffer().kind == Buffer::Kind::constant;
-      if (is_weights) bytes = static_cast<double>(e->buffer().constant.bytes());
+      if (is_weights(e)) bytes = static_cast<double>(e->buffer().constant.bytes());
       const bool is_known = plan.vector_axis->extent.integer() && reduction->args.back()->extent.integer();
       if (!e.uses(plan.vector_axis) || e.uses(plan.row_axis) || bytes <= (is_known ? kCachedBytes : kCachedBytes / 4))
         continue;
@@ -259,11 +268,17 @@ Plan plan_nest(const FlatNest& nest, const Target& target) {
   if (!reductions.empty()) {
     choose_tile(plan, nest, reductions, target);
   } else {
+    double cost = 0;
+    visit(nest.exprs(), [&](Expr e) { return cost += cost_of(e), true; });
+    // A long formula is a chain of dependent steps, which several vectors can take side by side.
+    const int64_t vectors = plan.vector_axis ? plan.vector_axis->extent->bounds.high / plan.lanes : 1;
+    if (cost >= 16 && nest.stores.size() <= 2) plan.vectors = static_cast<int>(std::clamp<int64_t>(vectors, 1, cost > 200 ? 1 : target.vector_registers / 8));
     // Fusion counts on short loops being unrolled.
     for (const Expr axis : nest.axes) {
       const int64_t extent = axis->extent.integer().value_or(5);
-      if (axis != plan.vector_axis && extent <= 4) plan.row_axis = axis, plan.rows = static_cast<int>(extent);
+      if (axis != plan.vector_axis && extent <= 4 && nest.stores.size() <= 4) plan.row_axis = axis, plan.rows = static_cast<int>(extent);
     }
+    plan.vectors = std::max(plan.vectors / plan.rows, 1);
   }
   order_loops(plan, nest, reductions);
   return plan;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "native/kernel/rewrite.h"
-#include "native/schedule/fusion.h"
 #include "native/schedule/kernels.h"
 #include "native/schedule/layout.h"
 #include "native/schedule/memory.h"
@@ -14,8 +13,7 @@ namespace {
 /// Schedules each run of stages that no other statement has to interrupt.
 class Scheduler {
  public:
-  Scheduler(Program& program, const Target& target)
-      : program_(program), target_(target), readers_(count_readers(program)) {}
+  explicit Scheduler(Program& program) : program_(program), readers_(count_readers(program)) {}
 
   void schedule(Block& block) {
     Block out;
@@ -57,23 +55,21 @@ class Scheduler {
     std::vector<Nest> nests = build_nests(stages, readers_);
     std::vector<size_t> vector_axes;
     vector_axes.reserve(nests.size());
-    for (const Nest& nest : nests) vector_axes.push_back(choose_layout(nest, program_, target_));
+    for (const Nest& nest : nests) vector_axes.push_back(choose_layout(nest, program_));
     for (const Group& group : group_nests(std::move(nests), vector_axes)) {
-      emit_group(group, readers_, reserved_, program_, target_, out);
+      emit_group(group, readers_, reserved_, program_, out);
     }
   }
 
   Program& program_;
-  const Target& target_;
   ReaderCounts readers_;
   std::set<const Stage*> reserved_;
 };
 
 }  // namespace
 
-void schedule(Program& program, const Target& target, bool profile) {
-  inline_stages(program);
-  Scheduler(program, target).schedule(program.body);
+void schedule(Program& program, bool profile) {
+  Scheduler(program).schedule(program.body);
   plan_memory(program);
   for_each_statement(program.body, [&](Statement& statement) {
     if (auto* kernel = std::get_if<Kernel>(&statement)) kernel->number = program.kernels++;

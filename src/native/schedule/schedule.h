@@ -2,10 +2,10 @@
 #pragma once
 
 #include "native/kernel/program.h"
-#include "native/kernel/target.h"
 
 namespace clew::native {
 
-void schedule(Program& program, const Target& target, bool profile);
+/// Runs after `inline_stages`.
+void schedule(Program& program, bool profile);
 
 }  // namespace clew::native

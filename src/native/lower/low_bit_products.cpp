@@ -1,0 +1,195 @@
+// MatMulNBits: products with block-scaled weights of a few bits, which are unpacked in registers and nowhere else.
+#include <cmath>
+
+#include "native/lower/operators.h"
+#include "native/lower/tensors.h"
+#include "types/fail.h"
+
+namespace clew::native {
+namespace {
+
+using enum DType;
+
+/// The weights of one step of the sum. At n bits each they fill n words, whatever n is.
+constexpr int64_t kChunk = 32;
+
+Expr tree_sum(Exprs terms) {
+  for (size_t i = 0; i + 1 < terms.size(); i += 2) terms.push_back(terms[i] + terms[i + 1]);
+  return terms.back();
+}
+
+class LowBitProduct {
+ public:
+  explicit LowBitProduct(const Call& c)
+      : c_(c), b_(c.b), depth_(c.integer("K", 0)), width_(c.integer("N", 0)), bits_(c.integer("bits", 4)), block_(c.integer("block_size", 0)) {
+    if (bits_ < 1 || bits_ > 8) fail("bits must be from 1 to 8, but is {}", bits_);
+    if (block_ < 16 || (block_ & (block_ - 1)) != 0) fail("block_size must be a power of two from 16 up, but is {}", block_);
+    if (depth_ < 1 || width_ < 1 || std::max({depth_, width_, block_}) > int64_t{1} << 24) fail("K and N cannot be {} and {}", depth_, width_);
+    if (c[0].rank() == 0) fail("A must have rank 1 or more");
+    b_.require(equal(c[0].shape().back(), depth_), "A has {} columns, but K is {}", {c[0].shape().back(), depth_});
+    blocks_ = (depth_ + block_ - 1) / block_;
+    chunks_ = (depth_ + kChunk - 1) / kChunk;
+    // Whole blocks let the scheduler split the sum into blocks and their chunks.
+    if (block_ > kChunk) chunks_ = blocks_ * (block_ / kChunk);
+    rows_.assign(c[0].shape().begin(), c[0].shape().end() - 1);
+    bytes_ = rows_of(1, blocks_ * block_ * bits_ / 8, "B");
+    scales_ = rows_of(2, blocks_, "scales");
+    if (c.has(3)) zeros_ = zero_points();
+  }
+
+  Lazy lower() {
+    const Lazy x = b_.map(concat(rows_, Exprs{depth_}), [&](Indices at) { return c_[0](at); });
+    if (c_.has(4)) return with_bias(by_listed_blocks(x));
+    const Exprs none(x.rank(), 0);
+    const Lazy padded = pad_with(b_, x, none, with(none, rows_.size(), chunks_ * kChunk - depth_), constant(float32, 0));
+    const bool may_round = c_.integer("accuracy_level", 0) == 4 && b_.program().target.has_byte_dot && block_ >= kChunk;
+    return with_bias(may_round ? in_bytes(padded) : in_floats(padded));
+  }
+
+ private:
+  /// An input as one row for each column of the result.
+  Lazy rows_of(size_t input, int64_t length, std::string_view name) const {
+    b_.require(equal(c_[input].size(), width_ * length), fmt::format("{} must have {{}} elements, but has {{}}", name), {width_ * length, c_[input].size()});
+    return reshape(b_, c_[input], {width_, length});
+  }
+
+  /// Number `index` of a row that is a stream of fields, lowest bit first.
+  Expr field(Lazy stream, Expr row, Expr index) const {
+    const Expr first = floor_div(index * bits_, 8);
+    const auto byte = [&](Expr at) { return cast(int32, stream({row, min(at, stream.dim(1) - 1)})); };
+    const Expr both = 8 % bits_ == 0 ? byte(first) : byte(first) | (byte(first + 1) << 8);
+    return (both >> cast(int32, floor_mod(index * bits_, 8))) & ((1 << bits_) - 1);
+  }
+
+  Lazy zero_points() const {
+    if (is_real(c_[3].type())) return rows_of(3, blocks_, "zero_points");
+    const Lazy packed = rows_of(3, (blocks_ * bits_ + 7) / 8, "zero_points");
+    return b_.map({width_, blocks_}, [&](Indices at) { return cast(uint8, field(packed, at[0], at[1])); });
+  }
+  Expr zero(Expr column, Expr block) const { return zeros_ ? cast(float32, zeros_({column, block})) : constant(float32, 1 << (bits_ - 1)); }
+
+  /// Each chunk as `bits_` words. `byte_of` says which of the chunk's bytes goes to a place in a word.
+  Lazy words(const std::function<Expr(Expr word, int place)>& byte_of) const {
+    return b_.map({width_, chunks_, bits_}, [&](Indices at) {
+      Expr word = constant(uint32, 0);
+      for (int place = 0; place < 4; ++place) {
+        const Expr byte = bytes_({at[0], min(at[1] * 4 * bits_ + byte_of(at[2], place), bytes_.dim(1) - 1)});
+        word = word | (cast(uint32, byte) << 8 * place);
+      }
+      return word;
+    });
+  }
+
+  /// The field that starts `offset` bits into lanes of `lane` bits, in every lane of a word at once.
+  Expr extract(Lazy from, Expr column, Expr chunk, int64_t offset, int64_t lane) const {
+    const int64_t word = offset / lane, shift = offset % lane, here = std::min(bits_, lane - shift);
+    const auto ones = [&](int64_t count) { return ((int64_t{1} << count) - 1) * (lane == 8 ? 0x01010101 : 1); };
+    const Expr low = (from({column, chunk, word}) >> shift) & ones(here);
+    return here == bits_ ? low : low | ((from({column, chunk, word + 1}) & ones(bits_ - here)) << here);
+  }
+
+  /// Sums, over runs of `run` weights within a block, the scale times (products − zero point × sum of A).
+  Lazy combine(Lazy sums, int64_t run, const std::function<Expr(Indices row, Expr column, Expr chunk, int64_t first)>& products) const {
+    return b_.map(concat(rows_, Exprs{width_}), [&](Indices at) {
+      const Indices row = at.first(rows_.size());
+      return fold(Op::add, float32, {chunks_}, [&](Indices chunk) {
+        Exprs parts;
+        for (int64_t first = 0; first < kChunk; first += run) {
+          const Expr start = chunk[0] * kChunk + first, block = min(floor_div(start, block_), blocks_ - 1);
+          const Expr offset = zero(at.back(), block) * sums(concat(row, Exprs{floor_div(start, run)}));
+          parts.push_back(scales_({at.back(), block}) * (products(row, at.back(), chunk[0], first) - offset));
+        }
+        return tree_sum(parts);
+      });
+    });
+  }
+
+  Lazy over_runs(Lazy x, int64_t run, Op combiner, const std::function<Expr(Expr)>& formula) const {
+    return b_.map(concat(rows_, Exprs{chunks_ * kChunk / run}), [&](Indices at) {
+      return fold(combiner, float32, {run}, [&](Indices k) { return formula(x(with(at, rows_.size(), at.back() * run + k[0]))); });
+    });
+  }
+
+  /// A field is masked where it lies, with no shift, so that it reads as a multiple of a power of two. A is divided
+  /// by that power beforehand, which is exact.
+  Lazy in_floats(Lazy x) const {
+    const auto stays = [&](int64_t k) { return k * bits_ % 32 + bits_ < 32; };
+    Array factors = Array::allocate(float32, std::array{kChunk});
+    for (int64_t k = 0; k < kChunk; ++k) {
+      static_cast<float*>(factors.mutable_data())[k] = std::ldexp(1.0F, stays(k) ? -static_cast<int>(k * bits_ % 32) : 0);
+    }
+    const Lazy factor = b_.constant(factors), packed = words([](Expr word, int place) { return word * 4 + place; });
+    const Lazy scaled = b_.map(x.shape(), [&](Indices at) { return x(at) * factor({floor_mod(at.back(), kChunk)}); });
+    const int64_t run = std::min(block_, kChunk);
+    return combine(over_runs(x, run, Op::add, std::identity()), run, [&](Indices row, Expr column, Expr chunk, int64_t first) {
+      Exprs chains(2);
+      for (int64_t k = first; k < first + run; ++k) {
+        const int64_t offset = k * bits_, mask = ((int64_t{1} << bits_) - 1) << (offset % 32);
+        const Expr bits = stays(k) ? packed({column, chunk, offset / 32}) & mask : extract(packed, column, chunk, offset, 32);
+        const Expr weight = cast(float32, bit_cast(int32, bits)), a = scaled(concat(row, Exprs{chunk * kChunk + k}));
+        Expr& chain = chains[k % 2];
+        chain = chain ? fma(weight, a, chain) : weight * a;
+      }
+      return tree_sum(chains);
+    });
+  }
+
+  /// Rounds A to bytes, a chunk at a time. Each byte of a word holds a stream of eight weights, so one mask gives four
+  /// weights ready for a dot product.
+  Lazy in_bytes(Lazy x) const {
+    const size_t last = rows_.size();
+    const Lazy steps = each(b_, over_runs(x, kChunk, Op::max, [](Expr a) { return abs(a); }), [](Expr peak) { return peak / 127; });
+    const Lazy rounded = b_.map(x.shape(), [&](Indices at) {
+      return apply(Op::round, x(at) / max(steps(with(at, last, floor_div(at.back(), kChunk))), real_constant(float32, 0x1p-126)));
+    });
+    const Lazy totals = over_runs(rounded, kChunk, Op::add, std::identity());
+    const Lazy quads = b_.map(concat(rows_, Exprs{chunks_, 8}), [&](Indices at) {
+      Expr word = constant(int32, 0);
+      for (int place = 0; place < 4; ++place) {
+        word = word | ((cast(int32, rounded(concat(at.first(last), Exprs{at[last] * kChunk + place * 8 + at.back()}))) & 255) << 8 * place);
+      }
+      return word;
+    });
+    const Lazy packed = words([&](Expr word, int place) { return word + place * bits_; });
+    const Lazy sums = b_.map(steps.shape(), [&](Indices at) { return totals(at) * steps(at); });
+    return combine(sums, kChunk, [&](Indices row, Expr column, Expr chunk, int64_t /*first*/) {
+      Expr dot = constant(int32, 0);
+      for (int64_t k = 0; k < 8; ++k) {
+        dot = dot_bytes(dot, bit_cast(int32, extract(packed, column, chunk, k * bits_, 8)), quads(concat(row, Exprs{chunk, k})));
+      }
+      return cast(float32, dot) * steps(concat(row, Exprs{chunk}));
+    });
+  }
+
+  /// With g_idx, any column may belong to any block.
+  Lazy by_listed_blocks(Lazy x) const {
+    b_.require(c_[4].size() >= depth_, "g_idx has {} entries, but K is {}", {c_[4].size(), depth_});
+    const Lazy listed = checked_indices(b_, reshape(b_, c_[4], {c_[4].size()}), blocks_);
+    return b_.map(concat(rows_, Exprs{width_}), [&](Indices at) {
+      return fold(Op::add, float32, {depth_}, [&](Indices k) {
+        const Expr weight = cast(float32, field(bytes_, at.back(), k[0])) - zero(at.back(), listed(k));
+        return x(with(at, rows_.size(), k[0])) * (weight * scales_({at.back(), listed(k)}));
+      });
+    });
+  }
+
+  Lazy with_bias(Lazy y) const {
+    if (!c_.has(5)) return y;
+    const Lazy bias = rows_of(5, 1, "bias");
+    return b_.map(y.shape(), [&](Indices at) { return y(at) + bias({at.back(), 0}); });
+  }
+
+  const Call& c_;
+  Builder& b_;
+  int64_t depth_, width_, bits_, block_, blocks_ = 0, chunks_ = 0;
+  Exprs rows_;
+  Lazy bytes_, scales_, zeros_;
+};
+
+}  // namespace
+
+Operators low_bit_operators() {
+  return {{"com.microsoft.MatMulNBits", [](const Call& c) { return LowBitProduct(c).lower(); }}};
+}
+
+}  // namespace clew::native

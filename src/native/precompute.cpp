@@ -1,0 +1,83 @@
+#include "native/precompute.h"
+
+#include <algorithm>
+
+#include "native/codegen/compiler.h"
+#include "native/codegen/jit.h"
+#include "native/kernel/index.h"
+#include "native/kernel/rewrite.h"
+#include "native/runtime/parallel.h"
+#include "native/runtime/workspace.h"
+#include "native/schedule/nest.h"
+#include "native/schedule/schedule.h"
+#include "types/fail.h"
+
+namespace clew::native {
+namespace {
+
+/// Takes the constant stages out of a block, in order.
+void extract(Block& block, Block& found) {
+  std::erase_if(block, [&](Statement& statement) {
+    for_each_block(statement, [&](Block& inner) { extract(inner, found); });
+    const auto* compute = std::get_if<Compute>(&statement);
+    if (!compute || !compute->stage->is_constant || compute->stage->is_pinned) return false;
+    found.push_back(statement);
+    return true;
+  });
+}
+
+void run(Program& program, std::span<const clew_tensor> results, int64_t workers) {
+  const ObjectCode object = compile_program(program);
+  const LoadedCode code = load_code(object.bytes);
+  std::vector<const void*> constants(object.constants.size());
+  std::ranges::transform(object.constants, constants.begin(), &Array::data);
+  Workspace workspace;
+  workspace.slots.resize(program.slots);
+  clew_context context{.constants = constants.data(), .slots = workspace.slots.data(), .workers = workers, .parallel = run_in_parallel};
+  context.grow = [](clew_context* /*context*/, clew_slot* slot, int64_t bytes, int32_t keeps) noexcept {
+    try {
+      return grow_slot(*slot, bytes, keeps != 0), 1;
+    } catch (const Error&) {
+      return 0;
+    }
+  };
+  if (code.entry(&context, results.data()) != CLEW_OK) fail("there is not enough memory to prepare the model's weights");
+}
+
+}  // namespace
+
+void precompute_constants(Program& program, int64_t workers) {
+  Block setup;
+  extract(program.body, setup);
+  if (setup.empty()) return;
+
+  // The values that the rest of the program reads are written to arrays, which the set-up gets as its inputs.
+  const ReaderCounts readers = count_readers(program);
+  std::vector<Stage*> wanted;
+  std::vector<Array> arrays;
+  std::vector<clew_tensor> results;
+  for (const Statement& statement : setup) {
+    Stage& stage = *std::get<Compute>(statement).stage;
+    if (!readers.contains(&stage)) continue;
+    std::vector<int64_t> shape;
+    for (const Expr size : stage.shape) shape.push_back(size->value);
+    results.push_back({arrays.emplace_back(Array::allocate(stage.type, shape)).mutable_data(), nullptr});
+    stage.buffer = &program.add_buffer(stage.type, Buffer::Kind::input, std::ssize(wanted));
+    stage.strides = dense_strides(stage.shape);
+    stage.is_pinned = true;
+    wanted.push_back(&stage);
+  }
+
+  const auto trade_places = [&] {
+    std::swap(program.body, setup);
+    std::swap(program.inputs, wanted);
+  };
+  trade_places();
+  schedule(program, false);
+  run(program, results, workers);
+  trade_places();
+  program.slots = program.kernels = 0;
+  for (size_t i = 0; i < wanted.size(); ++i) wanted[i]->buffer = &program.add_constant(std::move(arrays[i]));
+}
+
+}  // namespace clew::native
