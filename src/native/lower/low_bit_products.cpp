@@ -1,4 +1,5 @@
 // MatMulNBits: products with block-scaled weights of a few bits, which are unpacked in registers and nowhere else.
+#include <algorithm>
 #include <cmath>
 
 #include "native/lower/operators.h"
@@ -21,10 +22,17 @@ Expr tree_sum(Exprs terms) {
 class LowBitProduct {
  public:
   explicit LowBitProduct(const Call& c)
-      : c_(c), b_(c.b), depth_(c.integer("K", 0)), width_(c.integer("N", 0)), bits_(c.integer("bits", 4)), block_(c.integer("block_size", 0)) {
+      : c_(c),
+        b_(c.b),
+        depth_(c.integer("K", 0)),
+        width_(c.integer("N", 0)),
+        bits_(c.integer("bits", 4)),
+        block_(c.integer("block_size", 0)) {
     if (bits_ < 1 || bits_ > 8) fail("bits must be from 1 to 8, but is {}", bits_);
-    if (block_ < 16 || (block_ & (block_ - 1)) != 0) fail("block_size must be a power of two from 16 up, but is {}", block_);
-    if (depth_ < 1 || width_ < 1 || std::max({depth_, width_, block_}) > int64_t{1} << 24) fail("K and N cannot be {} and {}", depth_, width_);
+    if (block_ < 16 || (block_ & (block_ - 1)) != 0)
+      fail("block_size must be a power of two from 16 up, but is {}", block_);
+    if (depth_ < 1 || width_ < 1 || std::max({depth_, width_, block_}) > int64_t{1} << 24)
+      fail("K and N cannot be {} and {}", depth_, width_);
     if (c[0].rank() == 0) fail("A must have rank 1 or more");
     b_.require(equal(c[0].shape().back(), depth_), "A has {} columns, but K is {}", {c[0].shape().back(), depth_});
     blocks_ = (depth_ + block_ - 1) / block_;
@@ -41,7 +49,8 @@ class LowBitProduct {
     const Lazy x = b_.map(concat(rows_, Exprs{depth_}), [&](Indices at) { return c_[0](at); });
     if (c_.has(4)) return with_bias(by_listed_blocks(x));
     const Exprs none(x.rank(), 0);
-    const Lazy padded = pad_with(b_, x, none, with(none, rows_.size(), chunks_ * kChunk - depth_), constant(float32, 0));
+    const Lazy padded =
+        pad_with(b_, x, none, with(none, rows_.size(), chunks_ * kChunk - depth_), constant(float32, 0));
     const bool may_round = c_.integer("accuracy_level", 0) == 4 && b_.program().target.has_byte_dot && block_ >= kChunk;
     return with_bias(may_round ? in_bytes(padded) : in_floats(padded));
   }
@@ -49,7 +58,8 @@ class LowBitProduct {
  private:
   /// An input as one row for each column of the result.
   Lazy rows_of(size_t input, int64_t length, std::string_view name) const {
-    b_.require(equal(c_[input].size(), width_ * length), fmt::format("{} must have {{}} elements, but has {{}}", name), {width_ * length, c_[input].size()});
+    b_.require(equal(c_[input].size(), width_ * length), fmt::format("{} must have {{}} elements, but has {{}}", name),
+               {width_ * length, c_[input].size()});
     return reshape(b_, c_[input], {width_, length});
   }
 
@@ -66,7 +76,9 @@ class LowBitProduct {
     const Lazy packed = rows_of(3, (blocks_ * bits_ + 7) / 8, "zero_points");
     return b_.map({width_, blocks_}, [&](Indices at) { return cast(uint8, field(packed, at[0], at[1])); });
   }
-  Expr zero(Expr column, Expr block) const { return zeros_ ? cast(float32, zeros_({column, block})) : constant(float32, 1 << (bits_ - 1)); }
+  Expr zero(Expr column, Expr block) const {
+    return zeros_ ? cast(float32, zeros_({column, block})) : constant(float32, 1 << (bits_ - 1));
+  }
 
   /// Each chunk as `bits_` words. `byte_of` says which of the chunk's bytes goes to a place in a word.
   Lazy words(const std::function<Expr(Expr word, int place)>& byte_of) const {
@@ -89,7 +101,8 @@ class LowBitProduct {
   }
 
   /// Sums, over runs of `run` weights within a block, the scale times (products − zero point × sum of A).
-  Lazy combine(Lazy sums, int64_t run, const std::function<Expr(Indices row, Expr column, Expr chunk, int64_t first)>& products) const {
+  Lazy combine(Lazy sums, int64_t run,
+               const std::function<Expr(Indices row, Expr column, Expr chunk, int64_t first)>& products) const {
     return b_.map(concat(rows_, Exprs{width_}), [&](Indices at) {
       const Indices row = at.first(rows_.size());
       return fold(Op::add, float32, {chunks_}, [&](Indices chunk) {
@@ -106,7 +119,8 @@ class LowBitProduct {
 
   Lazy over_runs(Lazy x, int64_t run, Op combiner, const std::function<Expr(Expr)>& formula) const {
     return b_.map(concat(rows_, Exprs{chunks_ * kChunk / run}), [&](Indices at) {
-      return fold(combiner, float32, {run}, [&](Indices k) { return formula(x(with(at, rows_.size(), at.back() * run + k[0]))); });
+      return fold(combiner, float32, {run},
+                  [&](Indices k) { return formula(x(with(at, rows_.size(), at.back() * run + k[0]))); });
     });
   }
 
@@ -114,39 +128,46 @@ class LowBitProduct {
   /// by that power beforehand, which is exact.
   Lazy in_floats(Lazy x) const {
     const auto stays = [&](int64_t k) { return k * bits_ % 32 + bits_ < 32; };
-    Array factors = Array::allocate(float32, std::array{kChunk});
-    for (int64_t k = 0; k < kChunk; ++k) {
-      static_cast<float*>(factors.mutable_data())[k] = std::ldexp(1.0F, stays(k) ? -static_cast<int>(k * bits_ % 32) : 0);
-    }
-    const Lazy factor = b_.constant(factors), packed = words([](Expr word, int place) { return word * 4 + place; });
-    const Lazy scaled = b_.map(x.shape(), [&](Indices at) { return x(at) * factor({floor_mod(at.back(), kChunk)}); });
+    std::vector<double> factors(chunks_ * kChunk);
+    for (int64_t k = 0; k < std::ssize(factors); ++k)
+      factors[k] = std::ldexp(1.0, stays(k) ? -static_cast<int>(k * bits_ % 32) : 0);
+    const Lazy factor = b_.constant(Array::from_reals(float32, std::array{chunks_ * kChunk}, factors));
+    const Lazy packed = words([](Expr word, int place) { return word * 4 + place; });
+    const Lazy scaled = b_.map(x.shape(), [&](Indices at) { return x(at) * factor({at.back()}); });
     const int64_t run = std::min(block_, kChunk);
-    return combine(over_runs(x, run, Op::add, std::identity()), run, [&](Indices row, Expr column, Expr chunk, int64_t first) {
-      Exprs chains(2);
-      for (int64_t k = first; k < first + run; ++k) {
-        const int64_t offset = k * bits_, mask = ((int64_t{1} << bits_) - 1) << (offset % 32);
-        const Expr bits = stays(k) ? packed({column, chunk, offset / 32}) & mask : extract(packed, column, chunk, offset, 32);
-        const Expr weight = cast(float32, bit_cast(int32, bits)), a = scaled(concat(row, Exprs{chunk * kChunk + k}));
-        Expr& chain = chains[k % 2];
-        chain = chain ? fma(weight, a, chain) : weight * a;
-      }
-      return tree_sum(chains);
-    });
+    return combine(
+        over_runs(x, run, Op::add, std::identity()), run, [&](Indices row, Expr column, Expr chunk, int64_t first) {
+          Exprs chains(2);
+          for (int64_t k = first; k < first + run; ++k) {
+            const int64_t offset = k * bits_, mask = ((int64_t{1} << bits_) - 1) << (offset % 32);
+            const Expr bits =
+                stays(k) ? packed({column, chunk, offset / 32}) & mask : extract(packed, column, chunk, offset, 32);
+            const Expr weight = cast(float32, bit_cast(int32, bits)),
+                       a = scaled(concat(row, Exprs{chunk * kChunk + k}));
+            Expr& chain = chains[k % 2];
+            chain = chain ? fma(weight, a, chain) : weight * a;
+          }
+          return tree_sum(chains);
+        });
   }
 
   /// Rounds A to bytes, a chunk at a time. Each byte of a word holds a stream of eight weights, so one mask gives four
   /// weights ready for a dot product.
   Lazy in_bytes(Lazy x) const {
     const size_t last = rows_.size();
-    const Lazy steps = each(b_, over_runs(x, kChunk, Op::max, [](Expr a) { return abs(a); }), [](Expr peak) { return peak / 127; });
+    const Lazy steps =
+        each(b_, over_runs(x, kChunk, Op::max, [](Expr a) { return abs(a); }), [](Expr peak) { return peak / 127; });
     const Lazy rounded = b_.map(x.shape(), [&](Indices at) {
-      return apply(Op::round, x(at) / max(steps(with(at, last, floor_div(at.back(), kChunk))), real_constant(float32, 0x1p-126)));
+      return apply(Op::round,
+                   x(at) / max(steps(with(at, last, floor_div(at.back(), kChunk))), real_constant(float32, 0x1p-126)));
     });
     const Lazy totals = over_runs(rounded, kChunk, Op::add, std::identity());
     const Lazy quads = b_.map(concat(rows_, Exprs{chunks_, 8}), [&](Indices at) {
       Expr word = constant(int32, 0);
       for (int place = 0; place < 4; ++place) {
-        word = word | ((cast(int32, rounded(concat(at.first(last), Exprs{at[last] * kChunk + place * 8 + at.back()}))) & 255) << 8 * place);
+        word = word |
+               ((cast(int32, rounded(concat(at.first(last), Exprs{at[last] * kChunk + place * 8 + at.back()}))) & 255)
+                << 8 * place);
       }
       return word;
     });
@@ -155,7 +176,8 @@ class LowBitProduct {
     return combine(sums, kChunk, [&](Indices row, Expr column, Expr chunk, int64_t /*first*/) {
       Expr dot = constant(int32, 0);
       for (int64_t k = 0; k < 8; ++k) {
-        dot = dot_bytes(dot, bit_cast(int32, extract(packed, column, chunk, k * bits_, 8)), quads(concat(row, Exprs{chunk, k})));
+        dot = dot_bytes(dot, bit_cast(int32, extract(packed, column, chunk, k * bits_, 8)),
+                        quads(concat(row, Exprs{chunk, k})));
       }
       return cast(float32, dot) * steps(concat(row, Exprs{chunk}));
     });

@@ -47,9 +47,13 @@ size_t choose_layout(const Nest& nest, Program& program) {
 
   Vectorisation best = evaluate(nest, program.target);
   Expr best_axis;
-  const bool has_choice = nest.has_reduce() || std::ranges::any_of(nest.reads(), [](Expr read) {
-                            return read->stage().strides != dense_strides(read->stage().shape);
-                          });
+  const auto runs_another_way = [&](Expr read) {
+    const Expr position = dot(read->operands(), read->stage().strides);
+    return std::ranges::any_of(Indices(nest.axes).first(nest.axes.size() - 1),
+                               [&](Expr axis) { return stride_of(position, axis) == Expr(1); }) &&
+           read.uses(nest.axes.back());
+  };
+  const bool has_choice = nest.has_reduce() || std::ranges::any_of(nest.reads(), runs_another_way);
   for (size_t i = 0; has_choice && !free.empty() && i + 1 < nest.axes.size(); ++i) {
     lay_out_all(nest.axes[i]);
     const Vectorisation candidate = evaluate(nest, program.target);
