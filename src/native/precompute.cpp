@@ -33,7 +33,8 @@ void run(Program& program, std::span<const clew_tensor> results, int64_t workers
   std::ranges::transform(object.constants, constants.begin(), &Array::data);
   Workspace workspace;
   workspace.slots.resize(program.slots);
-  clew_context context{.constants = constants.data(), .slots = workspace.slots.data(), .workers = workers, .parallel = run_in_parallel};
+  clew_context context{
+      .constants = constants.data(), .slots = workspace.slots.data(), .workers = workers, .parallel = run_in_parallel};
   context.grow = [](clew_context* /*context*/, clew_slot* slot, int64_t bytes, int32_t keeps) noexcept {
     try {
       return grow_slot(*slot, bytes, keeps != 0), 1;
@@ -41,7 +42,8 @@ void run(Program& program, std::span<const clew_tensor> results, int64_t workers
       return 0;
     }
   };
-  if (code.entry(&context, results.data()) != CLEW_OK) fail("there is not enough memory to prepare the model's weights");
+  if (code.entry(&context, results.data()) != CLEW_OK)
+    fail("there is not enough memory to prepare the model's weights");
 }
 
 }  // namespace

@@ -36,7 +36,8 @@ std::string folder() {
   }
   fs::file_status status;
   if (path.empty() || fs::create_directories(path, true, fs::owner_all) || fs::status(path, status)) return {};
-  const bool is_private = status.getUser() == geteuid() && (status.permissions() & (fs::group_write | fs::others_write)) == 0;
+  const bool is_private =
+      status.getUser() == geteuid() && (status.permissions() & (fs::group_write | fs::others_write)) == 0;
   return is_private ? std::string(path) : std::string();
 }
 
@@ -61,7 +62,10 @@ std::string cached_object(std::string_view source, const std::function<std::stri
   } else {
     llvm::consumeError(file.takeError());
   }
-  llvm::pruneCache(home, {.Interval = std::chrono::minutes(1), .Expiration = std::chrono::hours(24 * 90), .MaxSizeBytes = kMaxBytes, .MaxSizeFiles = kMaxFiles});
+  llvm::pruneCache(home, {.Interval = std::chrono::minutes(1),
+                          .Expiration = std::chrono::hours(24 * 90),
+                          .MaxSizeBytes = kMaxBytes,
+                          .MaxSizeFiles = kMaxFiles});
   return object;
 }
 

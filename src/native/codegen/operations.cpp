@@ -101,13 +101,18 @@ Value* emit_operation(llvm::IRBuilder<>& ir, Op op, DType type, llvm::ArrayRef<V
 Value* emit_dot_bytes(llvm::IRBuilder<>& ir, Value* sum, Value* a, Value* b) {
   const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(sum->getType());
   const unsigned lanes = vector ? vector->getNumElements() : 1;
-  const auto bytes = [&](Value* v) { return ir.CreateBitCast(v, llvm::FixedVectorType::get(ir.getInt8Ty(), 4 * lanes)); };
+  const auto bytes = [&](Value* v) {
+    return ir.CreateBitCast(v, llvm::FixedVectorType::get(ir.getInt8Ty(), 4 * lanes));
+  };
   if (lanes >= 4) {
-    const ID id = lanes == 16 ? intrinsic::x86_avx512_vpdpbusd_512 : lanes == 8 ? intrinsic::x86_avx512_vpdpbusd_256 : intrinsic::x86_avx512_vpdpbusd_128;
+    const ID id = lanes == 16  ? intrinsic::x86_avx512_vpdpbusd_512
+                  : lanes == 8 ? intrinsic::x86_avx512_vpdpbusd_256
+                               : intrinsic::x86_avx512_vpdpbusd_128;
     return ir.CreateIntrinsic(id, {}, {sum, bytes(a), bytes(b)});
   }
   for (int shift = 0; shift < 32; shift += 8) {
-    sum = ir.CreateAdd(sum, ir.CreateMul(ir.CreateAnd(ir.CreateLShr(a, shift), 255), ir.CreateAShr(ir.CreateShl(b, 24 - shift), 24)));
+    sum = ir.CreateAdd(
+        sum, ir.CreateMul(ir.CreateAnd(ir.CreateLShr(a, shift), 255), ir.CreateAShr(ir.CreateShl(b, 24 - shift), 24)));
   }
   return sum;
 }

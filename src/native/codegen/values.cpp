@@ -162,7 +162,8 @@ void Values::emit_in_step(Indices roots) {
     };
     list(roots[i]);
   }
-  for (size_t step = 0; std::erase_if(orders, [&](const Exprs& order) { return order.size() <= step; }), !orders.empty(); ++step) {
+  for (size_t step = 0;
+       std::erase_if(orders, [&](const Exprs& order) { return order.size() <= step; }), !orders.empty(); ++step) {
     for (const Exprs& order : orders) (*this)(order[step]);
   }
 }

@@ -33,9 +33,10 @@ bool is_same_in_every_call(const Stage& stage) {
   for (const Piece& piece : stage.pieces) exprs = concat(exprs, piece.offset, Exprs{piece.value});
   bool is_same = true;
   visit(exprs, [&](Expr e) {
-    const bool varies = e->op == Op::read   ? !e->stage().is_constant || std::ranges::any_of(e->args, [](Expr i) { return i->has_reads; })
-                        : e->op == Op::axis ? !e->extent.integer()
-                                            : e->op == Op::symbol || e->op == Op::load;
+    const bool varies =
+        e->op == Op::read ? !e->stage().is_constant || std::ranges::any_of(e->args, [](Expr i) { return i->has_reads; })
+        : e->op == Op::axis ? !e->extent.integer()
+                            : e->op == Op::symbol || e->op == Op::load;
     is_same = is_same && !varies;
     return is_same;
   });

@@ -25,7 +25,12 @@ const std::array<Method, 2>& methods() {
       {{{1, 0, -1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, 1, 0, -1}},
        {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}},
        {{1, 1, 1, 0}, {0, 1, -1, -1}}},
-      {{{4, 0, -5, 0, 1, 0}, {0, -4, -4, 1, 1, 0}, {0, 4, -4, -1, 1, 0}, {0, -2, -1, 2, 1, 0}, {0, 2, -1, -2, 1, 0}, {0, 4, 0, -5, 0, 1}},
+      {{{4, 0, -5, 0, 1, 0},
+        {0, -4, -4, 1, 1, 0},
+        {0, 4, -4, -1, 1, 0},
+        {0, -2, -1, 2, 1, 0},
+        {0, 2, -1, -2, 1, 0},
+        {0, 4, 0, -5, 0, 1}},
        {{0.25, 0, 0}, {-k6, -k6, -k6}, {-k6, k6, -k6}, {k24, k12, k6}, {k24, -k12, k6}, {0, 0, 1}},
        {{1, 1, 1, 1, 1, 0}, {0, 1, -1, 2, -2, 0}, {0, 1, 1, 4, 4, 0}, {0, 1, -1, 8, -8, 1}}},
   }};
@@ -40,7 +45,8 @@ Expr times(const Matrix& matrix, Expr row, const std::function<Expr(int64_t)>& e
     Expr sum;
     for (size_t i = 0; i < weights.size(); ++i) {
       const Expr x = vector[i];
-      if (weights[i] != 0) sum = !sum ? x * like(x, weights[i]) : weights[i] == -1 ? sum - x : sum + x * like(x, weights[i]);
+      if (weights[i] != 0)
+        sum = !sum ? x * like(x, weights[i]) : weights[i] == -1 ? sum - x : sum + x * like(x, weights[i]);
     }
     rows.push_back(sum);
   }
@@ -56,7 +62,8 @@ const Method* choose(const Window& window, double channels, double filters) {
   const auto cycles = [&](int64_t tile, int64_t span) {
     double tiles = 1;
     for (const Slide& s : window.slides) tiles *= std::ceil(estimate(s.count) / static_cast<double>(tile));
-    return static_cast<double>(span * span) * (channels * filters * (tiles / 32 + 0.3) + (tile > 1 ? tiles * (channels + filters) / 2 : 0));
+    return static_cast<double>(span * span) *
+           (channels * filters * (tiles / 32 + 0.3) + (tile > 1 ? tiles * (channels + filters) / 2 : 0));
   };
   const Method* best = nullptr;
   double least = 0.85 * cycles(1, 3);
@@ -70,9 +77,12 @@ const Method* choose(const Window& window, double channels, double filters) {
 
 Lazy try_winograd(Builder& b, Lazy x, Lazy weights, const Window& window) {
   const auto is_plain = [](const Slide& s) { return s.taps.is(3) && s.stride == 1 && s.dilation == 1; };
-  if (x.type() != DType::float32 || window.slides.size() != 2 || !weights.stage().is_constant || !std::ranges::all_of(window.slides, is_plain)) return {};
+  if (x.type() != DType::float32 || window.slides.size() != 2 || !weights.stage().is_constant ||
+      !std::ranges::all_of(window.slides, is_plain))
+    return {};
   const Expr batch = x.dim(0), channels = weights.dim(1), filters = weights.dim(0);
-  const Method* method = std::min(channels->value, filters->value) >= 16 ? choose(window, estimate(channels), estimate(filters)) : nullptr;
+  const Method* method =
+      std::min(channels->value, filters->value) >= 16 ? choose(window, estimate(channels), estimate(filters)) : nullptr;
   if (!method) return {};
 
   const int64_t tile = method->tile(), span = method->span();
@@ -86,10 +96,12 @@ Lazy try_winograd(Builder& b, Lazy x, Lazy weights, const Window& window) {
     return transform(method->filter, at[0], at[1], [&](int64_t i, int64_t j) { return weights({at[3], at[2], i, j}); });
   });
   const Lazy v = b.map({span, span, batch, tiles[0], tiles[1], channels}, [&](Indices at) {
-    return transform(method->input, at[0], at[1], [&](int64_t i, int64_t j) { return padded({at[2], at[5], at[3] * tile + i, at[4] * tile + j}); });
+    return transform(method->input, at[0], at[1],
+                     [&](int64_t i, int64_t j) { return padded({at[2], at[5], at[3] * tile + i, at[4] * tile + j}); });
   });
   const Lazy products = b.map(with(v.shape(), 5, filters), [&](Indices at) {
-    return fold(Op::add, x.type(), {channels}, [&](Indices c) { return v(with(at, 5, c[0])) * u({at[0], at[1], c[0], at[5]}); });
+    return fold(Op::add, x.type(), {channels},
+                [&](Indices c) { return v(with(at, 5, c[0])) * u({at[0], at[1], c[0], at[5]}); });
   });
   Lazy y = b.map({batch, tiles[0] * tile, tiles[1] * tile, filters}, [&](Indices at) {
     return transform(method->output, floor_mod(at[1], tile), floor_mod(at[2], tile), [&](int64_t i, int64_t j) {

@@ -108,7 +108,8 @@ Exprs picking_axes(Indices values) {
     const Expr condition = choice->args[0];
     if (condition->op != Op::equal || !condition->args[1].integer()) continue;
     const Expr axis = condition->args[0];
-    if (axis->op == Op::axis && axis->extent.integer().value_or(9) <= 8 && std::ranges::count(axes, axis) == 0) axes.push_back(axis);
+    if (axis->op == Op::axis && axis->extent.integer().value_or(9) <= 8 && std::ranges::count(axes, axis) == 0)
+      axes.push_back(axis);
   }
   // Inner axes come first, so that the stores for one step of an outer axis follow each other.
   std::ranges::sort(axes, std::greater(), [](Expr axis) { return axis->id; });

@@ -95,7 +95,8 @@ class Fusion {
     facts.cost = facts.own_cost;
     for (Stage* operand : facts.operands) {
       const Facts& other = facts_[operand];
-      facts.source_bytes = std::max(facts.source_bytes, operand->pieces.empty() ? bytes_of(*operand) : other.source_bytes);
+      facts.source_bytes =
+          std::max(facts.source_bytes, operand->pieces.empty() ? bytes_of(*operand) : other.source_bytes);
       if (!must_be_stored(*operand) && (other.readers == 1 || other.cost <= kCheap)) facts.cost += other.cost;
     }
   }
@@ -135,7 +136,8 @@ class Fusion {
     if (facts.own_cost == 0 || widens || stage.stays_inline) return true;
     // Work on constants is stored, to be done only once, unless that would blow the weights up.
     const auto leaves_constants = [](const Use& use) { return !use.site.stage || !use.site.stage->is_constant; };
-    if (stage.is_constant && any_use(leaves_constants) && bytes_of(stage) <= 2 * facts.source_bytes + 4096) return false;
+    if (stage.is_constant && any_use(leaves_constants) && bytes_of(stage) <= 2 * facts.source_bytes + 4096)
+      return false;
     if (any_use([&](const Use& use) { return repeats(stage, use); })) return false;
     if (facts.uses.size() > 1) return facts.cost <= kCheap;
     return !value->has_reduce || (facts.uses[0].site.allows_reduction && is_affine(facts.uses[0].read));

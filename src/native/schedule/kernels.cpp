@@ -39,8 +39,7 @@ struct PlannedNest {
 
 class GroupEmitter {
  public:
-  GroupEmitter(const Group& group, Program& program, Block& out)
-      : group_(group), program_(program), out_(out) {
+  GroupEmitter(const Group& group, Program& program, Block& out) : group_(group), program_(program), out_(out) {
     shared_ = new_axes(extents_of(Indices(group.nests[0].axes).first(group.depth)));
   }
 
@@ -159,7 +158,8 @@ class GroupEmitter {
 
 }  // namespace
 
-void emit_group(const Group& group, const ReaderCounts& readers, std::set<const Stage*>& reserved, Program& program, Block& out) {
+void emit_group(const Group& group, const ReaderCounts& readers, std::set<const Stage*>& reserved, Program& program,
+                Block& out) {
   GroupEmitter emitter(group, program, out);
   emitter.reserve(readers, reserved);
   emitter.emit();

@@ -114,7 +114,8 @@ std::vector<Nest> build_nests(std::span<Stage* const> stages, ReaderCounts& read
       }
       if (!place || !try_absorb(nests[*place], nest, readers)) {
         // Independent values of one shape are likely to meet in a later stage, and then need not be stored.
-        const bool joins_last = !nests.empty() && place != nests.size() - 1 && !nests.back().has_reduce() && try_absorb(nests.back(), nest, readers);
+        const bool joins_last = !nests.empty() && place != nests.size() - 1 && !nests.back().has_reduce() &&
+                                try_absorb(nests.back(), nest, readers);
         if (!joins_last) nests.push_back(std::move(nest));
         place = nests.size() - 1;
       }

@@ -66,11 +66,14 @@ bool is_weights(Expr operand) { return operand->buffer().kind == Buffer::Kind::c
 double step_cost(Expr reduction, const Exprs& operands, Expr vector_axis) {
   if (!vector_axis) {
     // With lanes along the reduction, a product of two matrices has to load an operand for each step.
-    const auto is_reused = [&](Expr x) { return std::ranges::any_of(reduction->axes, [&](Expr axis) { return !x.uses(axis); }); };
+    const auto is_reused = [&](Expr x) {
+      return std::ranges::any_of(reduction->axes, [&](Expr axis) { return !x.uses(axis); });
+    };
     return std::ranges::all_of(operands, is_reused) ? 3 : 1;
   }
   // Vectors of data, unlike packed weights, are often unaligned or need a copy.
-  const bool has_weight_vectors = std::ranges::any_of(operands, [&](Expr x) { return is_weights(x) && x.uses(vector_axis); });
+  const bool has_weight_vectors =
+      std::ranges::any_of(operands, [&](Expr x) { return is_weights(x) && x.uses(vector_axis); });
   return !has_weight_vectors && std::ranges::any_of(operands, is_weights) ? 2 : 1;
 }
 
@@ -272,11 +275,13 @@ Plan plan_nest(const FlatNest& nest, const Target& target) {
     visit(nest.exprs(), [&](Expr e) { return cost += cost_of(e), true; });
     // A long formula is a chain of dependent steps, which several vectors can take side by side.
     const int64_t vectors = plan.vector_axis ? plan.vector_axis->extent->bounds.high / plan.lanes : 1;
-    if (cost >= 16 && nest.stores.size() <= 2) plan.vectors = static_cast<int>(std::clamp<int64_t>(vectors, 1, cost > 200 ? 1 : target.vector_registers / 8));
+    if (cost >= 16 && nest.stores.size() <= 2)
+      plan.vectors = static_cast<int>(std::clamp<int64_t>(vectors, 1, cost > 200 ? 1 : target.vector_registers / 8));
     // Fusion counts on short loops being unrolled.
     for (const Expr axis : nest.axes) {
       const int64_t extent = axis->extent.integer().value_or(5);
-      if (axis != plan.vector_axis && extent <= 4 && nest.stores.size() <= 4) plan.row_axis = axis, plan.rows = static_cast<int>(extent);
+      if (axis != plan.vector_axis && extent <= 4 && nest.stores.size() <= 4)
+        plan.row_axis = axis, plan.rows = static_cast<int>(extent);
     }
     plan.vectors = std::max(plan.vectors / plan.rows, 1);
   }

@@ -83,7 +83,8 @@ class Tiler {
       if (e->op != Op::reduce) return e->has_reduce ? Expr() : e;
       // A large tile has no registers left for a second set of sums.
       const bool is_large = plan.row_axis && plan.vector_axis && e->args[0]->op == Op::mul;
-      return (is_large || !plan.streamed.empty() ? spread : spread_in_blocks)(e, plan.vector_axis ? 1 : plan.lanes, plan.ways);
+      return (is_large || !plan.streamed.empty() ? spread : spread_in_blocks)(e, plan.vector_axis ? 1 : plan.lanes,
+                                                                              plan.ways);
     });
     nest_.rewrite([&](Expr e) { return spreader(e); });
   }
