@@ -33,7 +33,7 @@ def table_rows() -> set[str]:
 def declared_operators() -> dict[str, bool]:
     """Whether each has a function body."""
     operators = {
-        qualified(schema.domain, schema.name): schema.has_function or schema.has_context_dependent_function
+        qualified(schema.domain, schema.name): schema.has_function or schema.has_context_dependent_function  # type: ignore[attr-defined]
         for schema in onnx.defs.get_all_schemas()
         if not schema.deprecated or schema.domain == "ai.onnx.ml"
     }

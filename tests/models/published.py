@@ -62,7 +62,7 @@ def light(name: str) -> bytes:
     model = onnx.load(CONFORMANCE / "light" / f"light_{name}.onnx")
     if model.graph.node[-1].op_type == "Softmax":
         model.graph.output.add(name=model.graph.node[-1].input[0])
-    return model.SerializeToString()
+    return bytes(model.SerializeToString())
 
 
 def piper() -> bytes:

@@ -3,12 +3,11 @@
 import json
 
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
 from huggingface_hub import hf_hub_download
-from onnx import numpy_helper
 
+from case_writer import write_data_set
 from lifting import rebuild
 from programs import faults
 
@@ -30,12 +29,7 @@ def case(tmp_path_factory):
             "attention_mask": mask,
             "token_type_ids": rng.integers(0, 2, shape),
         }
-        data_set = folder / f"test_data_set_{number}"
-        data_set.mkdir()
-        inputs = [feeds[each.name] for each in session.get_inputs()]
-        for kind, arrays in (("input", inputs), ("output", session.run(None, feeds))):
-            for i, array in enumerate(arrays):
-                onnx.save_tensor(numpy_helper.from_array(array), str(data_set / f"{kind}_{i}.pb"))
+        write_data_set(folder, number, [feeds[each.name] for each in session.get_inputs()], session.run(None, feeds))
     return folder
 
 
