@@ -113,6 +113,7 @@ struct Target : Term {
   Target(Tensor<T>& tensor, Location where = Location::current()) : Term(tensor, where), variable(&tensor) {}
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): a concept's name cannot stand in parentheses.
 #define CLEW_BINARY(symbol, op, Rule)                                      \
   template <class B>                                                       \
     requires Rule<Tensor<T>, B>                                            \
@@ -141,6 +142,8 @@ struct Target : Term {
     unary(Unary::op, a, result);                             \
     return result;                                           \
   }
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// `/` and `%` on integers round toward zero, as in C++.
 template <class T>

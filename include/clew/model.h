@@ -88,6 +88,10 @@ class Model {
   /// For Clew's own tools.
   const ir::Model& ir() const;
 
+ protected:
+  /// A `TypedModel`'s result without values. It is kept here, so that converting one to a `Model` slices nothing off.
+  std::shared_ptr<const void> blank_;
+
  private:
   struct State;
   ir::Model& editable();
@@ -128,29 +132,27 @@ template <class Result, class... Args>
 class TypedModel<Result(Args...)> : public Model {
  public:
   /// `result` shows how the outputs are arranged; its values are not kept.
-  TypedModel(Model model, Result result) : Model(std::move(model)), blank_(std::move(result)) {
-    detail::walk(blank_, detail::NoPath{}, [](Value& leaf, detail::NoPath) { leaf = Value(); });
+  TypedModel(Model model, Result result) : Model(std::move(model)) {
+    detail::walk(result, detail::NoPath{}, [](Value& leaf, detail::NoPath) { leaf = Value(); });
+    blank_ = std::make_shared<Result>(std::move(result));
   }
   TypedModel(const Model& model, Location where)
-      : Model(model), blank_(detail::tree_for<Result>(model.outputs().size(), "outputs", where)) {
+      : TypedModel(model, detail::tree_for<Result>(model.outputs().size(), "outputs", where)) {
     using Arguments = std::tuple<std::remove_cvref_t<Args>...>;
     if constexpr (!detail::census<Arguments>().varies) {
       detail::check_ports(inputs(), detail::static_types(Arguments{}), "input", where);
     }
-    detail::check_ports(outputs(), detail::static_types(blank_), "output", where);
+    detail::check_ports(outputs(), detail::static_types(blank_result()), "output", where);
   }
 
   Result operator()(const Args&... args) const {
-    Result result = blank_;
+    Result result = blank_result();
     detail::set_leaves(result, std::to_address(Model::operator()(args...).begin()));
     return result;
   }
 
   /// A result with no values in it.
-  const Result& blank_result() const { return blank_; }
-
- private:
-  Result blank_;
+  const Result& blank_result() const { return *static_cast<const Result*>(blank_.get()); }
 };
 
 }  // namespace clew

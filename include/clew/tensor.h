@@ -38,7 +38,7 @@ class AnyTensor : public Value {
   explicit AnyTensor(Array array) : Value(std::move(array)) {}
 
   /// Throws unless `shape` has `count` elements.
-  static const Shape& holding(const Shape& shape, size_t count, Location where);
+  static Sizes holding(Sizes shape, size_t count, Location where);
   static Array filled(const Shape& shape, const Array& element);
   void claim_shape(const std::vector<Dim>& dims, Location where);
   int64_t position_of(std::span<const int64_t> index, Location where) const;

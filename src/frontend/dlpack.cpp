@@ -84,7 +84,7 @@ std::shared_ptr<Managed> own(Managed* managed) {
 struct Exported {
   Array array;
   Shape shape, strides;
-  DLManagedTensorVersioned managed{};
+  DLManagedTensorVersioned managed{.dl_tensor = {.device = {kDLCPU, 0}}};
 };
 
 }  // namespace

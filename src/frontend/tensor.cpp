@@ -48,7 +48,7 @@ Tensor<int64_t> AnyTensor::dim(int64_t axis, Location where) const {
   return Tensor<int64_t>(op("Gather", {op("Shape", {*this}), frontend::integer(axis)}));
 }
 
-const Shape& AnyTensor::holding(const Shape& shape, size_t count, Location where) {
+Sizes AnyTensor::holding(Sizes shape, size_t count, Location where) {
   const size_t needed = frontend::located(where, [&] { return Array::bytes_for(DType::uint8, shape); });
   if (needed != count)
     fail_at(where, "the shape [{}] takes {} values, but {} were given", fmt::join(shape, ","), needed, count);

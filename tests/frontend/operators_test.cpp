@@ -110,7 +110,7 @@ TEST(Operators, AUsersSchemaGivesTypedCalls) {
   const Model model = saved_and_loaded(trace(call, Input<float>{"a", {"n", 2}}));
   EXPECT_EQ(model.outputs()[0].type.str(), "float[n,2]");
   EXPECT_EQ(last_node(model).domain, "org.example");
-  EXPECT_EQ(last_node(model).get<std::string>("class"), "soft");
+  EXPECT_EQ(*last_node(model).find<std::string>("class"), "soft");
   EXPECT_EQ(last_node(model).get<float>("weight"), 0.25);
 }
 
