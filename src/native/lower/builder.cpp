@@ -185,7 +185,7 @@ Lazy Builder::copy_to(Lazy value, Buffer& buffer, size_t outermost) {
   Stage& stage = add_stage(value.type(), value.shape());
   if (value.size().is(std::ssize(value.stage().elements))) {
     stage.pieces = one_piece_each(value.shape(), value.stage().elements);
-  } else {
+  } else if (!value.size().is(0)) {
     const Exprs axes = new_axes(value.shape());
     stage.pieces.push_back({Exprs(value.rank(), 0), axes, value(axes)});
   }
@@ -196,7 +196,8 @@ Lazy Builder::copy_to(Lazy value, Buffer& buffer, size_t outermost) {
 void Builder::store_row(Lazy value, Buffer& buffer, Expr row) {
   Stage& stage = add_stage(value.type(), concat(Exprs{row + 1}, value.shape()));
   const Exprs axes = new_axes(value.shape());
-  stage.pieces.push_back({with(Exprs(value.rank() + 1, 0), 0, row), concat(Exprs{0}, axes), value(axes)});
+  if (!value.size().is(0))
+    stage.pieces = {{with(Exprs(value.rank() + 1, 0), 0, row), concat(Exprs{0}, axes), value(axes)}};
   stage.appends = true;
   emit(Compute{&stage});
   deliver(stage, buffer);
