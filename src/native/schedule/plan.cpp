@@ -280,7 +280,7 @@ Plan plan_nest(const FlatNest& nest, const Target& target) {
     // Fusion counts on short loops being unrolled.
     for (const Expr axis : nest.axes) {
       const int64_t extent = axis->extent.integer().value_or(5);
-      if (axis != plan.vector_axis && extent <= 4 && nest.stores.size() <= 4)
+      if (axis != plan.vector_axis && extent >= 1 && extent <= 4 && nest.stores.size() <= 4)
         plan.row_axis = axis, plan.rows = static_cast<int>(extent);
     }
     plan.vectors = std::max(plan.vectors / plan.rows, 1);
