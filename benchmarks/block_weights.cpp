@@ -28,7 +28,7 @@ Floats forward(Floats x, const std::vector<quant::BlockWeights>& weights, const 
 
 void block_weights(benchmark::State& state) {
   const quant::BlockFormat format{.bits = static_cast<int>(state.range(0)), .round_activations = state.range(1) != 0};
-  std::minstd_rand generator(1);
+  std::minstd_rand generator(1);  // NOLINT(bugprone-random-generator-seed): runs must repeat
   std::vector<quant::BlockWeights> weights;
   for (int64_t i = 0; i < layers; ++i) {
     weights.emplace_back(random_matrix(width, hidden, generator), format);

@@ -9,6 +9,7 @@
 #include "ir/splice.h"
 #include "ir/walk.h"
 #include "passes/purity.h"
+#include "quant/operators.h"
 
 namespace clew::passes {
 namespace {
@@ -83,6 +84,7 @@ class Folder {
     const auto is_constant = [](const Value* input) { return !input || input->constant; };
     if (!std::ranges::all_of(node.inputs, is_constant) || !is_pure(node)) return false;
     if (node.is("DequantizeLinear") || node.op == "GatherBlockQuantized") return false;
+    if (quant::is_operator(node) && node.op == "Decode") return false;
     std::vector<Datum> outputs(node.outputs.size());
     try {
       const std::optional<size_t> growth = growth_by(node);

@@ -49,7 +49,7 @@ Value multiply(const Emitter& op, Value x, const Blocks& blocks, const std::stri
   };
   std::vector<Value> inputs{x, constant(blocks.digits, ".digits"), constant(blocks.scales, ".scales")};
   if (blocks.zero_points) inputs.push_back(constant(blocks.zero_points, ".zero_points"));
-  const Value product = op("MatMulNBits", std::move(inputs), blocks.attributes());
+  Value product = op("MatMulNBits", std::move(inputs), blocks.attributes());
   product->producer->domain = "com.microsoft";
   return product;
 }
@@ -74,9 +74,9 @@ Value as_dequantize_linear(const Emitter& op, const ir::Node& node) {
   if (const Array& given = node.inputs[1]->constant; given && given.size() != columns * count * block * bits / 8) {
     fail("{}: {} does not hold {} by {} weights of {} bits", node.describe(), given.type().str(), inner, columns, bits);
   }
-  const Value bytes = shaped(op, node.inputs[1], {columns, count, block * bits / 8});
+  Value bytes = shaped(op, node.inputs[1], {columns, count, block * bits / 8});
   const auto digits = [&] { return shaped(op, numbers_in(op, bytes, bits, block), shape); };
-  const Value scales = shaped(op, node.inputs[2], block_shape), given = node.input(3);
+  Value scales = shaped(op, node.inputs[2], block_shape), given = node.input(3);
   const auto dequantized = [&](std::vector<Value> inputs) {
     return op("DequantizeLinear", std::move(inputs), {{"axis", int64_t{1}}, {"block_size", block}});
   };
@@ -94,13 +94,12 @@ Value as_dequantize_linear(const Emitter& op, const ir::Node& node) {
     weights = dequantized(
         {digits(), scales, numbers_in(op, shaped(op, given, {columns, (count * bits + 7) / 8}), bits, count)});
   } else {
-    const Value offsets = op("Mul", {shaped(op, given, block_shape), scales});
-    const Value ones = op("Expand", {op.integer(u8, 1), op.list(shape)});
+    Value offsets = op("Mul", {shaped(op, given, block_shape), scales});
+    Value ones = op("Expand", {op.integer(u8, 1), op.list(shape)});
     weights = op("Sub", {dequantized({digits(), scales}), dequantized({ones, offsets})});
   }
-  const Value x =
-      padding == 0 ? node.inputs[0] : op("Pad", {node.inputs[0], op.list({0, padding}), nullptr, op.list({-1})});
-  const Value product = op("MatMul", {x, op("Transpose", {weights})});
+  Value x = padding == 0 ? node.inputs[0] : op("Pad", {node.inputs[0], op.list({0, padding}), nullptr, op.list({-1})});
+  Value product = op("MatMul", {x, op("Transpose", {weights})});
   return node.input(5) ? op("Add", {product, node.inputs[5]}) : product;
 }
 

@@ -20,20 +20,20 @@ constexpr DType u32 = DType::uint32, i32 = DType::int32, f32 = DType::float32;
 Value magnitude_bits(const Emitter& op, Value x) {
   const auto power = [&](int exponent) { return op.real(f32, std::ldexp(1.0, exponent)); };
   const auto number = [&](int64_t value) { return op.integer(i32, value); };
-  const Value size = op("Abs", {x}), is_finite = op("Less", {size, op.real(f32, HUGE_VAL)});
-  const Value is_small = op("Less", {size, power(0)});
+  Value size = op("Abs", {x}), is_finite = op("Less", {size, op.real(f32, HUGE_VAL)});
+  Value is_small = op("Less", {size, power(0)});
   Value scaled = op("Mul", {op("Where", {is_finite, size, power(0)}), op("Where", {is_small, power(127), power(0)})});
   Value exponent = op("Where", {is_small, number(0), number(127)});
   for (int step = 64; step > 0; step /= 2) {
-    const Value is_below = op("Less", {scaled, power(step)});
+    Value is_below = op("Less", {scaled, power(step)});
     scaled = op("Mul", {scaled, op("Where", {is_below, power(0), power(-step)})});
     exponent = op("Add", {exponent, op("Where", {is_below, number(0), number(step)})});
   }
   // A normal float's leading 1 adds one to the exponent, and a subnormal has none.
-  const Value unit = op("Where", {op("Equal", {exponent, number(0)}), power(22), power(23)});
-  const Value below = op("Mul", {op("Sub", {op("Max", {exponent, number(1)}), number(1)}), number(1 << 23)});
-  const Value bits = op("Add", {below, op.cast(op("Mul", {scaled, unit}), i32)});
-  const Value special = op("Where", {op("IsNaN", {x}), number(0x7fc00000), number(0x7f800000)});
+  Value unit = op("Where", {op("Equal", {exponent, number(0)}), power(22), power(23)});
+  Value below = op("Mul", {op("Sub", {op("Max", {exponent, number(1)}), number(1)}), number(1 << 23)});
+  Value bits = op("Add", {below, op.cast(op("Mul", {scaled, unit}), i32)});
+  Value special = op("Where", {op("IsNaN", {x}), number(0x7fc00000), number(0x7f800000)});
   return op.cast(op("Where", {is_finite, bits, special}), u32);
 }
 
@@ -48,10 +48,10 @@ Value from_bits(const Emitter& op, Value bits, Value& table) {
     table = op.graph.add_constant(Array::from_reals(f32, std::array{std::ssize(powers)}, powers));
   }
   const auto masked = [&](int64_t mask) { return op("BitwiseAnd", {bits, op.integer(u32, mask)}); };
-  const Value power = op("Gather", {table, op.cast(op.right(bits, op.integer(u32, 23)), i32)});
-  const Value significand = op.cast(op("BitwiseOr", {masked(0x7fffff), op.integer(u32, 0x800000)}), f32);
-  const Value is_nan = op("Less", {op.integer(u32, 0x7f800000), masked(0x7fffffff)});
-  const Value unit = op("Where", {is_nan, op.real(f32, NAN), op.real(f32, 0x1p-23)});
+  Value power = op("Gather", {table, op.cast(op.right(bits, op.integer(u32, 23)), i32)});
+  Value significand = op.cast(op("BitwiseOr", {masked(0x7fffff), op.integer(u32, 0x800000)}), f32);
+  Value is_nan = op("Less", {op.integer(u32, 0x7f800000), masked(0x7fffffff)});
+  Value unit = op("Where", {is_nan, op.real(f32, NAN), op.real(f32, 0x1p-23)});
   return op("Mul", {op("Mul", {significand, unit}), power});
 }
 
@@ -110,7 +110,7 @@ class GraphMachine final : public Machine {
 Value convert(const Emitter& op, const ir::Node& node) {
   GraphMachine machine(op);
   std::vector<Machine::Register> inputs;
-  for (const Value input : node.inputs) inputs.push_back(machine.hold(input, input->type.dtype()));
+  for (Value input : node.inputs) inputs.push_back(machine.hold(input, input->type.dtype()));
   const Type type = node.get<Type>("type");
   if (node.op == "Decode") return machine[decode(machine, type, node.get<int64_t>("field"), inputs[0])];
   return machine[encode(machine, type, node.get<std::vector<int64_t>>("fields"), inputs)];
@@ -132,30 +132,30 @@ Value ending_in(const Emitter& op, Value x, Value size) {
 Value pack(const Emitter& op, const ir::Node& node) {
   const int64_t bits = node.get<int64_t>("bits"), word_bits = node.get<int64_t>("word_bits");
   const int64_t per_word = word_bits / bits;
-  const Value x = node.inputs[0], size = last_size(op, x), group = op.list({per_word}), last = op.list({-1});
-  const Value count = op("Div", {op("Add", {size, op.list({per_word - 1})}), group});
-  const Value pads = op("Concat", {op.list({0}), op("Sub", {op("Mul", {count, group}), size})}, {{"axis", int64_t{0}}});
-  const Value rows = op("Reshape", {op("Pad", {x, pads, nullptr, last}), op.list({-1, per_word})});
+  Value x = node.inputs[0], size = last_size(op, x), group = op.list({per_word}), last = op.list({-1});
+  Value count = op("Div", {op("Add", {size, op.list({per_word - 1})}), group});
+  Value pads = op("Concat", {op.list({0}), op("Sub", {op("Mul", {count, group}), size})}, {{"axis", int64_t{0}}});
+  Value rows = op("Reshape", {op("Pad", {x, pads, nullptr, last}), op.list({-1, per_word})});
   const DType wide = DType::uint64;
-  const Value placed = op.left(op.cast(rows, wide), offsets(op, bits, per_word, wide));
+  Value placed = op.left(op.cast(rows, wide), offsets(op, bits, per_word, wide));
   // No bits overlap, so a sum joins them. It takes 32 at a time, as a runtime may add integers as doubles.
   const auto join = [&](Value part) {
     // ONNX Runtime ignores a negative axis when the tensor is empty.
-    const Value sums = op("ReduceSum", {op.cast(part, DType::int64), op.list({1})}, {{"keepdims", int64_t{0}}});
+    Value sums = op("ReduceSum", {op.cast(part, DType::int64), op.list({1})}, {{"keepdims", int64_t{0}}});
     return op.cast(op.reshape(sums, ending_in(op, x, count)), wide);
   };
   if (word_bits < 64) return op.cast(join(placed), integer_type(static_cast<int>(word_bits), false));
-  const Value half = op.integer(wide, 32), low = op("BitwiseAnd", {placed, op.integer(wide, 0xffffffff)});
+  Value half = op.integer(wide, 32), low = op("BitwiseAnd", {placed, op.integer(wide, 0xffffffff)});
   return op("BitwiseOr", {join(low), op.left(join(op.right(placed, half)), half)});
 }
 
 Value unpack(const Emitter& op, const ir::Node& node) {
-  const Value words = node.inputs[0], last = op.list({-1});
+  Value words = node.inputs[0], last = op.list({-1});
   const int64_t bits = node.get<int64_t>("bits"), per_word = bits_of(words->type.dtype()) / bits;
   const DType wide = words->type.dtype() == DType::uint64 ? DType::uint64 : u32;
-  const Value moved = op.right(op("Unsqueeze", {op.cast(words, wide), last}), offsets(op, bits, per_word, wide));
-  const Value fields = op("BitwiseAnd", {op.cast(moved, u32), op.integer(u32, (int64_t{1} << bits) - 1)});
-  const Value all = op.reshape(fields, ending_in(op, words, op("Mul", {last_size(op, words), op.list({per_word})})));
+  Value moved = op.right(op("Unsqueeze", {op.cast(words, wide), last}), offsets(op, bits, per_word, wide));
+  Value fields = op("BitwiseAnd", {op.cast(moved, u32), op.integer(u32, (int64_t{1} << bits) - 1)});
+  Value all = op.reshape(fields, ending_in(op, words, op("Mul", {last_size(op, words), op.list({per_word})})));
   return op("Slice", {all, op.list({0}), op.reshape(node.inputs[1], op.list({1})), last});
 }
 
@@ -164,15 +164,15 @@ Value shift(const Emitter& op, const ir::Node& node) {
   const DType type = node.inputs[0]->type.dtype();
   // ONNX Runtime pads nothing of 16 bits.
   const bool widens = bits_of(type) == 16;
-  const Value x = widens ? op.cast(node.inputs[0], f32) : node.inputs[0], axis = op.list({node.get<int64_t>("axis")});
-  const Value padded = op("Pad", {x, op.list({before, after}), nullptr, axis});
-  const Value moved = op("Slice", {padded, op.list({after}), op.list({by > 0 ? -by : INT64_MAX}), axis});
+  Value x = widens ? op.cast(node.inputs[0], f32) : node.inputs[0], axis = op.list({node.get<int64_t>("axis")});
+  Value padded = op("Pad", {x, op.list({before, after}), nullptr, axis});
+  Value moved = op("Slice", {padded, op.list({after}), op.list({by > 0 ? -by : INT64_MAX}), axis});
   return widens ? op.cast(moved, type) : moved;
 }
 
 /// ONNX has no assertion, but Gather reports an index out of range.
 Value expect(const Emitter& op, const ir::Node& node) {
-  const Value differs = op.cast(op("Not", {op("Equal", {node.inputs[1], node.inputs[2]})}), DType::int64);
+  Value differs = op.cast(op("Not", {op("Equal", {node.inputs[1], node.inputs[2]})}), DType::int64);
   return op("BitwiseOr", {node.inputs[0], op("Gather", {op.list({0}, node.inputs[0]->type.dtype()), differs})});
 }
 

@@ -135,6 +135,12 @@ TEST(QuantTensor, KeepsItsTypeInAFile) {
                "the metadata of the input 'b' is wrong: qint(5)[6] is not stored as uint32[6]");
 }
 
+TEST(QuantTensor, StaysPackedAsAWeight) {
+  const Bodies weights = named("weights", Bodies::pack({0, {1, 2, 3}, 4}));
+  const auto scale = [&](const Floats& x) { return x * weights[&Body::x] + weights[&Body::y]; };
+  EXPECT_EQ(words_in(saved_and_loaded(trace(scale, Floats{1, 2, 3})).weight("weights")), words_in(weights));
+}
+
 TEST(QuantTensor, FusesItsCodecsIntoOneKernel) {
   const auto move = [](const Bodies& b) { return b.with({{&Body::x, b[&Body::x] + b[&Body::y]}, {&Body::kind, 1}}); };
   const auto blend = [](const Tenths& a, const Tenths& b) -> Tenths { return a * 0.5 + b; };
@@ -175,7 +181,7 @@ Tensor<uint32_t> random_below(uint32_t end, const Shape& shape, std::mt19937& ge
 }
 
 TEST(QuantBits, CountsAndComparesAsIntegersDo) {
-  std::mt19937 generator(1);
+  std::mt19937 generator(1);  // NOLINT(bugprone-random-generator-seed): runs must repeat
   const Tensor<uint32_t> cells = random_below(2, {6, 3, 45}, generator);
   const auto compare = [](const Cells& bits) {
     quant::Count count = bits[0] + (bits[1] ^ ~bits[2]);
@@ -195,7 +201,7 @@ TEST(QuantBits, CountsAndComparesAsIntegersDo) {
 
 template <class Q>
 void expect_shifts(int64_t columns) {
-  std::mt19937 generator(2);
+  std::mt19937 generator(2);  // NOLINT(bugprone-random-generator-seed): runs must repeat
   const Tensor<uint32_t> values = random_below(1U << Q::encoding.bits, {3, columns}, generator);
   const std::vector<std::pair<int, int>> moves{{0, 1}, {0, -2}, {1, 1}, {-1, -1}, {1, 32}, {1, -37}, {1, 500}};
   const auto move = [&](const Tensor<Q>& x) {
