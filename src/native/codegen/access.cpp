@@ -1,6 +1,8 @@
 // Loads and stores. The stride of a position along the lanes picks the instruction.
 #include <llvm/Analysis/VectorUtils.h>
 
+#include <algorithm>
+
 #include "native/codegen/values.h"
 #include "native/kernel/arithmetic.h"
 
@@ -25,7 +27,13 @@ Value* Values::address(const Buffer& buffer, Expr position) {
   // The elements of a tile differ in the constant alone, and so share one register for the rest.
   llvm::Type* element = memory_type(ir_.getContext(), buffer.type);
   const int64_t offset = constant_term(position);
-  Value* base = ir_.CreateGEP(element, frame_.buffer(buffer), (*this)(position - offset));
+  // A gather takes one base, and narrow indices if it is given nothing but them.
+  Terms spread = terms_of(position);
+  spread.erase(std::ranges::remove_if(spread, [](const Term& term) { return term.monomial->lanes == 1; }).begin(),
+               spread.end());
+  const Expr apart = sum_of(std::move(spread), 0);
+  Value* base = ir_.CreateGEP(element, frame_.buffer(buffer), (*this)(position - apart - offset));
+  if (!apart.is(0)) return ir_.CreateGEP(element, ir_.CreateGEP(element, base, ir_.getInt64(offset)), (*this)(apart));
   return offset == 0 ? base : ir_.CreateGEP(element, base, ir_.getInt64(offset));
 }
 
