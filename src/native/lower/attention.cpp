@@ -43,9 +43,17 @@ Lazy join_heads(Builder& b, Lazy x) {
   return reshape(b, transpose(b, x, std::array<int64_t, 4>{0, 2, 1, 3}), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
 }
 
-/// Query heads share the heads of keys and values in equal groups.
-Expr shared_head(Expr head, Lazy queries, Lazy shared) {
-  return floor_div(head, floor_div(queries.dim(1), shared.dim(1)));
+/// Query heads share the heads of keys in equal groups. With a group's rows stacked, it reads its keys once.
+Lazy in_groups(Builder& b, Lazy x, Expr groups) {
+  return groups == x.dim(1) ? x : reshape(b, x, {x.dim(0), groups, floor_div(x.dim(1), groups) * x.dim(2), x.dim(3)});
+}
+
+Lazy times_shared(Builder& b, Lazy x, Lazy shared) {
+  return reshape(b, matmul(b, in_groups(b, x, shared.dim(1)), shared), with(x.shape(), 3, shared.dim(3)));
+}
+
+Lazy first_positions(Builder& b, Lazy x, Expr count) {
+  return b.map(with(x.shape(), 2, count), [&](Indices at) { return x(at); });
 }
 
 /// Of each query with the first `count` keys.
@@ -54,19 +62,12 @@ Lazy scores_of(const Call& c, const Operands& x, Expr count) {
   require_shape(c.b, x.value, "the value", with(x.key.shape(), 3, kAnySize));
   const Expr given = real_constant(x.query.type(), c.real("scale", 0));
   const Expr scale = select(equal(given, 0), 1 / sqrt(cast(given->type, x.query.dim(3))), given);
-  return c.b.map(with(x.query.shape(), 3, count), [&](Indices at) {
-    return scale * fold(Op::add, scale->type, {x.query.dim(3)}, [&](Indices k) {
-             return x.query(with(at, 3, k[0])) * x.key({at[0], shared_head(at[1], x.query, x.key), at[3], k[0]});
-           });
-  });
+  const Lazy keys = transpose(c.b, first_positions(c.b, x.key, count), std::array<int64_t, 4>{0, 1, 3, 2});
+  return each(c.b, times_shared(c.b, x.query, keys), [&](Expr product) { return product * scale; });
 }
 
 Lazy mix_values(Builder& b, Lazy weights, Lazy value) {
-  return b.map(with(weights.shape(), 3, value.dim(3)), [&](Indices at) {
-    return fold(Op::add, value.type(), {weights.dim(3)}, [&](Indices k) {
-      return weights(with(at, 3, k[0])) * value({at[0], shared_head(at[1], weights, value), k[0], at[3]});
-    });
-  });
+  return times_shared(b, weights, first_positions(b, value, weights.dim(3)));
 }
 
 Results flex_attention(const Call& c) {
@@ -309,7 +310,9 @@ Results group_query_attention(const Call& c) {
   });
   Lazy sink = c.integer("smooth_softmax", -1) == 1 ? filled(b, Exprs(4, 1), constant(scores.type(), 0)) : Lazy();
   if (c.has(11)) sink = reshape(b, c.shaped(11, "head_sink", {scores.dim(1)}), {1, scores.dim(1), 1, 1});
-  const Lazy weights = softmax(b, visible, 3, sink);
+  const Expr groups = x.key.dim(1);
+  if (sink) sink = in_groups(b, broadcast_to(b, sink, with(scores.shape(), 3, 1)), groups);
+  const Lazy weights = reshape(b, softmax(b, in_groups(b, visible, groups), 3, sink), scores.shape());
   return Lazies{join_heads(b, mix_values(b, weights, x.value)), x.key, x.value,
                 c.integer("qk_output", 0) == 2 ? weights : scores};
 }

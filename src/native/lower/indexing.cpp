@@ -126,6 +126,8 @@ Results pad(const Call& c) {
 struct Places {
   Exprs shape;
   std::function<Exprs(Indices)> source;
+  /// Whether the last index passes through unchanged.
+  bool has_rows = false;
 };
 
 Places slices_along_axis(Builder& b, Indices shape, size_t axis, Lazy given) {
@@ -192,11 +194,13 @@ Places slices_at_tuples(const Call& c) {
     const Lazy column = c.b.map(outer, [&](Indices at) { return tuples(concat(at, Exprs{i})); });
     columns.push_back(checked_indices(c.b, column, x.dim(batch + i)));
   }
-  return {concat(outer, Indices(x.shape()).subspan(batch + depth)), [=](Indices at) {
+  return {concat(outer, Indices(x.shape()).subspan(batch + depth)),
+          [=](Indices at) {
             Exprs picked;
             for (const Lazy column : columns) picked.push_back(column(at.first(outer.size())));
             return concat(at.first(batch), picked, at.subspan(outer.size()));
-          }};
+          },
+          batch + depth < x.rank()};
 }
 
 auto gather_from(Places (*places_of)(const Call&)) {
@@ -215,9 +219,10 @@ auto scatter_to(Places (*places_of)(const Call&)) {
     const Places places = places_of(c);
     const Lazy updates = c.shaped(2, "the updates", places.shape);
     const Table y(c.b, c[0]);
-    for_each_index(c.b, places.shape, [&](Indices at) {
-      const Exprs place = places.source(at);
-      y.set(place, reduction == 0 ? updates(at) : apply(combiner, cast(exact, y.get(place)), cast(exact, updates(at))));
+    (places.has_rows ? for_each_vector : for_each_index)(c.b, places.shape, [&](Indices at) {
+      y.update(places.source(at), [&](Expr old) {
+        return reduction == 0 ? updates(at) : apply(combiner, cast(exact, old), cast(exact, updates(at)));
+      });
     });
     return y.result();
   };
@@ -235,7 +240,7 @@ Results update_cache(const Call& c) {
   starts = is_circular ? each(c.b, starts, [&](Expr start) { return floor_mod(start, room); })
                        : checked_range(c.b, starts, room - length, "write index");
   const Table y(c.b, cache);
-  for_each_index(c.b, update.shape(), [&](Indices at) {
+  for_each_vector(c.b, update.shape(), [&](Indices at) {
     const Expr place = starts({at[0]}) + at[axis];
     y.set(with(at, axis, is_circular ? select(place < room, place, place - room) : place), update(at));
   });

@@ -3,6 +3,9 @@
 namespace clew::native {
 namespace {
 
+/// LLVM splits a vector that is too wide for the machine.
+constexpr int kLanes = 16;
+
 Block block_of(Builder& b, const std::function<void()>& build) {
   Builder::Scope scope;
   if (build) b.within(scope, build);
@@ -58,6 +61,27 @@ void repeat_while(Builder& b, const std::function<Expr()>& condition, const std:
 void for_each_index(Builder& b, const Exprs& extents, const std::function<void(Indices)>& body) {
   Exprs indices;
   if (!product_of(extents).is(0)) visit_from(b, extents, indices, body);
+}
+
+void for_each_vector(Builder& b, const Exprs& extents, const std::function<void(Indices)>& body) {
+  const Expr vectors = floor_div(extents.back(), kLanes), done = vectors * kLanes;
+  for_each_index(b, {extents.begin(), extents.end() - 1}, [&](Indices outer) {
+    for_each_index(b, {vectors}, [&](Indices at) { body(concat(outer, Exprs{at[0] * kLanes + lane(kLanes)})); });
+    for_each_index(b, {extents.back() - done}, [&](Indices at) { body(concat(outer, Exprs{done + at[0]})); });
+  });
+}
+
+void for_each_where(Builder& b, Expr count, const std::function<Expr(Expr)>& holds,
+                    const std::function<void(Expr)>& body) {
+  for_each_index(b, {ceil_div(count, kLanes)}, [&](Indices block) {
+    const Expr first = block[0] * kLanes, length = min(count - first, kLanes);
+    const Variable is_worth_a_look(b, boolean(true));
+    when(b, equal(length, kLanes),
+         [&] { is_worth_a_look.set(reduce_lanes(Op::max, holds(first + lane(kLanes)), kLanes)); });
+    when(b, is_worth_a_look.get(), [&] {
+      for_each_index(b, {length}, [&](Indices at) { when(b, holds(first + at[0]), [&] { body(first + at[0]); }); });
+    });
+  });
 }
 
 void when(Builder& b, Expr condition, const std::function<void()>& then, const std::function<void()>& otherwise) {

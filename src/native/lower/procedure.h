@@ -1,5 +1,5 @@
 // Step-by-step scalar code, for the operators that no formula describes: scatters, prefixes, sorts and searches.
-// It is neither fused nor vectorised, so whatever can be a map or a fold should be one, before or after.
+// It is not fused and seldom vectorised, so whatever can be a map or a fold should be one, before or after.
 #pragma once
 
 #include "native/lower/builder.h"
@@ -29,6 +29,10 @@ class Table {
   /// The element at this point, which later assignments leave alone.
   Expr get(const Exprs& indices) const;
   void set(const Exprs& indices, Expr value) const;
+  /// Sets an element to a function of what it holds.
+  void update(const Exprs& indices, const std::function<Expr(Expr)>& change) const {
+    set(indices, change(stored_(indices)));
+  }
   /// The contents, once nothing more will be set.
   Lazy result() const { return stored_; }
 
@@ -41,6 +45,11 @@ class Table {
 void repeat_while(Builder& b, const std::function<Expr()>& condition, const std::function<void()>& body);
 /// Visits a box of indices in row-major order.
 void for_each_index(Builder& b, const Exprs& extents, const std::function<void(Indices)>& body);
+/// As `for_each_index`, but the last index may be a vector. The body may only set elements that differ along that.
+void for_each_vector(Builder& b, const Exprs& extents, const std::function<void(Indices)>& body);
+/// Visits the positions below `count` at which a rare condition holds. It is also asked of vectors of positions.
+void for_each_where(Builder& b, Expr count, const std::function<Expr(Expr)>& holds,
+                    const std::function<void(Expr)>& body);
 void when(Builder& b, Expr condition, const std::function<void()>& then, const std::function<void()>& otherwise = {});
 
 }  // namespace clew::native

@@ -70,11 +70,10 @@ Lazy top_positions(Builder& b, Lazy x, size_t axis, Expr k, bool wants_largest) 
     row.assign(at.begin(), at.end());
     best.fill(k);
     const Variable worst(b, key(best.at(0)));
-    for_each_index(b, {x.dim(axis) - k}, [&](Indices rest) {
-      when(b, key(k + rest[0]) < worst.get(), [&] {
-        best.replace_top(k + rest[0]);
-        worst.set(key(best.at(0)));
-      });
+    const auto is_better = [&](Expr rest) { return key(k + rest) < worst.get(); };
+    for_each_where(b, x.dim(axis) - k, is_better, [&](Expr rest) {
+      best.replace_top(k + rest);
+      worst.set(key(best.at(0)));
     });
     best.drain();
     for_each_index(b, {k}, [&](Indices rank) { positions.set(with(at, axis, rank[0]), best.at(rank[0])); });
