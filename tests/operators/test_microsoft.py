@@ -1,6 +1,7 @@
 """The operators of com.microsoft against ONNX Runtime, which defines them."""
 
 import numpy as np
+from onnx import TensorProto, helper
 
 from single_node import Node, normal, whole, wrong_answers
 
@@ -124,7 +125,12 @@ def test_group_query_attention(tmp_path):
 
 def test_gather_block_quantized(tmp_path):
     data, indices = whole(0, 256, 7, 32, dtype=np.uint8), whole(-7, 7, 2, 3)
+    nibbles = whole(-8, 8, 32, 7).astype(helper.tensor_dtype_to_np_dtype(TensorProto.INT4))
+    scales, points = normal(2, 7), nibbles[:2]
+    decoded = (np.float32(nibbles) - np.float32(points).repeat(16, 0)) * scales.repeat(16, 0)
+    across = {"block_size": 16, "gather_axis": 1, "quantize_axis": 0}
     nodes = [
+        node("GatherBlockQuantized", nibbles, indices, scales, points, expect=[decoded[:, indices]], **across),
         node("GatherBlockQuantized", data, indices, normal(7, 4), block_size=16),
         node("GatherBlockQuantized", data, indices, normal(7, 4), data[:, :2], block_size=16),
         node("GatherBlockQuantized", data, indices, normal(7, 2), data[:, :2], block_size=16, bits=8),

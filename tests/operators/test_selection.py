@@ -54,7 +54,15 @@ def test_scatters(tmp_path):
     cache = np.int8([[1, 2, 3], [4, 5, 6]])
     nodes += [
         Node("ScatterND", x, tuples[:, :0], normal(2, 0, 19), expect=[x]),
-        Node("TensorScatter", x, -x[..., :18], [18] * 5, axis=2, mode="circular", expect=[np.dstack([-x[..., 1:18], x[..., 17:18], -x[..., :1]])]),
+        Node(
+            "TensorScatter",
+            x,
+            -x[..., :18],
+            [18] * 5,
+            axis=2,
+            mode="circular",
+            expect=[np.dstack([-x[..., 1:18], x[..., 17:18], -x[..., :1]])],
+        ),
         Node("ScatterElements", [False, True], [0, 1], [True, False], reduction="add", expect=[[True, True]]),
         Node("ScatterElements", np.float16([1, 2]), [1], np.float16([3]), reduction="mul", expect=[np.float16([1, 6])]),
         Node(

@@ -23,9 +23,9 @@ struct Call {
   int64_t integer(std::string_view name, int64_t otherwise) const { return node.get<int64_t>(name, otherwise); }
   bool flag(std::string_view name, bool otherwise = false) const { return integer(name, otherwise ? 1 : 0) != 0; }
   float real(std::string_view name, float otherwise) const { return node.get<float>(name, otherwise); }
-  std::string text(std::string_view name, std::string otherwise) const { return node.get(name, std::move(otherwise)); }
-  std::vector<int64_t> integers(std::string_view name, std::vector<int64_t> otherwise = {}) const {
-    return node.get(name, std::move(otherwise));
+  std::string text(std::string_view name, const std::string& otherwise) const { return node.get(name, otherwise); }
+  std::vector<int64_t> integers(std::string_view name, const std::vector<int64_t>& otherwise = {}) const {
+    return node.get(name, otherwise);
   }
   /// The attribute "axis", as a position.
   size_t axis(int64_t otherwise, size_t rank) const;
