@@ -46,7 +46,7 @@ def forest(rng, prefix, targets, splits, *, apart=False):
 
 def test_they_match_onnxruntime(tmp_path):
     rng = np.random.default_rng(0)
-    whole = rng.integers(-3, 4, (70, FEATURES))
+    whole = rng.integers(-3, 4, (300, FEATURES))
     real = np.float32(whole)
     holed = np.where(rng.random(real.shape) < 0.1, np.float32("nan"), real)
     holed[0, :2] = np.inf, -np.inf

@@ -16,8 +16,8 @@ namespace {
 using enum DType;
 using Mode = Forest::Mode;
 
-/// Deeper forests take their steps in a loop, so many at a time, until every walk has ended.
-constexpr int64_t kMaxWrittenOut = 16, kStepsInATrip = 8;
+/// Deep trees take a few steps each in turn, so that their loads overlap, for so many rows at a time.
+constexpr int64_t kStepsInATrip = 2, kRowsAtATime = 256;
 /// A vector of trees picks its tests from a whole level, and its features from a whole row, while that beats gathering.
 constexpr int64_t kMaxShallow = 6, kMaxPickedFeatures = 32, kTreesInAVector = 16;
 constexpr int64_t kMaxTargets = 1 << 20, kMaxTableSize = 1 << 29;
@@ -37,11 +37,11 @@ double bound_of(const Forest::Node& node, DType type) {
 }
 
 /// The one of `count` values whose number has these bits, the highest first.
-Expr pick(Indices bits, int64_t count, const std::function<Expr(int64_t)>& value, int64_t first = 0) {
+Expr pick_by_bits(Indices bits, int64_t count, const std::function<Expr(int64_t)>& value, int64_t first = 0) {
   if (bits.empty()) return value(first);
   const int64_t second = first + (int64_t{1} << (bits.size() - 1));
-  const Expr low = pick(bits.subspan(1), count, value, first);
-  return second < count ? select(bits[0], pick(bits.subspan(1), count, value, second), low) : low;
+  const Expr low = pick_by_bits(bits.subspan(1), count, value, first);
+  return second < count ? select(bits[0], pick_by_bits(bits.subspan(1), count, value, second), low) : low;
 }
 
 /// The nodes' tests in one form, in which a walk goes to the first of two children if the test passes.
@@ -75,7 +75,7 @@ class Tests {
     Exprs bits;
     for (int64_t bit = feature_bits_; bit-- > 0;) bits.push_back(is_set(int64_t{1} << bit));
     const Expr value = is_in_vector && features_ <= kMaxPickedFeatures
-                           ? pick(bits, features_, [&](int64_t feature) { return x_({row, feature}); })
+                           ? pick_by_bits(bits, features_, [&](int64_t feature) { return x_({row, feature}); })
                            : x_({row, cast(int64, code & ((int64_t{1} << feature_bits_) - 1))});
     return select(has(kIsEquality), equal(value, bound), value <= bound) | (has(kMissingPasses) & is_nan(value));
   }
@@ -97,9 +97,10 @@ class Tests {
   int64_t features_ = 0, feature_bits_ = 0, used_flags_ = 0;
 };
 
-/// Where the walks end: for each row and tree, a position in `nodes`.
+/// Where the walks end.
 struct Leaves {
-  Lazy slots;
+  /// For each of a range of rows and each tree, a position in `nodes`.
+  std::function<Lazy(Expr first, Expr rows)> slots;
   std::vector<size_t> nodes;
 };
 
@@ -110,7 +111,7 @@ Lazy integers(Builder& b, const std::vector<int64_t>& values, DType narrowest) {
 }
 
 /// Fills the trees out to their full depth, and lays the same node of each next to one another.
-Leaves walk_levels(Builder& b, const Forest& forest, const Tests& tests, std::vector<size_t> nodes, Expr rows) {
+Leaves walk_levels(Builder& b, const Forest& forest, const Tests& tests, std::vector<size_t> nodes) {
   const auto trees = std::ssize(nodes);
   const int64_t inner = ((int64_t{1} << forest.depth) - 1) * trees;
   std::vector<int64_t> codes;
@@ -125,25 +126,28 @@ Leaves walk_levels(Builder& b, const Forest& forest, const Tests& tests, std::ve
           node.mode == Mode::leaf ? nodes[i] : Tests::children(node)[side];
   }
   const Lazy code_at = integers(b, codes, uint8), bound_at = tests.bounds(b, bounds);
-  const Lazy slots = b.map({rows, trees}, [&](Indices at) {
+  const auto walk = [=, depth = forest.depth](Expr row, Expr tree) {
     Exprs turns;
-    Expr slot = cast(int32, at[1]);
-    for (int64_t width = 1; std::ssize(turns) < forest.depth; width *= 2) {
+    Expr slot = cast(int32, tree);
+    for (int64_t width = 1; std::ssize(turns) < depth; width *= 2) {
       const auto here = [&](Lazy values) {
-        return pick(turns, width, [&](int64_t node) { return values({(width - 1 + node) * trees + at[1]}); });
+        return pick_by_bits(turns, width, [&](int64_t node) { return values({(width - 1 + node) * trees + tree}); });
       };
-      turns.push_back(~tests.passes(at[0], here(code_at), here(bound_at), true));
-      slot = select(turns.back(), slot + (trees << (forest.depth - std::ssize(turns))), slot);
+      turns.push_back(~tests.passes(row, here(code_at), here(bound_at), true));
+      slot = select(turns.back(), slot + (trees << (depth - std::ssize(turns))), slot);
     }
     return slot;
-  });
+  };
+  const auto slots = [=, &b](Expr first, Expr rows) {
+    return b.map({rows, trees}, [&](Indices at) { return walk(first + at[0], at[1]); });
+  };
   return {slots, {nodes.begin() + inner, nodes.end()}};
 }
 
 /// The roots have the first slots, and two children have slots side by side. Above its code, a slot's word holds the
 /// second child.
-Leaves walk_links(Builder& b, const Forest& forest, const Tests& tests, std::vector<size_t> nodes, Expr rows) {
-  const Exprs shape{rows, nodes.size()};
+Leaves walk_links(Builder& b, const Forest& forest, const Tests& tests, std::vector<size_t> nodes) {
+  const Expr trees = nodes.size();
   std::vector<int64_t> second_child(forest.nodes.size()), words;
   Numbers bounds;
   for (int64_t slot = 0; slot < std::ssize(nodes); ++slot) {
@@ -157,27 +161,28 @@ Leaves walk_links(Builder& b, const Forest& forest, const Tests& tests, std::vec
     bounds.push_back(tests.bound(node));
   }
   const Lazy word_at = integers(b, words, tests.code_bits() < 32 ? int32 : int64), bound_at = tests.bounds(b, bounds);
-  const auto walk = [&](int64_t steps, const Builder::Formula& start) {
-    return b.map(shape, [&](Indices at) {
-      Expr slot = start(at);
-      for (int64_t i = 0; i < steps; ++i) {
-        const Expr word = word_at({cast(int64, slot)});
-        const Expr passes = tests.passes(at[0], word, bound_at({cast(int64, slot)}), false);
-        slot = apply(Op::sub, word >> tests.code_bits(), cast(word->type, passes));
-      }
-      return cast(int32, slot);
-    });
+  const auto walk = [=](Expr row, Expr slot, int64_t steps) {
+    for (int64_t i = 0; i < steps; ++i) {
+      const Expr word = word_at({cast(int64, slot)});
+      const Expr passes = tests.passes(row, word, bound_at({cast(int64, slot)}), false);
+      slot = apply(Op::sub, word >> tests.code_bits(), cast(word->type, passes));
+    }
+    return cast(int32, slot);
   };
-  const Lazy slots = walk(std::min(forest.depth, kMaxWrittenOut), [](Indices at) { return at[1]; });
-  if (forest.depth <= kMaxWrittenOut) return {slots, nodes};
-  const auto trip = [&](Expr /*counter*/, const Lazies& state) {
-    const Lazy next = walk(kStepsInATrip, state[0]);
-    const Lazy moved =
-        fold_axes(b, Op::max, shape, {true, true}, int32, [&](Indices at) { return next(at) ^ state[0](at); });
-    return Trip{b.only_element(moved, "a flag") > 0, {next}};
+  const auto slots = [=, &b, depth = forest.depth](Expr first, Expr rows) {
+    const Exprs shape{rows, trees};
+    const Lazy start =
+        b.map(shape, [&](Indices at) { return walk(first + at[0], at[1], std::min(depth, kStepsInATrip)); });
+    if (depth <= kStepsInATrip) return start;
+    const auto trip = [&](Expr /*counter*/, const Lazies& state) {
+      const Lazy next = b.map(shape, [&](Indices at) { return walk(first + at[0], state[0](at), kStepsInATrip); });
+      const Lazy moved =
+          fold_axes(b, Op::max, shape, {true, true}, int32, [&](Indices at) { return next(at) ^ state[0](at); });
+      return Trip{b.only_element(moved, "a flag") > 0, {next}};
+    };
+    return lower_loop(b, (depth - 1) / kStepsInATrip, native::boolean(true), {start}, trip)[0];
   };
-  const Expr trips = ceil_div(forest.depth - kMaxWrittenOut, kStepsInATrip);
-  return {lower_loop(b, trips, native::boolean(true), {slots}, trip)[0], nodes};
+  return {slots, nodes};
 }
 
 /// For each row and target. A target that no leaf gives to has 0.
@@ -203,7 +208,7 @@ Lazy scores_of(const Call& c, Forest forest, int64_t targets, Aggregate aggregat
     roots.insert(roots.end(), group.begin(), group.end());
   }
   forest.nodes.emplace_back();
-  const Leaves leaves = (is_shallow ? walk_levels : walk_links)(c.b, forest, Tests(c.b, forest, x), roots, x.dim(0));
+  const Leaves leaves = (is_shallow ? walk_levels : walk_links)(c.b, forest, Tests(c.b, forest, x), roots);
 
   const Op op = aggregate == Aggregate::min ? Op::min : aggregate == Aggregate::max ? Op::max : Op::add;
   const Expr nothing = identity_of(op, type);
@@ -215,14 +220,24 @@ Lazy scores_of(const Call& c, Forest forest, int64_t targets, Aggregate aggregat
     }
   }
   const Lazy weight_at = table(c.b, "", weights, {std::ssize(leaves.nodes), width}, type);
-  return c.b.map({x.dim(0), targets}, [&](Indices at) {
-    const Expr total = fold(op, type, {trees}, [&](Indices tree) {
-      const Expr slot = cast(int64, leaves.slots({at[0], are_apart ? at[1] * trees + tree[0] : tree[0]}));
-      return weight_at({slot, at[1]});
+  const auto scores = [&](Expr first, Expr rows) {
+    const Lazy slots = leaves.slots(first, rows);
+    return c.b.map({rows, targets}, [&](Indices at) {
+      const Expr total = fold(op, type, {trees}, [&](Indices tree) {
+        return weight_at({cast(int64, slots({at[0], are_apart ? at[1] * trees + tree[0] : tree[0]})), at[1]});
+      });
+      if (op != Op::add) return select(equal(total, nothing), 0, total);
+      return aggregate == Aggregate::sum ? total : total / std::max<size_t>(forest.roots.size(), 1);
     });
-    if (op != Op::add) return select(equal(total, nothing), 0, total);
-    return aggregate == Aggregate::sum ? total : total / std::max<size_t>(forest.roots.size(), 1);
-  });
+  };
+  if (is_shallow || c.b.holds(x.dim(0) <= kRowsAtATime)) return scores(0, x.dim(0));
+  const auto trip = [&](Expr counter, const Lazies& done) {
+    const Expr first = counter * kRowsAtATime, rows = c.b.as_size(min(x.dim(0) - first, kRowsAtATime));
+    return Trip{native::boolean(true), {concatenate(c.b, {done[0], scores(first, rows)}, 0)}};
+  };
+  const Lazy none = c.b.map({0, targets}, [&](Indices /*at*/) { return nothing; });
+  const Lazy all = lower_loop(c.b, ceil_div(x.dim(0), kRowsAtATime), native::boolean(true), {none}, trip)[0];
+  return c.b.map({x.dim(0), targets}, all);
 }
 
 Lazy plus_base(Builder& b, Lazy scores, const Numbers& base) {
