@@ -105,6 +105,27 @@ TEST(Quantized, IntegerProductsAgreeWithOnnxRuntime) {
                                            ramp({6}, 1), integers({6}, {0, 99, -99, 5000, -5000, 1}, int32)}));
 }
 
+TEST(Quantized, IntegerProductsTakeEitherSignAndAZeroPointForEachRow) {
+  for (const auto& [left, right] : {std::pair(uint8, int8), {int8, uint8}, {int8, int8}}) {
+    const Native model(
+        fmt::format("({0}[m, k] a, {1}[k, n] w, {0}[m] za, {1}[n] zw) => (int32[m, n] y) {{"
+                    " y = MatMulInteger(a, w, za, zw) }}",
+                    name_of(left), name_of(right)));
+    for (const int64_t k : {0, 3, 64, 70}) {
+      const Array a = random_bytes(left, {13, k}), w = random_bytes(right, {k, 19});
+      const Array za = random_bytes(left, {13}), zw = random_bytes(right, {19}), y = model.first({a, w, za, zw});
+      for (int64_t i = 0; i < y.size(); ++i) {
+        const int64_t row = i / 19, column = i % 19;
+        int64_t sum = 0;
+        for (int64_t j = 0; j < k; ++j)
+          sum += (a.integer_at(row * k + j) - za.integer_at(row)) *
+                 (w.integer_at(j * 19 + column) - zw.integer_at(column));
+        ASSERT_EQ(y.integer_at(i), sum) << name_of(left) << " " << name_of(right) << " " << k;
+      }
+    }
+  }
+}
+
 TEST(Quantized, ScalesThatDoNotFitAreRefused) {
   const auto dequantize = [](int block) {
     return Native(

@@ -35,6 +35,7 @@ class EntryEmitter {
     function_ = llvm::Function::Create(type, llvm::Function::ExternalLinkage, kEntryName, module_);
     ir_.SetInsertPoint(llvm::BasicBlock::Create(ir_.getContext(), "", function_));
     context_ = function_->getArg(0);
+    stop_ = pointer_at(context_, offsetof(clew_context, stop));
     slots_ = pointer_at(context_, offsetof(clew_context, slots));
     ir_.CreateStore(integer_at(context_, offsetof(clew_context, workers)), variable(program_.workers));
     ir_.CreateStore(integer_at(context_, offsetof(clew_context, entropy)), variable(program_.entropy));
@@ -170,7 +171,7 @@ class EntryEmitter {
     ir_.SetInsertPoint(head);
     values_.branch(evaluate(s.condition), [&] {
       if (s.can_stop) {
-        Value* stop = ir_.CreateLoad(ir_.getInt32Ty(), pointer_at(context_, offsetof(clew_context, stop)), true);
+        Value* stop = ir_.CreateLoad(ir_.getInt32Ty(), stop_, true);
         values_.branch(ir_.CreateIsNotNull(stop), [&] { ir_.CreateRet(ir_.getInt32(CLEW_STOPPED)); }, {}, true);
       }
       emit(s.body);
@@ -283,7 +284,7 @@ class EntryEmitter {
   KernelOutliner outliner_;
   Values values_;
   llvm::Function* function_ = nullptr;
-  Value *context_ = nullptr, *slots_ = nullptr;
+  Value *context_ = nullptr, *slots_ = nullptr, *stop_ = nullptr;
   std::unordered_map<Expr, Value*> symbols_;
   std::unordered_map<const Buffer*, Value*> homes_;
   std::map<std::pair<int, size_t>, llvm::AllocaInst*> scratch_;

@@ -137,8 +137,11 @@ void Values::emit_reductions(Indices roots, Indices prefetches) {
       emit_reductions(bodies);
       if (bodies.size() <= kMaxInStep) emit_in_step(bodies);
       for (size_t i = 0; i < together.size(); ++i) {
-        const Expr e = together[i];
-        sums[i] = emit_operation(ir_, e->combiner(), e->type, {sums[i], (*this)(e->args[0])});
+        const Expr e = together[i], body = bodies[i];
+        const bool adds_itself = e->combiner() == Op::add && body->op == Op::dot_bytes && body->args[0].is(0);
+        sums[i] = adds_itself
+                      ? emit_dot_bytes(ir_, sums[i], widened(body->args[1], e->lanes), widened(body->args[2], e->lanes))
+                      : emit_operation(ir_, e->combiner(), e->type, {sums[i], (*this)(body)});
       }
       return sums;
     };

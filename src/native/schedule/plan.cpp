@@ -129,7 +129,8 @@ class TileModel {
       const Expr body = reduction->args[0];
       accumulators_[side(reduction)] += 1;
       // A product is fused with its sum.
-      operations_[side(body)] += reduction->combiner() == Op::add && body->op == Op::mul ? 0 : 1;
+      const bool is_product = body->op == Op::mul || body->op == Op::dot_bytes;
+      operations_[side(body)] += reduction->combiner() == Op::add && is_product ? 0 : 1;
       visit({&body, 1}, [&](Expr e) {
         const bool varies = std::ranges::any_of(reduction->reduced_axes(), [&](Expr axis) { return e.uses(axis); });
         if (varies) (e->op == Op::load ? loads_ : operations_)[side(e)] += e->op == Op::load ? 1 : cost_of(e);

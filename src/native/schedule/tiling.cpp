@@ -82,7 +82,8 @@ class Tiler {
     Rewriter spreader([&](Expr e, Rewriter& /*self*/) -> Expr {
       if (e->op != Op::reduce) return e->has_reduce ? Expr() : e;
       // A large tile has no registers left for a second set of sums.
-      const bool is_large = plan.row_axis && plan.vector_axis && e->args[0]->op == Op::mul;
+      const bool is_large =
+          plan.row_axis && plan.vector_axis && (e->args[0]->op == Op::mul || e->args[0]->op == Op::dot_bytes);
       return (is_large || !plan.streamed.empty() ? spread : spread_in_blocks)(e, plan.vector_axis ? 1 : plan.lanes,
                                                                               plan.ways);
     });
