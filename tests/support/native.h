@@ -8,7 +8,7 @@ namespace clew::test {
 
 class Native {
  public:
-  explicit Native(std::string_view graph, int opset = 21, CompileOptions options = {.fallback = false})
+  explicit Native(std::string_view graph, int opset = 21, const CompileOptions& options = {.fallback = false})
       : model_(model_of(graph, opset)), code_(engine::compile(model_, options)) {}
 
   std::vector<Datum> operator()(const std::vector<Datum>& inputs) const {
