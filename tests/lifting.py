@@ -15,11 +15,11 @@ def cache_entry(name: str) -> str:
     return str(re.findall(rf"^{name}:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)[0])
 
 
-def build(project: Path) -> Path:
-    """Builds a CMake project against this build of Clew, and returns its build folder."""
+def build(project: Path, package: Path = BUILD) -> Path:
+    """Builds a CMake project against the Clew whose clewConfig.cmake is in `package`, and returns its build folder."""
     cmake, folder = Path(cache_entry("CMAKE_COMMAND")), project / "build"
     settings = {
-        "clew_DIR": BUILD,
+        "clew_DIR": package,
         "CMAKE_MAKE_PROGRAM": cache_entry("CMAKE_MAKE_PROGRAM"),
         "CMAKE_CXX_COMPILER": cache_entry("CMAKE_CXX_COMPILER"),
         "CMAKE_CXX_COMPILER_LAUNCHER": f"{ROOT}/.env/bin/ccache;base_dir={project}",

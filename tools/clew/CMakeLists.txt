@@ -9,11 +9,3 @@ target_link_libraries(clew_cli PRIVATE clew clew_internal CLI11::CLI11 nlohmann_
 # Parsing arguments takes no time to speak of, while optimising CLI11 does.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS CLEW_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(svg.cpp PROPERTIES COMPILE_DEFINITIONS CLEW_DOT="${CLEW_DOT}")
-
-# Lets a project that `clew lift` wrote use this build, with -Dclew_DIR=build. Its linker must find the libraries
-# that Clew was built with, the C++ runtime among them, before any of the system's.
-get_target_property(fmt_library fmt::fmt LOCATION)
-cmake_path(GET fmt_library PARENT_PATH libraries)
-target_link_directories(clew INTERFACE $<BUILD_INTERFACE:${libraries}>)
-target_link_options(clew INTERFACE "$<BUILD_INTERFACE:LINKER:SHELL:-rpath-link ${libraries}>")
-export(TARGETS clew NAMESPACE clew:: FILE ${PROJECT_BINARY_DIR}/clewConfig.cmake)
