@@ -3,26 +3,14 @@
 #include "frontend/bodies.h"
 #include "frontend/location.h"
 #include "frontend/quant/carrier.h"
+#include "ir/retype.h"
 #include "ir/splice.h"
-#include "ir/walk.h"
 #include "types/lattice.h"
 
 namespace clew::detail {
 namespace {
 
 constexpr const char* function_domain = "local";
-
-/// Other calls may share the body, with other sizes.
-void forget_shapes(ir::Graph& body) {
-  ir::for_each_graph(body, [](ir::Graph& graph) {
-    for (ir::Value* input : graph.inputs) input->type = without_shapes(input->type);
-    for (const auto& node : graph.nodes) {
-      for (ir::Value* output : node->outputs) {
-        if (output) output->type = without_shapes(output->type);
-      }
-    }
-  });
-}
 
 /// A model that only calls `body`. Splicing it in stores the body unless an equal one is there already.
 ir::Model call_of(const std::string& name, std::unique_ptr<ir::Graph> body, Location where) {
@@ -53,7 +41,8 @@ std::vector<Value> call_with_words(const std::string& name, const std::vector<Va
   }
   std::vector<Type> types;
   for (const ir::Value* output : graph->outputs) types.push_back(output->type);
-  forget_shapes(*graph);
+  // Other calls may share the body, with other sizes.
+  ir::weaken_types(*graph, without_shapes);
   const std::vector<ir::Value*> outputs =
       ir::splice(call_of(name, std::move(graph), where), tracer->graph(), inputs, tracer->model().functions);
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i]->type = types[i];

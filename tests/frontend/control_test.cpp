@@ -111,9 +111,26 @@ TEST(Sequences, GrowInALoop) {
   const auto prefixes = [](Ints x) {
     const auto list = For(x.dim(0), Sequence<Ints>::empty(),
                           [&](Ints i, const Sequence<Ints>& s) { return op::SequenceInsert(s, x[slice(0, i + 1)]); });
-    return std::tuple(list, op::SequenceLength(list), op::SequenceAt(list, -1).shaped({"length"}));
+    return std::tuple(list, op::SequenceLength(list), op::SequenceAt(list, -1));
   };
   expect_gives({{Ints{4}, Ints{4, 5}}, 2, {4, 5}}, prefixes, Ints{4, 5});
+}
+
+TEST(Sequences, ThatStartEmptyTakeTheRankOfTheirItems) {
+  const auto stacked = [](Ints x) {
+    const auto list =
+        For(2, Sequence<Ints>::empty(), [&](Ints i, const Sequence<Ints>& s) { return op::SequenceInsert(s, x + i); });
+    return std::tuple(op::ConcatFromSequence(list, {.axis = 0, .new_axis = 1}),
+                      op::SequenceAt(op::SequenceInsert(Sequence<Ints>::empty(), x), 0));
+  };
+  expect_gives({{{4, 5}, {5, 6}}, {4, 5}}, stacked, Ints{4, 5});
+
+  const auto mixed = [](Ints x) {
+    const auto grow = [&](const Sequence<Ints>& s) { return op::SequenceInsert(op::SequenceInsert(s, x), x[0]); };
+    return op::SequenceAt(For(2, Sequence<Ints>::empty(), grow), -1);
+  };
+  EXPECT_FALSE(trace(mixed, Ints{4, 5}).outputs()[0].type.has_rank());
+  expect_equal(execute(mixed, Ints{4, 5}), Ints(4));
 }
 
 TEST(Sequences, AreMapped) {

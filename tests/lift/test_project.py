@@ -104,6 +104,14 @@ def test_source_reads_as_a_person_would_write_it(tmp_path):
 }""" in (tmp_path / "model.cpp").read_text()
 
 
+def test_a_rank_that_only_the_file_knows_is_kept(tmp_path):
+    graph = "(float[n,m] x) => (float[k] y, float[n,m] z) { y = Squeeze(x)  z = Neg(x) }"
+    onnx.save(Case("squeeze", graph, [], []).model(), tmp_path / "squeeze.onnx")
+    clew("lift", tmp_path / "squeeze.onnx", "-o", tmp_path)
+    source = (tmp_path / "model.cpp").read_text()
+    assert 'named("y", results.y.shaped({"k"})), named("z", results.z)' in source
+
+
 def test_existing_files_are_replaced_only_on_request(tmp_path):
     onnx.save(Case("negate", "(float x) => (float y) { y = Neg(x) }", [], []).model(), tmp_path / "negate.onnx")
     (tmp_path / "main.cpp").write_text("mine")

@@ -9,6 +9,7 @@
 #include "formats/operators/registry.h"
 #include "formats/operators/shape_rules.h"
 #include "ir/splice.h"
+#include "ir/walk.h"
 #include "quant/operators.h"
 #include "types/fail.h"
 #include "types/lattice.h"
@@ -61,6 +62,22 @@ Type type_by_schema(const ir::Node& node, const Schema& schema, const Parameter&
   return {};
 }
 
+bool is_empty_sequence(const ir::Value* value) {
+  return value && value->producer && value->producer->is("SequenceEmpty");
+}
+
+/// An empty sequence has items of any shape, so those that a body inserts are as good a start as any.
+Type filled_by(const ir::Graph& body, const ir::Value& sequence, Type otherwise) {
+  std::unordered_set<const ir::Value*> same{&sequence};
+  Type filled;
+  ir::for_each_node(body, [&](const ir::Node& node) {
+    if (filled || !same.contains(node.input(0))) return;
+    if (node.is("Identity")) same.insert(node.outputs[0]);
+    if (node.is("SequenceInsert") && node.inputs[1]->type.has_rank()) filled = Type::sequence(node.inputs[1]->type);
+  });
+  return filled ? filled : otherwise;
+}
+
 class Inference {
  public:
   /// With `regions_are_typed`, a region is looked into only if the types of its inputs change.
@@ -100,7 +117,11 @@ class Inference {
     if (auto fault = precondition_fault(node, *schema); !fault.empty()) throw Error(fault);
     if (node.is("If")) return branches(node);
     if (node.is("Loop")) return loop(node);
-    return apply(node, *schema);
+    Types types = apply(node, *schema);
+    if (node.is("SequenceInsert") && is_empty_sequence(node.inputs[0]) && node.inputs[1]->type.has_rank()) {
+      types[0] = Type::sequence(node.inputs[1]->type);
+    }
+    return types;
   }
 
   Types apply(const ir::Node& node, const Schema& schema) {
@@ -190,6 +211,12 @@ class Inference {
       const Type first = node.inputs[i]->type;
       const Type old = body.inputs[i]->type;
       inputs.push_back(resume && old && agree_but_for_shapes(first, old) ? either(first, old) : first);
+    }
+    if (std::ranges::any_of(node.inputs, is_empty_sequence)) {
+      infer_region(body, inputs);
+      for (size_t i = 2; i < inputs.size(); ++i) {
+        if (is_empty_sequence(node.inputs[i])) inputs[i] = filled_by(body, *body.inputs[i], inputs[i]);
+      }
     }
     for (Types before; before != inputs;) {
       before = inputs;

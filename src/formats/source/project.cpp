@@ -4,10 +4,13 @@
 
 #include "formats/cpp_text.h"
 #include "formats/files.h"
+#include "formats/schema.h"
 #include "formats/source/quantized.h"
 #include "formats/source/statements.h"
+#include "ir/retype.h"
 #include "ir/walk.h"
 #include "types/fail.h"
+#include "types/lattice.h"
 
 namespace clew::formats {
 namespace source {
@@ -96,6 +99,28 @@ add_executable(save_{name} main.cpp)
 target_link_libraries(save_{name} PRIVATE {name}_model)
 )";
 
+std::string spell_dims(Type tensor) {
+  std::vector<std::string> dims;
+  for (const Dim& dim : tensor.dims()) {
+    dims.push_back(dim.is_fixed() ? std::to_string(dim.size) : dim.name.empty() ? "Dim()" : cpp_string(dim.name));
+  }
+  return braced(dims);
+}
+
+/// For each output, a claim about its shape if only the file knows its rank, which ONNX's checker asks for.
+std::vector<std::string> shape_claims(const ir::Model& model) {
+  ir::Model bare = ir::clone(model);
+  ir::weaken_types(*bare.graph, without_shapes);
+  for (size_t i = 0; i < bare.graph->inputs.size(); ++i) bare.graph->inputs[i]->type = model.graph->inputs[i]->type;
+  infer(bare);
+  std::vector<std::string> claims;
+  for (const ir::Value* output : model.graph->outputs) {
+    const bool is_needed = output->type.has_rank() && !bare.graph->outputs[claims.size()]->type.has_rank();
+    claims.push_back(is_needed ? fmt::format(".shaped({})", spell_dims(output->type)) : "");
+  }
+  return claims;
+}
+
 class Project {
  public:
   Project(const ir::Model& model, std::string_view name) : model_(model), name_(Identifiers().claim(name, "network")) {
@@ -162,13 +187,7 @@ class Project {
     Type tensor = input.type;
     while (tensor.kind() == Type::Kind::sequence || tensor.kind() == Type::Kind::optional) tensor = tensor.element();
     if (!tensor.has_rank() && input.default_value) tensor = input.default_value.type();
-    if (tensor.has_rank()) {
-      std::vector<std::string> dims;
-      for (const Dim& dim : tensor.dims()) {
-        dims.push_back(dim.is_fixed() ? std::to_string(dim.size) : dim.name.empty() ? "Dim()" : cpp_string(dim.name));
-      }
-      arguments.push_back(braced(dims));
-    }
+    if (tensor.has_rank()) arguments.push_back(spell_dims(tensor));
     if (input.default_value) arguments.push_back(constants_.tensor(input.default_value, input.name));
     const std::string described = input.type.is_tensor() ? cpp_type(input.type.dtype()) : cpp_type(input.type);
     return fmt::format("Input<{}>{}", described, braced(arguments));
@@ -177,9 +196,10 @@ class Project {
   std::string spell_tracing() {
     std::vector<std::string> arguments{"weights"}, results, inputs{"traced"};
     arguments.insert(arguments.end(), parameters_.begin(), parameters_.end());
+    const std::vector<std::string> claims = shape_claims(model_);
     for (size_t i = 0; i < outputs_.size(); ++i) {
-      results.push_back(fmt::format("named({}, results{})", cpp_string(model_.output_names[i]),
-                                    outputs_.size() == 1 ? "" : '.' + outputs_[i]));
+      results.push_back(fmt::format("named({}, results{}{})", cpp_string(model_.output_names[i]),
+                                    outputs_.size() == 1 ? "" : '.' + outputs_[i], claims[i]));
     }
     for (const ir::Value* input : graph().inputs) inputs.push_back(describe_input(*input));
     std::string text = fmt::format(
