@@ -14,8 +14,9 @@ namespace clew::engine {
 /// Takes a snapshot of the model and its weights.
 std::shared_ptr<const ir::Runnable> compile(const ir::Model& model, const CompileOptions& options);
 
-/// As `compile`, but gives an earlier result again if the graph, the options and every weight are the same.
-std::shared_ptr<const ir::Runnable> compile_cached(const ir::Model& model, const CompileOptions& options);
+/// As `compile`, but gives an earlier result again if the graph, the options and every weight are the same. Native
+/// code is made for inputs of any sizes. No weight may be borrowed.
+std::shared_ptr<const ir::Runnable> compile_cached(ir::Model model, const CompileOptions& options);
 
 /// One eager call of an operator at its newest version.
 struct OperatorCall {

@@ -4,14 +4,22 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "engine/engine.h"
+#include "engine/backends.h"
 #include "engine/key.h"
+#include "formats/schema.h"
+#include "ir/retype.h"
 
 namespace clew::engine {
 namespace {
 
-/// An entry keeps its weights alive, so one graph whose weights keep changing may not fill the cache.
-constexpr size_t kMaxEntries = 64, kMaxOfOneGraph = 4;
+/// An entry keeps its weights alive, so one graph whose large weights keep changing may not fill the cache.
+constexpr size_t kMaxEntries = 64, kMaxOfOneLargeGraph = 4, kLargeBytes = 1 << 20;
+
+Type without_sizes(Type type) {
+  if (type.kind() == Type::Kind::sequence) return Type::sequence(without_sizes(type.element()));
+  if (type.kind() == Type::Kind::optional) return Type::optional(without_sizes(type.element()));
+  return type.has_rank() ? Type::tensor(type.element(), std::vector<Dim>(type.dims().size())) : type;
+}
 
 class Fingerprint {
  public:
@@ -69,9 +77,13 @@ bool is_unchanged(const Array& kept, const Array& now) { return kept.identity() 
 
 }  // namespace
 
-std::shared_ptr<const ir::Runnable> compile_cached(const ir::Model& model, const CompileOptions& options) {
+std::shared_ptr<const ir::Runnable> compile_cached(ir::Model model, const CompileOptions& options) {
   static std::mutex mutex;
   static std::list<Entry> recent;
+  // ONNX Runtime takes the shape of a loop's outputs from their types when it makes no trip.
+  const bool serves_any_sizes = options.backend == Backend::native;
+  // A size that host code read has become a constant, so types need not tell such graphs apart.
+  if (serves_any_sizes) ir::weaken_types(*model.graph, without_sizes);
   Fingerprint wanted(model, options);
   const auto has_same_graph = [&](const Entry& entry) { return entry.key == wanted.key.bytes(); };
   {
@@ -84,13 +96,16 @@ std::shared_ptr<const ir::Runnable> compile_cached(const ir::Model& model, const
       return found->runnable;
     }
   }
-  for (Array& weight : wanted.weights) weight = weight.snapshot();
-  auto runnable = compile(model, options);
+  if (serves_any_sizes) formats::infer(model);
+  auto runnable = compile_owned(std::move(model), options, false);
+  size_t bytes = 0;
+  for (const Array& weight : wanted.weights) bytes += weight.bytes();
+  const size_t most_of_graph = bytes > kLargeBytes ? kMaxOfOneLargeGraph : kMaxEntries;
 
   const std::scoped_lock lock(mutex);
   recent.push_front({wanted.key.bytes(), std::move(wanted.weights), runnable});
   size_t same = 0;
-  recent.remove_if([&](const Entry& entry) { return has_same_graph(entry) && ++same > kMaxOfOneGraph; });
+  recent.remove_if([&](const Entry& entry) { return has_same_graph(entry) && ++same > most_of_graph; });
   if (recent.size() > kMaxEntries) recent.pop_back();
   return runnable;
 }

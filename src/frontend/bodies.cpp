@@ -72,7 +72,7 @@ void Slices::add(const std::vector<Value>& slices) {
 
 void Slices::settle(std::span<const Type> inputs, const detail::Body& body) {
   if (has_trip_) return;
-  Tracer tracer(Tracer::Borrowed::keep);
+  Tracer tracer;
   std::vector<Value> values;
   for (const Type type : inputs) values.push_back(tracer.add_input(type));
   for (const Value& slice : body(values.data()).slices) columns_.push_back({slice.type(), {}});

@@ -54,8 +54,8 @@ std::vector<std::string> name_outputs(const NamedLeaves& outputs, ir::Names& nam
   return chosen;
 }
 
-ir::Model record_graph(const NamedLeaves& examples, const TracedBody& body, Tracer::Borrowed borrowed) {
-  Tracer tracer(borrowed);
+ir::Model record_graph(const NamedLeaves& examples, const TracedBody& body) {
+  Tracer tracer;
   ir::Names names;
   std::vector<Value> inputs;
   for (std::string& name : name_inputs(examples, names)) {
@@ -89,7 +89,7 @@ Value placeholder(std::string name, Type type, const std::vector<Dim>* dims, con
 
 Model record(const NamedLeaves& examples, const TracedBody& body) {
   frontend::Boundary boundary(examples);
-  return Model(boundary.annotate(record_graph(boundary.examples(), boundary.around(body), Tracer::Borrowed::copy)));
+  return Model(boundary.annotate(record_graph(boundary.examples(), boundary.around(body))));
 }
 
 std::vector<Value> record_and_run(const std::vector<Value>& arguments, const TracedBody& body) {
@@ -98,9 +98,9 @@ std::vector<Value> record_and_run(const std::vector<Value>& arguments, const Tra
   frontend::Boundary boundary({arguments, std::vector<std::string>(arguments.size())});
   NamedLeaves examples = boundary.examples();
   for (Value& example : examples.values) example = Value(inputs.emplace_back(example.datum({})));
-  const ir::Model model = record_graph(examples, boundary.around(body), Tracer::Borrowed::keep);
+  ir::Model model = record_graph(examples, boundary.around(body));
   std::vector<Datum> outputs(model.output_names.size());
-  engine::compile_cached(model, *frontend::eager_options())->run(inputs, outputs);
+  engine::compile_cached(std::move(model), *frontend::eager_options())->run(inputs, outputs);
   return boundary.results({outputs.begin(), outputs.end()});
 }
 

@@ -33,9 +33,7 @@ void fail_out_of_scope(const Symbol& symbol, Location where) {
           type);
 }
 
-Tracer::Tracer(Borrowed borrowed) : borrowed_(borrowed), frames_(1) {
-  open_.push_back({std::make_shared<const Scope>(), model_.graph.get()});
-}
+Tracer::Tracer() : frames_(1) { open_.push_back({std::make_shared<const Scope>(), model_.graph.get()}); }
 
 Tracer::Body::Body(Tracer& tracer, Kind kind, std::string description) : tracer_(tracer), kind_(kind) {
   const size_t depth = tracer.open_.size();
@@ -79,9 +77,10 @@ std::vector<ir::Value*> Tracer::use(std::span<const Value> values, Location wher
 ir::Value* Tracer::constant(const Array& array, std::string_view name, Frame& frame) {
   // Holding the array keeps its identity from passing to another.
   auto& [held, value] = frame.constants[array.identity()];
-  if (!value) {
+  // Host code may rewrite or free borrowed memory before the trace ends.
+  if (!value || (array.is_borrowed() && value->constant != array)) {
     held = array;
-    value = open_[frame.depth].graph->add_constant(borrowed_ == Borrowed::copy ? array.snapshot() : array);
+    value = open_[frame.depth].graph->add_constant(array.snapshot());
   }
   if (value->name.empty()) value->name = name;
   return value;

@@ -19,9 +19,7 @@ const std::shared_ptr<const CompileOptions>& eager_options();
 /// It is its thread's current tracer for as long as it lives.
 class Tracer {
  public:
-  /// Whether borrowed memory is copied as it is read, or left for each run to read.
-  enum class Borrowed : uint8_t { copy, keep };
-  explicit Tracer(Borrowed borrowed);
+  Tracer();
 
   /// Records into a new graph for as long as it lives.
   class Body {
@@ -93,7 +91,6 @@ class Tracer {
   void infer_last(Location where);
 
   ir::Model model_;
-  Borrowed borrowed_;
   bool has_old_versions_ = false;
   std::vector<Open> open_;
   std::vector<Frame> frames_;

@@ -1,6 +1,7 @@
 // Tracing, executing and compiling: names, weights and local functions.
 #include <thread>
 
+#include "engine/engine.h"
 #include "formats/files.h"
 #include "frontend/ways.h"
 #include "ir/graph.h"
@@ -73,6 +74,11 @@ TEST(Trace, SavesTheSameBytesEachTime) {
   EXPECT_EQ(formats::read_file(folder / "a").bytes, formats::read_file(folder / "b").bytes);
 }
 
+TEST(Trace, RemaindersOfWideIntegersAreExactEverywhere) {
+  const int64_t odd = (int64_t{1} << 53) + 1;
+  expect_gives({993, -993, 0}, [](Ints a, Ints b) { return a % b; }, Ints{odd, -odd, INT64_MIN}, Ints{1000, 1000, -1});
+}
+
 TEST(Trace, AnInputMayHaveADefault) {
   const auto model =
       trace([](Floats by, Floats x) { return x * by; }, Input<float>{"by", {}, 2}, Input<float>{"x", {1}});
@@ -101,6 +107,42 @@ TEST(Execute, NeverUsesStaleWeights) {
     memory[1] = 10;
     expect_equal(execute(layer, x), {5, 12});
     expect_equal(snapshot(x), {1, 2});
+  }
+}
+
+TEST(Execute, ReadsBorrowedMemoryAsItIsAtEachUse) {
+  const auto add_in_turn = [](Floats x) {
+    std::vector<float> scratch(1);
+    const Floats step = Floats::borrow({1}, scratch);
+    for (const float value : {1.F, 10.F, 100.F}) {
+      scratch[0] = value;
+      x = x + step;
+    }
+    return x;
+  };
+  expect_gives({111}, add_in_turn, Floats{0});
+}
+
+TEST(Execute, CompilesOnceForAllSizes) {
+  const Dense layer{{{1, 0}, {0, 2}}, {1, 1}};
+  const auto code_for = [&](int64_t rows) {
+    return engine::compile_cached(ir::clone(trace(layer, Floats::zeros({rows, 2})).ir()), {});
+  };
+  for (const int64_t rows : {1, 2, 7}) {
+    expect_equal(execute(layer, Floats::full({rows, 2}, 1)), Floats::zeros({rows, 1}) + Floats{2, 3});
+    EXPECT_EQ(code_for(rows), code_for(1));
+  }
+}
+
+TEST(Execute, FollowsSizesThatDecideTheGraph) {
+  const auto share = [](Floats x) { return op::Squeeze(x) / x.size(); };
+  expect_equal(execute(share, Floats{{2, 4}}), {1, 2});
+  expect_equal(execute(share, Floats{{3, 6, 9}}), {1, 2, 3});
+  expect_equal(execute(share, Floats{{4, 8}, {4, 8}}), {{1, 2}, {1, 2}});
+  const auto no_trips = [](Floats x) { return For(0, x, [](Floats y) { return ScanReturn{y, y * 2}; }).outputs; };
+  for (const Backend backend : {Backend::native, Backend::ort}) {
+    const UseBackend chosen(backend);
+    for (const int64_t n : {2, 3}) expect_equal(execute(no_trips, Floats::zeros({n})), Floats::zeros({0, n}));
   }
 }
 

@@ -7,6 +7,7 @@
 #include "formats/onnx/protos.h"
 #include "formats/operators/registry.h"
 #include "ir/names.h"
+#include "ir/walk.h"
 #include "quant/expand.h"
 #include "types/fail.h"
 #include "types/lattice.h"
@@ -43,6 +44,32 @@ void add_opsets(const Opsets& opsets, google::protobuf::RepeatedPtrField<onnx::O
     auto& import = *imports.Add();
     import.set_domain(domain);
     import.set_version(version);
+  }
+}
+
+/// ONNX Runtime computes this one in double, which loses the low bits of integers past 2^53.
+bool is_wide_remainder(const ir::Node& node) {
+  if (!node.is("Mod") || node.get<int64_t>("fmod") == 0) return false;
+  const DType dtype = node.inputs[0]->type.dtype();
+  return dtype == DType::int64 || dtype == DType::uint64;
+}
+
+bool has_wide_remainder(const ir::Graph& graph) {
+  bool found = false;
+  ir::for_each_node(graph, [&](const ir::Node& node) { found |= is_wide_remainder(node); });
+  return found;
+}
+
+/// As a - a / b * b.
+void spell_out_wide_remainders(ir::Graph& graph) {
+  for (auto& node : std::exchange(graph.nodes, {})) {
+    if (is_wide_remainder(*node)) {
+      ir::Value* quotient = graph.add_node("Div", node->inputs)->outputs[0];
+      node->inputs[1] = graph.add_node("Mul", {quotient, node->inputs[1]})->outputs[0];
+      node->op = "Sub";
+      node->attributes.clear();
+    }
+    graph.nodes.push_back(std::move(node));
   }
 }
 
@@ -316,6 +343,12 @@ Exported export_model(const ir::Model& model, int opset, Reader reader) {
     quant::expand(expanded);
     infer(expanded);
     return export_model(expanded, opset, reader);
+  }
+  if (has_wide_remainder(*model.graph)) {
+    ir::Model portable = ir::clone(model);
+    ir::for_each_graph(*portable.graph, spell_out_wide_remainders);
+    infer(portable);
+    return export_model(portable, opset, reader);
   }
   const Opsets opsets = choose_opsets(model, opset);
   Exported out;
