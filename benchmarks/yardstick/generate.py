@@ -5,13 +5,16 @@ from collections.abc import Collection
 from pathlib import Path
 
 from builder import Model
+from others import OTHERS
 from workloads import CLASSES
+
+FOLDERS = CLASSES | {f"other_{name}": workloads for name, workloads in OTHERS.items()}
 
 
 def write(out: Path, seed: int = 0, only: Collection[str] = ()) -> list[Path]:
     """Returns the folders. `only` names workloads or whole classes."""
     folders = []
-    for name, workloads in CLASSES.items():
+    for name, workloads in FOLDERS.items():
         for workload in workloads:
             if not only or name in only or workload.__name__ in only:
                 folders.append(out / name / workload.__name__)
@@ -21,7 +24,7 @@ def write(out: Path, seed: int = 0, only: Collection[str] = ()) -> list[Path]:
 
 
 if __name__ == "__main__":
-    names = [*CLASSES, *(workload.__name__ for workloads in CLASSES.values() for workload in workloads)]
+    names = [*FOLDERS, *(workload.__name__ for workloads in FOLDERS.values() for workload in workloads)]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
     parser.add_argument("--seed", type=int, default=0, help="of the weights and inputs")
