@@ -17,6 +17,21 @@ demo: all
 	build/examples/maze --save build/demo/maze.onnx
 	build/examples/mnist --save build/demo/lenet.onnx
 
+# `make example-NAME ARGS=...` runs an example. One that needs a published model depends on model-NAME.
+example-%: all
+	build/examples/$* $(ARGS)
+
+# Downloads PUBLISHED_NAME, a Hugging Face repository and some of its files, and links build/models/NAME to them.
+model-%: environment
+	@mkdir -p build/models
+	@folder=$$(.env/bin/python scripts/fetch_model.py $(PUBLISHED_$*)) && ln -sfn "$$folder" build/models/$*
+
+PUBLISHED_embed = sentence-transformers/all-MiniLM-L6-v2 model.safetensors vocab.txt
+example-embed test-models: model-embed
+
+PUBLISHED_chat = HuggingFaceTB/SmolLM2-135M-Instruct model.safetensors config.json tokenizer.json
+example-chat test-models: model-chat
+
 test: all
 	.env/bin/ctest --preset release --parallel
 	.env/bin/pytest

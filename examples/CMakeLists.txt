@@ -12,5 +12,6 @@ foreach(name life maze mnist particles)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE example_support)
-  target_compile_definitions(${name} PRIVATE EXAMPLE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/${name}")
+  target_compile_definitions(${name} PRIVATE EXAMPLE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/${name}"
+                                             MODEL_DIR="${PROJECT_SOURCE_DIR}/build/models/${name}")
 endforeach()
