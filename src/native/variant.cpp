@@ -1,7 +1,5 @@
 #include "native/variant.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <random>
 
@@ -10,12 +8,9 @@
 #include "native/codegen/compiler.h"
 #include "native/kernel/narrow.h"
 #include "native/lower/boundary.h"
-#include "native/lower/lower.h"
-#include "native/precompute.h"
+#include "native/pipeline.h"
 #include "native/runtime/guard.h"
 #include "native/runtime/parallel.h"
-#include "native/schedule/fusion.h"
-#include "native/schedule/schedule.h"
 #include "types/fail.h"
 
 namespace clew::native {
@@ -38,34 +33,26 @@ bool Variant::Port::accepts(const Datum& datum) const {
 
 Variant::Variant(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation,
                  const Host& host)
-    : workers_(host.threads > 0 ? host.threads : available_cores()) {
-  const ExprPool pool;
-  Program program{.target = host_target()};
-  const auto [fallbacks, input_forms, output_forms] = lower(graph, call, speculation, host, program);
+    : workers_(workers_for(host)) {
+  Scheduled scheduled(graph, call, speculation, host, host_target());
+  Program& program = scheduled.program;
+  const auto& [fallbacks, input_forms, output_forms] = scheduled.lowered;
+  is_random_ = scheduled.is_random;
 
-  std::vector<std::string> unsupported;
-  const auto describe = [&](int id) { return fmt::format("{}: {}", fallbacks[id].node, fallbacks[id].reason); };
+  const auto describe = [&](int id) { return scheduled.describe_fallback(id); };
   for_each_statement(program.body, [&](Statement& statement) {
-    if (const auto* assign = std::get_if<Assign>(&statement)) is_random_ |= assign->symbol == program.draws;
     const auto* s = std::get_if<External>(&statement);
     if (!s) return;
     ExternalNode& node = externals_[s->id] = {fallbacks[s->id].node,
                                               {s->operands.begin(), s->operands.end()},
                                               {s->results.begin(), s->results.end()},
                                               fallbacks[s->id].operands};
-    if (!host.fall_back) return unsupported.push_back(describe(s->id));
     try {
       node.runnable = host.fall_back(fallbacks[s->id].model);
     } catch (const Error& error) {
       fail("{}, and ONNX Runtime cannot run it either: {}", describe(s->id), error.what());
     }
   });
-  if (!unsupported.empty())
-    fail("fallback is off, and these nodes cannot run natively:\n  {}", fmt::join(unsupported, "\n  "));
-
-  inline_stages(program);
-  precompute_constants(program, workers_);
-  schedule(program, host.profile);
   report_ = Report(program, describe);
   ObjectCode object = compile_program(program);
   code_ = load_code(object.bytes);

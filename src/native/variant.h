@@ -14,7 +14,7 @@ namespace clew::native {
 
 class Variant {
  public:
-  /// The whole pipeline: lowers, schedules, compiles and loads.
+  /// Compiles for this machine, and loads the code.
   Variant(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation, const Host& host);
 
   /// False if this code is not for these inputs. `calls` counts those calls of the model that draw random numbers.

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "native/runtime/policy.h"
 #include "types/fail.h"
 
 namespace clew::native {
@@ -12,13 +13,10 @@ Workspace::~Workspace() {
 }
 
 void grow_slot(clew_slot& slot, int64_t bytes, bool keeps_contents) {
-  constexpr int64_t kAlignment = 64, kMost = int64_t{1} << 48;
-  if (bytes < 0 || bytes > kMost) fail("an intermediate tensor is too large for any memory");
-  // Doubling keeps the cost of appending linear; the same goes for tensors that grow a little on each trip.
-  const int64_t wanted = std::max(bytes, slot.bytes + (keeps_contents ? slot.bytes : slot.bytes / 4));
-  const int64_t capacity = (wanted + kAlignment - 1) / kAlignment * kAlignment;
+  if (bytes < 0 || bytes > CLEW_MAX_BYTES) fail("an intermediate tensor is too large for any memory");
+  const int64_t capacity = clew_capacity(&slot, bytes, keeps_contents);
   if (!keeps_contents) std::free(std::exchange(slot, {}).data);
-  void* data = std::aligned_alloc(kAlignment, capacity);
+  void* data = std::aligned_alloc(CLEW_ALIGNMENT, capacity);
   if (!data) fail("there is not enough memory for an intermediate tensor of {} bytes", bytes);
   if (slot.data) std::memcpy(data, slot.data, slot.bytes);
   std::free(std::exchange(slot, {data, capacity}).data);

@@ -1,0 +1,36 @@
+// From a graph to a scheduled program: the steps that the JIT and ahead-of-time libraries share.
+#pragma once
+
+#include "clew/error.h"
+#include "native/lower/lower.h"
+
+namespace clew::native {
+
+/// Thrown if a model has nodes with no native code, and the host has no fallback.
+struct NeedsFallback : Error {
+  explicit NeedsFallback(const std::string& nodes)
+      : Error("fallback is off, and these nodes cannot run natively:" + nodes), nodes(nodes) {}
+
+  /// Each on a new line, with its reason.
+  std::string nodes;
+};
+
+/// The threads that a call may use.
+int64_t workers_for(const Host& host);
+
+/// A model that is ready for code generation.
+struct Scheduled {
+  /// Lowers, fuses, works out what is constant, and schedules. Throws what `lower` throws.
+  Scheduled(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation, const Host& host,
+            const Target& target);
+
+  /// The node behind an `External` statement, and why it has no native code.
+  std::string describe_fallback(int id) const;
+
+  ExprPool pool;
+  Program program;
+  Lowered lowered;
+  bool is_random = false;
+};
+
+}  // namespace clew::native
