@@ -1,7 +1,9 @@
 # Every target sets up what it needs: the tools and libraries go in .env, and all that is built goes in build.
 export PATH := $(CURDIR)/.env/bin:$(PATH)
 CPP_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h'))
+SUITES = tests/conformance tests/cli tests/native tests/operators
 
+.PHONY: test-processors sanitized test-sanitize fuzz
 .PHONY: all environment demo docs test test-models bench lint format clean
 
 all: environment
@@ -35,6 +37,23 @@ example-chat test-models: model-chat
 test: all
 	.env/bin/ctest --preset release --parallel
 	.env/bin/pytest
+
+# The C++ tests and the conformance suites again, with code for processors that lack this one's vectors.
+test-processors: all
+	for cpu in x86-64-v3 x86-64; do \
+	  CLEW_CPU=$$cpu build/bin/clew_tests --gtest_brief=1 && CLEW_CPU=$$cpu .env/bin/pytest $(SUITES) || exit; \
+	done
+
+sanitized: environment
+	@test -f build-sanitize/build.ninja || .env/bin/cmake --preset sanitize
+	@.env/bin/cmake --build --preset sanitize
+
+test-sanitize: sanitized
+	build-sanitize/bin/clew_tests --gtest_brief=1
+	CLEW_BUILD=build-sanitize .env/bin/pytest $(SUITES)
+
+fuzz: sanitized
+	PYTHONPATH=tests .env/bin/python tests/fuzz/fuzz.py
 
 # Rewrites the generated part of docs/operators.md.
 docs: all

@@ -1,6 +1,7 @@
 """Runs the programs that the build makes, as a user would."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import onnx
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build"
+BUILD = ROOT / os.environ.get("CLEW_BUILD", "build")
 CONFORMANCE = Path(onnx.__file__).parent / "backend/test/data"
 
 Completed = subprocess.CompletedProcess[str]

@@ -48,7 +48,9 @@ Array read_tensor(const std::string& name, const json& entry, const FileBytes& d
   return data.array_at(begin, found->second, shape);
 }
 
-Safetensors parse(const FileBytes& file) {
+}  // namespace
+
+Safetensors parse_safetensors(const FileBytes& file) {
   uint64_t length = 0;
   if (file.bytes.size() <= sizeof length || file.bytes[sizeof length] != '{') fail("it is not a safetensors file");
   std::memcpy(&length, file.bytes.data(), sizeof length);
@@ -70,9 +72,7 @@ Safetensors parse(const FileBytes& file) {
   return contents;
 }
 
-}  // namespace
-
-Safetensors read_safetensors(const std::filesystem::path& path) { return parse_file(path, parse); }
+Safetensors read_safetensors(const std::filesystem::path& path) { return parse_file(path, parse_safetensors); }
 
 bool safetensors_can_hold(DType dtype) { return std::ranges::find(codes, dtype, &Code::second) != codes.end(); }
 

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "clew/array.h"
+#include "formats/files.h"
 
 namespace clew::formats {
 
@@ -16,6 +16,7 @@ struct Safetensors {
 
 /// The arrays share a mapping of the file, so only the pages that are used are ever read.
 Safetensors read_safetensors(const std::filesystem::path& path);
+Safetensors parse_safetensors(const FileBytes& file);
 
 /// Replaces the file atomically. Throws for an element type that the format lacks, such as string or int4.
 void write_safetensors(const Safetensors& contents, const std::filesystem::path& path);

@@ -107,7 +107,9 @@ TEST(Speculation, ACallThatBreaksAnAssumptionIsStillRight) {
 }
 
 TEST(Winograd, AgreesWithPlainConvolution) {
-  for (const char* dims : {"1,32,24,24", "1,32,23,11", "n,32,h,w"}) {
+  for (const auto& [dims, shape] :
+       {std::pair("1,32,24,24", Shape{1, 32, 24, 24}), std::pair("1,32,23,11", Shape{1, 32, 23, 11}),
+        std::pair("n,32,h,w", Shape{2, 32, 7, 18})}) {
     const ir::Model model =
         with_weights(fmt::format("(float[{}] x, float[48,32,3,3] f, float[48] b) => (float[a,48,c,d] y)"
                                  "{{ s = Conv<pads = [1, 0, 1, 2]>(x, f, b)  y = Relu(s) }}",
@@ -115,9 +117,7 @@ TEST(Winograd, AgreesWithPlainConvolution) {
                      {noise({48, 32, 3, 3}), noise({48})});
     const auto code = engine::compile(model, {});
     EXPECT_THAT(code->explain(), HasSubstr("reducing [32]")) << "the sum should be over the channels alone";
-    const Array x = noise(dims[5] == '2'   ? Shape{1, 32, 24, 24}
-                          : dims[0] == '1' ? Shape{1, 32, 23, 11}
-                                           : Shape{2, 32, 7, 18});
+    const Array x = noise(shape);
     EXPECT_LT(relative_error(run(*code, x), run_on_ort(model, {x})[0].array()), 1e-5) << dims;
   }
 }

@@ -127,15 +127,12 @@ void Values::emit_reductions(Indices roots, Indices prefetches) {
         return loop(axes[level], ir_.getInt64(0), (*this)(axes[level]->extent), sums,
                     [&](const Carried& inner) { return run(level + 1, inner); });
       }
-      for (const Expr e : prefetches) {
-        if (!e.uses(axes.back())) continue;
-        ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
-                            {address(e->buffer(), e->args[0]), ir_.getInt32(0), ir_.getInt32(2), ir_.getInt32(1)});
-      }
+      Exprs wanted;
+      std::ranges::copy_if(prefetches, std::back_inserter(wanted), [&](Expr e) { return e.uses(axes.back()); });
       Exprs bodies;
       for (const Expr e : together) bodies.push_back(e->args[0]);
       emit_reductions(bodies);
-      if (bodies.size() <= kMaxInStep) emit_in_step(bodies);
+      emit_in_step(bodies.size() <= kMaxInStep ? Indices(bodies) : Indices(), wanted);
       for (size_t i = 0; i < together.size(); ++i) {
         const Expr e = together[i], body = bodies[i];
         const bool adds_itself = e->combiner() == Op::add && body->op == Op::dot_bytes && body->args[0].is(0);
@@ -152,8 +149,9 @@ void Values::emit_reductions(Indices roots, Indices prefetches) {
   }
 }
 
-/// Takes turns between the expressions, so that their chains of dependent instructions overlap.
-void Values::emit_in_step(Indices roots) {
+/// Takes turns between the expressions, so that their chains of dependent instructions overlap. Prefetches are
+/// spread out between them, as a burst would fill the queue of misses and stall the arithmetic.
+void Values::emit_in_step(Indices roots, Indices prefetches) {
   std::vector<Exprs> orders(roots.size());
   for (size_t i = 0; i < roots.size(); ++i) {
     std::unordered_set<Expr> seen;
@@ -165,9 +163,17 @@ void Values::emit_in_step(Indices roots) {
     };
     list(roots[i]);
   }
-  for (size_t step = 0;
-       std::erase_if(orders, [&](const Exprs& order) { return order.size() <= step; }), !orders.empty(); ++step) {
-    for (const Exprs& order : orders) (*this)(order[step]);
+  size_t steps = 1, fetched = 0;
+  for (const Exprs& order : orders) steps = std::max(steps, order.size());
+  for (size_t step = 0; step < steps; ++step) {
+    for (; fetched * steps < (step + 1) * prefetches.size(); ++fetched) {
+      const Expr e = prefetches[fetched];
+      ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
+                          {address(e->buffer(), e->args[0]), ir_.getInt32(0), ir_.getInt32(2), ir_.getInt32(1)});
+    }
+    for (const Exprs& order : orders) {
+      if (step < order.size()) (*this)(order[step]);
+    }
   }
 }
 

@@ -49,7 +49,7 @@ class Values {
   llvm::Value* emit_call(Expr e);
   llvm::Value* call_library(Expr e);
   void emit_reductions(Indices roots, Indices prefetches = {});
-  void emit_in_step(Indices roots);
+  void emit_in_step(Indices roots, Indices prefetches = {});
   llvm::Value* emit_reduce_lanes(Expr e);
   // access.cpp
   llvm::Value* address(const Buffer& buffer, Expr position);

@@ -144,6 +144,7 @@ class TileModel {
     const double loads = total(loads_, rows, vectors), streamed = vectors * (loads_[1] + rows * loads_[3]);
     return std::max({total(operations_, rows, vectors) / 2, loads / 2, 2.5 * streamed, 4.0}) + 0.5 + 0.05 * loads;
   }
+  double operations(double rows, double vectors) const { return total(operations_, rows, vectors); }
   double accumulators(double rows, double vectors) const { return total(accumulators_, rows, vectors); }
   bool fits(double rows, double vectors, int registers) const {
     const bool is_plain = total(operations_, 1, 1) <= 2 * total(accumulators_, 1, 1);
@@ -193,7 +194,7 @@ void choose_tile(Plan& plan, const FlatNest& nest, const Exprs& reductions, cons
   };
   Exprs candidates{Expr()};
   std::ranges::remove_copy(nest.axes.rbegin(), nest.axes.rend(), std::back_inserter(candidates), plan.vector_axis);
-  double best = HUGE_VAL, accumulators = 1;
+  double best = HUGE_VAL, busy = 1;
   for (const Expr axis : candidates) {
     const TileModel model(reductions, plan.vector_axis, axis);
     const int row_limit = axis ? most(axis, 1, plan.vector_axis ? max_rows(reductions, axis) : 4) : 1;
@@ -211,11 +212,11 @@ void choose_tile(Plan& plan, const FlatNest& nest, const Exprs& reductions, cons
         plan.row_axis = rows > 1 ? axis : Expr();
         plan.rows = rows;
         plan.vectors = vectors;
-        accumulators = model.accumulators(rows, vectors);
+        busy = std::max(model.accumulators(rows, vectors), model.operations(rows, vectors) / 2);
       }
     }
   }
-  plan.ways = std::clamp(static_cast<int>(kInFlight / accumulators), 1, 4);
+  plan.ways = std::clamp(static_cast<int>(kInFlight / busy), 1, 4);
 }
 
 void order_loops(Plan& plan, const FlatNest& nest, const Exprs& reductions) {

@@ -190,13 +190,14 @@ class Tiler {
       which = which * count + floor_div(cursors_[level].first, step);
     }
     const int64_t width = plan_.step(plan_.vector_axis), line = kCacheLine * 8 / bits_of(weights.type);
-    std::optional<int64_t> last;
+    std::unordered_set<Expr> covered;
     for (const Expr reduction : collect(tile.stores[0].value, Op::reduce)) {
-      for (const Expr operand : loads_in(reduction)) {
+      Exprs operands = loads_in(reduction);
+      std::ranges::sort(operands, {}, [](Expr e) { return constant_term(e->args[0]); });
+      for (const Expr operand : operands) {
         if (&operand->buffer() != &weights) continue;
         const Expr position = operand->args[0] - lane(plan_.lanes);
-        if (last && constant_term(position) < *last + width) continue;
-        last = constant_term(position);
+        if (!covered.insert(position).second) continue;
         Expr along = 0;
         for (const Expr axis : reduction->reduced_axes()) along = along + stride_of(position, axis) * axis;
         // With few tiles, each fetches several lines in a step; with many, each a part of one.
