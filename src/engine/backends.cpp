@@ -1,5 +1,6 @@
 #include "engine/backends.h"
 
+#include "engine/session.h"
 #include "formats/schema.h"
 #include "ir/walk.h"
 #include "native/backend.h"
@@ -11,12 +12,28 @@
 #include "types/fail.h"
 
 namespace clew::engine {
+namespace {
 
-std::shared_ptr<const ir::Runnable> compile_owned(ir::Model model, const CompileOptions& options,
-                                                  bool is_single_operator) {
+/// For a back end that keeps no state itself.
+class PlainSession final : public ir::Session {
+ public:
+  explicit PlainSession(std::shared_ptr<const ir::Runnable> code) : code_(std::move(code)) {}
+
+  void run(std::span<const Datum> inputs, std::span<Datum> outputs) override { code_->run(inputs, outputs); }
+  Datum kept(size_t /*state*/) const override { return {}; }
+  std::unique_ptr<ir::Session> another() const override { return std::make_unique<PlainSession>(code_); }
+  std::string explain() const override { return code_->explain(); }
+
+ private:
+  std::shared_ptr<const ir::Runnable> code_;
+};
+
+bool is_for_ort(const CompileOptions& options) {
   if (options.threads < 0) fail("the number of threads cannot be {}", options.threads);
-  if (options.backend == Backend::ort) return ort::compile(model, options);
+  return options.backend == Backend::ort;
+}
 
+native::Host prepare_for_native(ir::Model& model, const CompileOptions& options) {
   passes::inline_functions(model);
   passes::share_repeated_work(model);
   passes::remove_dead_code(model);
@@ -32,14 +49,30 @@ std::shared_ptr<const ir::Runnable> compile_owned(ir::Model model, const Compile
   native::Host host{.infer = [](ir::Model& single) { formats::infer(single); },
                     .expand = formats::expand,
                     .threads = options.threads,
-                    .profile = options.profile,
-                    .shares_memory = is_single_operator};
+                    .profile = options.profile};
   if (options.fallback) {
     CompileOptions exact = options;
     exact.ort.optimize = false;
     host.fall_back = [exact](const ir::Model& single) { return ort::compile(single, exact); };
   }
+  return host;
+}
+
+}  // namespace
+
+std::shared_ptr<const ir::Runnable> compile_owned(ir::Model model, const CompileOptions& options,
+                                                  bool is_single_operator) {
+  if (is_for_ort(options)) return ort::compile(model, options);
+  native::Host host = prepare_for_native(model, options);
+  host.shares_memory = is_single_operator;
   return native::compile(std::move(model), std::move(host));
+}
+
+std::unique_ptr<ir::Session> open_session(ir::Model model, size_t states, const CompileOptions& options) {
+  if (is_for_ort(options)) return std::make_unique<PlainSession>(ort::compile(model, options));
+  native::Host host = prepare_for_native(model, options);
+  host.states = states;
+  return native::open_session(std::move(model), std::move(host));
 }
 
 std::shared_ptr<const ir::Runnable> compile(const ir::Model& model, const CompileOptions& options) {

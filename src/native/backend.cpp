@@ -1,6 +1,7 @@
 #include "native/backend.h"
 
 #include <atomic>
+#include <boost/scope/scope_exit.hpp>
 #include <mutex>
 
 #include "ir/signature.h"
@@ -34,18 +35,31 @@ class NativeModel final : public ir::Runnable {
            graph.outputs.size(), inputs.size(), outputs.size());
     }
     const WorkspacePool::Lease workspace = pool_->take();
+    dispatch([&](const Variant& variant) { return try_run(variant, inputs, outputs, *workspace); },
+             [&] { return std::vector(inputs.begin(), inputs.end()); });
+  }
+
+  bool try_run(const Variant& variant, std::span<const Datum> inputs, std::span<Datum> outputs,
+               Workspace& workspace) const {
+    return variant.try_run(inputs, outputs, workspace, calls_);
+  }
+
+  /// Offers `attempt` each variant until it takes one. If there is none, compiles for the inputs that `sample` gives.
+  template <class Attempt, class Sample>
+  void dispatch(const Attempt& attempt, const Sample& sample) const {
     const std::atomic<const Link*>* next = &first_;
     const auto try_the_rest = [&] {
       while (const Link* link = next->load(std::memory_order_acquire)) {
-        if (link->variant.try_run(inputs, outputs, *workspace, calls_)) return true;
+        if (attempt(link->variant)) return true;
         next = &link->next;
       }
       return false;
     };
     if (try_the_rest()) return;
 
+    const std::vector<Datum> inputs = sample();
     for (size_t i = 0; i < inputs.size(); ++i) {
-      const ir::Value& input = *graph.inputs[i];
+      const ir::Value& input = *model_.graph->inputs[i];
       if (inputs[i] || !input.default_value) ir::check_input(input.name, input.type, inputs[i]);
     }
     for (const Speculation speculation : {Speculation::from_a_call, Speculation::only_what_the_call_shows}) {
@@ -95,7 +109,82 @@ class NativeModel final : public ir::Runnable {
   mutable std::atomic<uint64_t> calls_ = 0;
 };
 
+class NativeSession final : public ir::Session {
+ public:
+  NativeSession(std::shared_ptr<const NativeModel> model, size_t states) : model_(std::move(model)) {
+    workspace_.residents = std::vector<Resident>(states);
+  }
+
+  void run(std::span<const Datum> inputs, std::span<Datum> outputs) override {
+    if (last_ && try_run(*last_, inputs, outputs)) return;
+    model_->dispatch([&](const Variant& variant) { return &variant != last_ && try_run(variant, inputs, outputs); },
+                     [&] { return with_kept_state(inputs, nullptr); });
+  }
+
+  Datum kept(size_t state) const override { return workspace_.residents[state].contents(); }
+
+  std::unique_ptr<ir::Session> another() const override { return std::make_unique<NativeSession>(model_, states()); }
+
+  std::string explain() const override { return model_->explain(); }
+
+ private:
+  size_t states() const { return workspace_.residents.size(); }
+
+  /// The inputs, with copies of the kept state that `variant` does not take where it lies.
+  std::vector<Datum> with_kept_state(std::span<const Datum> inputs, const Variant* variant) const {
+    std::vector<Datum> all(inputs.begin(), inputs.end());
+    const std::span<Datum> state = std::span(all).last(states());
+    for (size_t i = 0; i < state.size(); ++i) {
+      if (!state[i] && (!variant || !variant->carries()[i].is_resident())) state[i] = kept(i);
+    }
+    return all;
+  }
+
+  /// Puts state where the code expects it. False if the code takes some that is kept here as a plain input.
+  bool settle(std::span<const Datum> state, std::span<const Carry> carries) {
+    bool is_settled = true;
+    for (size_t i = 0; i < state.size(); ++i) {
+      Resident& resident = workspace_.residents[i];
+      if (!carries[i].is_resident()) {
+        is_settled = is_settled && state[i];
+      } else if (state[i]) {
+        resident.assign(state[i].array(), carries[i].outermost);
+      } else if (resident.outermost() != carries[i].outermost) {
+        resident.assign(resident.contents(), carries[i].outermost);
+      }
+    }
+    return is_settled;
+  }
+
+  bool try_run(const Variant& variant, std::span<const Datum> inputs, std::span<Datum> outputs) {
+    const std::span<const Carry> carries = variant.carries();
+    std::vector<Datum> completed;
+    if (!settle(inputs.last(states()), carries)) inputs = completed = with_kept_state(inputs, &variant);
+    bool has_run = false;
+    const boost::scope::scope_exit finish([&] {
+      workspace_.held.clear();
+      for (size_t i = 0; i < carries.size(); ++i) {
+        if (!carries[i].is_resident()) continue;
+        has_run ? workspace_.residents[i].commit() : workspace_.residents[i].roll_back();
+        outputs.last(states())[i] = {};
+      }
+    });
+    has_run = model_->try_run(variant, inputs, outputs, workspace_);
+    if (has_run) last_ = &variant;
+    return has_run;
+  }
+
+  std::shared_ptr<const NativeModel> model_;
+  Workspace workspace_;
+  const Variant* last_ = nullptr;
+};
+
 }  // namespace
+
+std::unique_ptr<ir::Session> open_session(ir::Model model, Host host) {
+  const size_t states = host.states.value_or(0);
+  return std::make_unique<NativeSession>(std::make_shared<NativeModel>(std::move(model), std::move(host)), states);
+}
 
 std::shared_ptr<const ir::Runnable> compile(ir::Model model, Host host) {
   return std::make_shared<NativeModel>(std::move(model), std::move(host));

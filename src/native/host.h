@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "ir/graph.h"
 #include "ir/runnable.h"
@@ -20,6 +21,8 @@ struct Host {
   bool profile = false;
   /// Whether the model works in memory common to all such models, as single operators do, and keeps none of its own.
   bool shares_memory = false;
+  /// Set for a stream: how many of the last inputs and outputs are its state.
+  std::optional<size_t> states;
 };
 
 }  // namespace clew::native

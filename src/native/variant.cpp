@@ -22,13 +22,18 @@ Variant::Port::Port(const Stage* stage) {
   opaque_type = stage->opaque_type;
   for (const Expr size : stage->shape) shape.push_back(size.integer().value_or(-1));
   if (stage->buffer->kind == Buffer::Kind::external) handle = stage->buffer->index;
+  if (stage->buffer->index < 0) resident = Resident::state_of(stage->buffer->index);
 }
 
 bool Variant::Port::accepts(const Datum& datum) const {
   if (is_left_out || !datum) return is_left_out && !datum;
   if (type == DType::undefined) return ir::fits(datum, opaque_type);
+  return datum.is_tensor() && accepts(datum.array().dtype(), datum.array().shape());
+}
+
+bool Variant::Port::accepts(DType dtype, Sizes sizes) const {
   const auto agree = [](int64_t wanted, int64_t size) { return wanted < 0 || wanted == size; };
-  return datum.is_tensor() && datum.array().dtype() == type && std::ranges::equal(shape, datum.array().shape(), agree);
+  return dtype == type && std::ranges::equal(shape, sizes, agree);
 }
 
 Variant::Variant(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation,
@@ -36,7 +41,7 @@ Variant::Variant(const ir::Graph& graph, std::span<const Datum> call, Builder::S
     : workers_(workers_for(host)) {
   Scheduled scheduled(graph, call, speculation, host, host_target());
   Program& program = scheduled.program;
-  const auto& [fallbacks, input_forms, output_forms] = scheduled.lowered;
+  const auto& [fallbacks, input_forms, output_forms, carries] = scheduled.lowered;
   is_random_ = scheduled.is_random;
 
   const auto describe = [&](int id) { return scheduled.describe_fallback(id); };
@@ -68,6 +73,10 @@ Variant::Variant(const ir::Graph& graph, std::span<const Datum> call, Builder::S
   output_forms_ = output_forms;
   is_direct_ = inputs_.size() == input_forms.size() && outputs_.size() == output_forms.size() && !uses_guard_pages() &&
                std::ranges::all_of(outputs_, [](const Port& port) { return port.type == declared(port.type); });
+  carries_ = carries;
+  for (size_t i = 0; i < carries.size(); ++i)
+    state_report_ +=
+        fmt::format("State '{}' {}\n", std::span(graph.inputs).last(carries.size())[i]->name, carries[i].text());
   slots_ = program.slots;
   held_at_start_.resize(program.handles);
   for (const Buffer& buffer : program.buffers) {
@@ -126,6 +135,7 @@ struct Variant::Call : clew_context {
   }
 
   void* make_output(int64_t index, const int64_t* sizes) {
+    if (index < 0) return workspace.residents[Resident::state_of(index)].reserve(Resident::part_of(index), sizes);
     const Port& port = variant.outputs_[index];
     const Sizes shape(sizes, port.shape.size());
     const Array& old = outputs[index].array();
@@ -192,6 +202,12 @@ bool Variant::try_parts(std::span<const Datum> inputs, Call& call) const {
   if (!held_at_start_.empty()) workspace.held = held_at_start_;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Port& port = inputs_[i];
+    if (port.resident) {
+      const Resident& resident = workspace.residents[*port.resident];
+      if (!port.accepts(resident.type(), resident.shape())) return false;
+      workspace.inputs[i] = resident.tensor();
+      continue;
+    }
     if (!port.accepts(inputs[i])) return false;
     if (port.handle >= 0) {
       workspace.held[port.handle] = inputs[i];

@@ -21,7 +21,9 @@ class Variant {
   bool try_run(std::span<const Datum> inputs, std::span<Datum> outputs, Workspace& workspace,
                std::atomic<uint64_t>& calls) const;
 
-  std::string report() const { return report_.text(); }
+  /// For a stream. Resident state is in the workspace, and its inputs and outputs are passed over.
+  std::span<const Carry> carries() const { return carries_; }
+  std::string report() const { return report_.text() + state_report_; }
   int fallback_nodes() const { return static_cast<int>(externals_.size()); }
 
  private:
@@ -37,8 +39,11 @@ class Variant {
     /// Where the host holds the value, if it does.
     int64_t handle = -1;
     Type opaque_type;
+    /// Which of the workspace's residents this is, if any.
+    std::optional<size_t> resident;
 
     bool accepts(const Datum& datum) const;
+    bool accepts(DType dtype, Sizes sizes) const;
   };
   struct ExternalNode {
     std::string description;
@@ -64,6 +69,8 @@ class Variant {
   std::vector<const void*> constant_addresses_;
   LoadedCode code_;
   Report report_;
+  std::vector<Carry> carries_;
+  std::string state_report_;
 };
 
 }  // namespace clew::native

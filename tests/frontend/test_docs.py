@@ -16,6 +16,7 @@ def page_as_function(page):
 
 @pytest.mark.parametrize("compiler", [GCC, CLANG])
 def test_the_examples_compile(compiler):
-    pages = "".join(map(page_as_function, ["language", "control-flow", "composing"]))
-    result = check_syntax(compiler, "#include <clew/clew.h>\n#include <iostream>\nusing namespace clew;\n" + pages)
+    pages = "".join(map(page_as_function, ["language", "control-flow", "composing", "streaming"]))
+    includes = "#include <clew/clew.h>\n#include <clew/stream.h>\n#include <iostream>\n"
+    result = check_syntax(compiler, includes + "using namespace clew;\n" + pages)
     assert result.returncode == 0, result.stderr

@@ -248,7 +248,6 @@ Lazy extended_cache(Builder& b, Lazy past, Lazy fresh, Lazy past_lengths, Expr r
   const Exprs none(4, 0);
   const Expr zero = constant(fresh.type(), 0);
   if (!past) return pad_with(b, fresh, none, with(none, 2, room - fresh.dim(2)), zero);
-  require_shape(b, past, "the past", with(fresh.shape(), 2, kAnySize));
   // An empty past has nothing to read, even with a clamped index.
   if (!b.assume(past.dim(2) > 0)) past = pad_with(b, past, none, with(none, 2, 1), zero);
   return b.map(with(fresh.shape(), 2, room), [&](Indices at) {
@@ -276,16 +275,16 @@ Results group_query_attention(const Call& c) {
   Builder& b = c.b;
   Operands x = grouped_operands(c);
   const Expr batch = x.query.dim(0), length = x.query.dim(2),
-             total = b.as_shape({c.index(6, "total_sequence_length")})[0];
+             claimed = b.as_shape({c.index(6, "total_sequence_length")})[0];
   const Expr held = c.has(3) ? c.shaped(3, "past_key", Exprs(4)).dim(2) : Expr(0);
   if (c.has(3)) c.shaped(4, "past_value", c[3].shape());
-  b.require((length > 0) & (length <= total) & (total <= held + length),
-            "total_sequence_length is {}, with {} new positions and {} past ones", {total, length, held});
+  b.require((length > 0) & (length <= claimed) & (claimed <= held + length),
+            "total_sequence_length is {}, with {} new positions and {} past ones", {claimed, length, held});
   b.require(equal(c[5].size(), batch), "seqlens_k has {} entries for a batch of {}", {c[5].size(), batch});
-  const Lazy lasts = checked_range(b, reshape(b, c[5], {batch}), total - 1, "last position");
+  const Lazy lasts = checked_range(b, reshape(b, c[5], {batch}), claimed - 1, "last position");
   // In a first prompt, a shorter sequence is padded at its end.
   const Lazy pasts =
-      checked_range(b, each(b, lasts, [&](Expr last) { return select(equal(length, total), 0, last + 1 - length); }),
+      checked_range(b, each(b, lasts, [&](Expr last) { return select(equal(length, claimed), 0, last + 1 - length); }),
                     held, "past length");
   if (c.flag("do_rotary")) {
     const Lazy positions = c.has(9) ? c[9] : b.map({batch, length}, [&](Indices at) { return pasts({at[0]}) + at[1]; });
@@ -293,9 +292,17 @@ Results group_query_attention(const Call& c) {
     for (Lazy* part : {&x.query, &x.key})
       *part = rotate(c, *part, positions, 7, channels, c.flag("rotary_interleaved"));
   }
-  const Expr room = b.as_size(max(total, held));
-  x.key = extended_cache(b, c.optional(3), x.key, pasts, room);
-  x.value = extended_cache(b, c.optional(4), x.value, pasts, room);
+  // A cache that every sequence fills just grows, which a loop or a stream does in place.
+  const bool grows = c.has(3) && b.assume(equal(claimed, held + length)) &&
+                     b.assume(b.only_element(fold_axes(b, Op::min, pasts, {true}), "the shortest past") >= held);
+  const Expr total = grows ? held + length : claimed;
+  const auto with_past = [&](size_t input, Lazy fresh) {
+    if (c.has(3)) c.shaped(input, "the past", with(fresh.shape(), 2, kAnySize));
+    return grows ? concatenate(b, {c[input], fresh}, 2)
+                 : extended_cache(b, c.optional(input), fresh, pasts, b.as_size(max(total, held)));
+  };
+  x.key = with_past(3, x.key);
+  x.value = with_past(4, x.value);
 
   Lazy scores = scores_of(c, x, total);
   if (const float cap = c.real("softcap", 0); cap > 0) {

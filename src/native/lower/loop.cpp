@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "native/kernel/rewrite.h"
+#include "native/lower/in_place.h"
 #include "types/fail.h"
 
 namespace clew::native {
@@ -91,22 +92,6 @@ class LoopLowering {
     return is_borne_out;
   }
 
-  /// If `next` starts with all of `current`, has it written behind that.
-  bool try_append(Lazy current, Lazy next, const Carried& carried) {
-    Stage& stage = next.stage();
-    if (stage.buffer || stage.scope != b_.scope() || stage.pieces.size() < 2) return false;
-    const Piece& first = stage.pieces[0];
-    if (extents_of(first.axes) != current.shape() || first.value != current(first.axes) ||
-        first.offset != Exprs(next.rank(), 0) ||
-        with(next.shape(), carried.outermost, 0) != with(current.shape(), carried.outermost, 0)) {
-      return false;
-    }
-    stage.pieces.erase(stage.pieces.begin());
-    stage.appends = true;
-    b_.deliver(next, *carried.buffer, carried.outermost);
-    return true;
-  }
-
   void stack(Lazy row, std::vector<std::pair<Expr, Expr>>& updates) {
     Exprs shape{counter_};
     for (const Expr size : row.shape()) {
@@ -126,15 +111,15 @@ class LoopLowering {
 
   void finish_trip(const Lazies& state, const Trip& trip) {
     std::vector<std::pair<Expr, Expr>> updates{{counter_, counter_ + 1}, {goes_on_, trip.condition}};
-    std::vector<Advance> advances;
+    std::vector<Succession> replaced;
     for (size_t i = 0; i < state.size(); ++i) {
       const Lazy next = trip.state[i];
       const Carried& x = carried_[i];
       if (next == state[i]) continue;
-      if (!try_append(state[i], next, x)) {
-        Buffer& buffer = b_.program().add_buffer(next.type());
-        b_.deliver(next, buffer, x.outermost);
-        advances.push_back({x.buffer, &buffer});
+      if (appended_axis(b_, state[i], next) == x.outermost) {
+        append_in_place(b_, state[i], next, x.outermost);
+      } else {
+        replaced.push_back({state[i], b_.deliver(next, b_.program().add_buffer(next.type()), x.outermost)});
       }
       for (size_t axis = 0; axis < next.rank(); ++axis) {
         if (sizes_[i][axis] != Size::fixed) updates.emplace_back(x.shape[axis], next.dim(axis));
@@ -148,7 +133,10 @@ class LoopLowering {
       update(held, value);
       value = held;
     }
-    for (const Advance& advance : advances) b_.emit(advance);
+    scatter_in_place(b_, scope_.block, replaced);
+    for (const auto& [current, next] : replaced) {
+      if (next.stage().buffer != current.stage().buffer) b_.emit(Advance{current.stage().buffer, next.stage().buffer});
+    }
     for (const auto& [symbol, value] : updates) update(symbol, value);
   }
 

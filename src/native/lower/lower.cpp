@@ -8,6 +8,7 @@
 #include "native/lower/boundary.h"
 #include "native/lower/operators.h"
 #include "native/lower/quantized.h"
+#include "native/lower/state.h"
 #include "native/lower/tensors.h"
 #include "types/fail.h"
 #include "types/lattice.h"
@@ -41,22 +42,39 @@ class GraphLowering {
       : program_(program), b_(program, speculation), host_(host) {}
 
   Lowered run(const ir::Graph& graph, std::span<const Datum> call) {
+    const size_t states = host_.states.value_or(0);
     Lazies arguments;
     for (size_t i = 0; i < graph.inputs.size(); ++i) {
+      tells_single_steps_ = host_.states && i + states < graph.inputs.size();
       arguments.push_back(take_input(*graph.inputs[i], i < call.size() ? call[i] : Datum()));
     }
-    const Lazies results = lower_graph(graph, arguments);
-    for (const Lazy result : to_parts(results)) {
-      const auto index = std::ssize(program_.outputs);
-      const Lazy stored = result.stage().is_opaque
-                              ? result
-                              : b_.deliver(result, program_.add_buffer(result.type(), Buffer::Kind::output, index));
-      program_.outputs.push_back(&stored.stage());
+    Lazies results = lower_graph(graph, arguments);
+    Lowered lowered{std::move(fallbacks_), forms_of(arguments), forms_of(results)};
+
+    const auto state_in = [&](const Lazies& all) {
+      return Lazies(all.end() - static_cast<ptrdiff_t>(states), all.end());
+    };
+    lowered.carries = append_to_state(b_, state_in(arguments), state_in(results));
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (i + states >= results.size() && lowered.carries[i + states - results.size()].is_resident()) {
+        program_.outputs.push_back(&results[i].stage());
+      } else if (results[i].stage().container) {
+        for (const Lazy part : to_parts({results[i]})) give_output(part);
+      } else {
+        results[i] = give_output(results[i]);
+      }
     }
-    return {std::move(fallbacks_), forms_of(arguments), forms_of(results)};
+    scatter_to_state(b_, state_in(arguments), state_in(results), lowered.carries);
+    return lowered;
   }
 
  private:
+  Lazy give_output(Lazy x) {
+    const auto index = std::ssize(program_.outputs);
+    if (!x.stage().is_opaque) x = b_.deliver(x, program_.add_buffer(x.type(), Buffer::Kind::output, index));
+    return *program_.outputs.emplace_back(&x.stage());
+  }
+
   Lazy take_input(const ir::Value& input, const Datum& given) {
     if (!given && input.default_value) {
       program_.inputs.emplace_back();
@@ -109,6 +127,7 @@ class GraphLowering {
     const Lazy x = b_.stored_in(buffer, sizes);
     stage = &x.stage();
     if (given) b_.set_sample(x, given.array());
+    if (tells_single_steps_) tell_single_steps(sizes, given);
     // Sizes of one name are equal in nearly every call, but nothing makes a caller keep to that.
     for (size_t i = 0; i < sizes.size(); ++i) {
       if (type.dims()[i].name.empty()) continue;
@@ -119,6 +138,17 @@ class GraphLowering {
     const Lazy renamed = b_.stored_in(buffer, sizes);
     if (given) b_.set_sample(renamed, given.array());
     return renamed;
+  }
+
+  /// A stream mostly takes one token, frame or channel at a time, so a size of 1 gets code of its own.
+  void tell_single_steps(Exprs& sizes, const Datum& given) {
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      if (sizes[i].integer()) continue;
+      if (!given) throw NeedsCall();
+      const bool is_one = given.array().shape()[i] == 1;
+      b_.assume(is_one ? equal(sizes[i], 1) : ~equal(sizes[i], 1));
+      if (is_one) sizes[i] = 1;
+    }
   }
 
   /// The elements of a tensor that the host provides.
@@ -254,7 +284,9 @@ class GraphLowering {
       if (!constants.emplace_back(fixed ? packed(fixed) : fixed)) passed.push_back(x);
     }
     for (Lazy x : to_parts(passed)) {
-      if (!x.stage().buffer || x.stage().strides != dense_strides(x.shape()))
+      // The layout of a stream's state is not settled yet.
+      const bool may_move = host_.states && kind_of(x.stage()) == Buffer::Kind::input;
+      if (!x.stage().buffer || x.stage().strides != dense_strides(x.shape()) || may_move)
         x = b_.deliver(x, program_.add_buffer(x.type()));
       call.operands.push_back(&x.stage());
     }
@@ -288,6 +320,7 @@ class GraphLowering {
   std::unordered_map<const ir::Value*, Lazy> values_;
   std::map<std::string, Expr> named_sizes_;
   std::vector<std::unique_ptr<ir::Graph>> definitions_;
+  bool tells_single_steps_ = false;
   int expansions_ = 0, nesting_ = 0;
   std::unordered_map<const ir::Graph*, int> lowerings_;
   std::vector<Fallback> fallbacks_;

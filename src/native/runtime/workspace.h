@@ -8,6 +8,7 @@
 
 #include "clew/array.h"
 #include "native/runtime/abi.h"
+#include "native/runtime/resident.h"
 
 namespace clew::native {
 
@@ -22,6 +23,8 @@ struct Workspace {
   std::vector<clew_tensor> inputs;
   /// The values that the host holds for a program, by handle.
   std::vector<Datum> held;
+  /// A stream's, for each piece of its state.
+  std::vector<Resident> residents;
 };
 
 /// Throws `Error` if there is not enough memory, and then leaves the slot valid.
