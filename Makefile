@@ -31,7 +31,7 @@ model-%: environment
 PUBLISHED_embed = sentence-transformers/all-MiniLM-L6-v2 model.safetensors vocab.txt
 example-embed test-models: model-embed
 
-PUBLISHED_chat = HuggingFaceTB/SmolLM2-135M-Instruct model.safetensors config.json tokenizer.json
+PUBLISHED_chat = HuggingFaceTB/SmolLM2-135M-Instruct model.safetensors config.json tokenizer.json tokenizer_config.json
 example-chat test-models: model-chat
 
 test: all

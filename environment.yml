@@ -25,6 +25,7 @@ dependencies:
   - graphviz
   # Tests, benchmarks and lint
   - gtest
+  - pcre2
   - benchmark
   - clang-tools=22
   - clangxx=22

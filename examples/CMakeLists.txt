@@ -8,10 +8,14 @@ target_include_directories(example_support PUBLIC .)
 target_link_libraries(example_support PUBLIC clew::clew fmt::fmt PRIVATE CLI11::CLI11)
 set_source_files_properties(support/arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-foreach(name life maze mnist particles)
+foreach(name chat life maze mnist particles)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE example_support)
   target_compile_definitions(${name} PRIVATE EXAMPLE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/${name}"
                                              MODEL_DIR="${PROJECT_SOURCE_DIR}/build/models/${name}")
 endforeach()
+
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(PCRE2 CONFIG REQUIRED COMPONENTS 8BIT)
+target_link_libraries(chat PRIVATE nlohmann_json::nlohmann_json PCRE2::8BIT)

@@ -38,8 +38,13 @@ int run(int argc, char** argv, const std::string& description, const std::vector
           ->check(CLI::Range(0, INT32_MAX).description(""))
           ->type_name("N")
           ->capture_default_str();
+    } else if (const auto* real = std::get_if<double*>(&variable)) {
+      app.add_option(name, **real, help)
+          ->check(CLI::NonNegativeNumber.description(""))
+          ->type_name("X")
+          ->capture_default_str();
     } else if (const auto* path = std::get_if<std::string*>(&variable)) {
-      app.add_option(name, **path, help)->type_name("PATH")->capture_default_str();
+      app.add_option(name, **path, help)->type_name(name.starts_with('-') ? "PATH" : "")->capture_default_str();
     } else {
       app.add_flag(name, *std::get<bool*>(variable), help);
     }

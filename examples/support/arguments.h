@@ -22,10 +22,10 @@ struct Arguments {
 int run(int argc, char** argv, const std::string& description, const std::string& default_file,
         const std::function<void(const Arguments&)>& job);
 
-/// A count that is not negative, a path or a flag. The variable holds the default.
+/// A count or a real that is not negative, a path or a flag. The variable holds the default.
 struct Option {
   std::string name, help;
-  std::variant<int64_t*, std::string*, bool*> variable;
+  std::variant<int64_t*, double*, std::string*, bool*> variable;
 };
 
 /// The same for an example that reads no file and has options of its own.

@@ -1,4 +1,4 @@
-// The product of a tensor and block-scaled weights, as MatMulNBits and as standard operators.
+// The product of a tensor and block-scaled weights, as MatMulNBits and as standard operators; and picking columns.
 #include <array>
 
 #include "quant/blocks.h"
@@ -52,6 +52,19 @@ Value multiply(const Emitter& op, Value x, const Blocks& blocks, const std::stri
   Value product = op("MatMulNBits", std::move(inputs), blocks.attributes());
   product->producer->domain = "com.microsoft";
   return product;
+}
+
+Value look_up(const Emitter& op, const Blocks& blocks, std::span<const Value> operands) {
+  const int64_t count = blocks.scales.shape()[1];
+  const auto picked = [&](size_t part) { return op("Gather", {operands[part], operands[0]}); };
+  const auto real = [&](Value x) { return op.cast(x, DType::float32); };
+  const auto per_block = [&](Value x) { return op("Unsqueeze", {real(x), op.list({-1})}); };
+  Value zero = blocks.zero_points ? per_block(numbers_in(op, picked(3), blocks.bits, count))
+                                  : op.real(DType::float32, 1 << (blocks.bits - 1));
+  Value levels = op("Sub", {real(numbers_in(op, picked(1), blocks.bits, blocks.block)), zero});
+  Value shape = op("Concat", {op("Shape", {operands[0]}), op.list({count * blocks.block})}, {{"axis", int64_t{0}}});
+  Value padded = op.reshape(op("Mul", {levels, per_block(picked(2))}), shape);
+  return op("Slice", {padded, op.list({0}), op.list({blocks.inner}), op.list({-1})});
 }
 
 bool has_standard_form(const ir::Node& node) {

@@ -55,6 +55,9 @@ Array dequantize(const Blocks& blocks);
 /// Appends the MatMulNBits of `x` and the blocks, whose constants are named after `name`.
 ir::Value* multiply(const Emitter& op, ir::Value* x, const Blocks& blocks, const std::string& name);
 
+/// Appends standard operators that pick columns, as floats. `operands` are the positions and then the blocks' arrays.
+ir::Value* look_up(const Emitter& op, const Blocks& blocks, std::span<ir::Value* const> operands);
+
 /// Whether the node is a MatMulNBits that standard operators can stand for.
 bool has_standard_form(const ir::Node& node);
 /// Whether ONNX Runtime has a kernel for a MatMulNBits.

@@ -39,6 +39,20 @@ TEST(BlockWeights, RoundAsQuantizeLinearDoes) {
   EXPECT_THAT(quant::BlockWeights(Floats::zeros({2, 1}), {}).dequantize().to_vector(), ElementsAre(0, 0));
 }
 
+TEST(BlockWeights, ServeAsAnEmbedding) {
+  const Floats table = random_floats({9, 40}, 0);
+  const Tensor<int64_t> ids = {{8, 0}, {-2, 8}};
+  for (const int bits : {3, 4, 8}) {
+    const quant::BlockFormat format{.bits = bits, .zero_points = bits == 3};
+    const auto weights = quant::BlockWeights::transposed(table, format);
+    const Floats expected = op::Transpose(quant::BlockWeights(op::Transpose(table), format).dequantize())[ids];
+    const auto model = trace([&](const Tensor<int64_t>& x) { return weights.columns(x); }, ids);
+    EXPECT_EQ(weights.columns(ids).array(), expected.array());
+    EXPECT_EQ(compile(model, {.backend = Backend::ort})(ids).array(), expected.array());
+    EXPECT_ERROR(weights.columns({9}), "index 9 is out of range");
+  }
+}
+
 TEST(BlockWeights, MultiplyAsTheirFloatsDoAtEveryWidth) {
   for (int bits = 2; bits <= 8; ++bits) {
     for (const bool zero_points : {false, true}) {

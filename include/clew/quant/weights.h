@@ -30,8 +30,16 @@ struct BlockFormat {
 class BlockWeights {
  public:
   /// From a concrete [inner, columns] tensor of float, float16 or bfloat16.
-  BlockWeights(const AnyTensor& matrix, const BlockFormat& format, Location where = Location::current());
+  BlockWeights(const AnyTensor& matrix, const BlockFormat& format, Location where = Location::current())
+      : BlockWeights(matrix, false, format, where) {}
+  /// From [columns, inner], as PyTorch keeps a linear layer or an embedding.
+  static BlockWeights transposed(const AnyTensor& matrix, const BlockFormat& format,
+                                 Location where = Location::current()) {
+    return {matrix, true, format, where};
+  }
 
+  /// The columns at these positions, along a new last axis: an embedding that shares its weights with a product.
+  Tensor<float> columns(const Tensor<int64_t>& positions, Location where = Location::current()) const;
   /// The values that products use.
   Tensor<float> dequantize() const;
   size_t bytes() const;
@@ -43,7 +51,10 @@ class BlockWeights {
   }
 
  private:
+  BlockWeights(const AnyTensor& matrix, bool is_transposed, const BlockFormat& format, Location where);
   Value multiply(const Value& x, Location where) const;
+  /// `first`, and then the digits, the scales and any zero points.
+  std::vector<Value> operands(const Value& first) const;
 
   std::shared_ptr<const Blocks> blocks_;
   std::string name_;

@@ -77,14 +77,15 @@ std::vector<QuantizeResult::OutputError> measure(const Model& model, const std::
 
 }  // namespace
 
-quant::BlockWeights::BlockWeights(const AnyTensor& matrix, const BlockFormat& format, Location where)
+quant::BlockWeights::BlockWeights(const AnyTensor& matrix, bool is_transposed, const BlockFormat& format,
+                                  Location where)
     : name_(matrix.name()) {
   const Array& array = matrix.array(where);
   if (array.rank() != 2 || !is_scale_type(array.dtype())) {
     frontend::fail_at(where, "block-scaled weights are a matrix of float, float16 or bfloat16, not {}",
                       array.type().str());
   }
-  auto blocks = frontend::located(where, [&] { return convert({array}, format, {}); });
+  auto blocks = frontend::located(where, [&] { return convert({array, is_transposed}, format, {}); });
   if (!blocks) frontend::fail_at(where, "block-scaled weights must be finite");
   blocks_ = std::make_shared<const Blocks>(std::move(*blocks));
 }
@@ -93,14 +94,29 @@ Tensor<float> quant::BlockWeights::dequantize() const { return Tensor<float>(qua
 
 size_t quant::BlockWeights::bytes() const { return blocks_->bytes(); }
 
+std::vector<Value> quant::BlockWeights::operands(const Value& first) const {
+  std::vector values{first};
+  for (const auto& [array, suffix] : {std::pair(blocks_->digits, ".digits"), std::pair(blocks_->scales, ".scales"),
+                                      std::pair(blocks_->zero_points, ".zero_points")}) {
+    if (array) values.push_back(name_.empty() ? Value(array) : named(name_ + suffix, Value(array)));
+  }
+  return values;
+}
+
 Value quant::BlockWeights::multiply(const Value& x, Location where) const {
-  const auto part = [&](const Array& array, const char* suffix) {
-    return !array ? Value() : name_.empty() ? Value(array) : named(name_ + suffix, Value(array));
-  };
-  const std::vector inputs{x, part(blocks_->digits, ".digits"), part(blocks_->scales, ".scales"),
-                           part(blocks_->zero_points, ".zero_points")};
-  return call_operator("MatMulNBits", inputs, {.attributes = blocks_->attributes(), .domain = "com.microsoft"},
+  return call_operator("MatMulNBits", operands(x), {.attributes = blocks_->attributes(), .domain = "com.microsoft"},
                        where)[0];
+}
+
+Tensor<float> quant::BlockWeights::columns(const Tensor<int64_t>& positions, Location where) const {
+  const std::vector<Value> given = operands(positions);
+  ir::Model lookup{.output_names = {"columns"}};
+  ir::Graph& graph = *lookup.graph;
+  for (const Value& value : given) graph.add_input(value.type(), fmt::format("operand{}", graph.inputs.size()));
+  const ir::Node origin{.location = frontend::location(where)};
+  graph.outputs = {look_up({graph, origin}, *blocks_, graph.inputs)};
+  formats::infer(lookup);
+  return Model(std::move(lookup)).call(given);
 }
 
 QuantizeResult quantize(const Model& model, const QuantizeOptions& options) {
