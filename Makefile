@@ -2,16 +2,30 @@
 export PATH := $(CURDIR)/.env/bin:$(PATH)
 CPP_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h'))
 SUITES = tests/conformance tests/cli tests/native tests/operators
+PREFIX = /usr/local
 
-.PHONY: test-processors sanitized test-sanitize fuzz
-.PHONY: all environment demo docs test test-models bench lint format clean
+.PHONY: all library configure environment install conda-package demo docs bench lint format clean
+.PHONY: test test-install test-models test-processors sanitized test-sanitize fuzz
 
-all: environment
-	@test -f build/build.ninja || .env/bin/cmake --preset release
+all: configure
 	@.env/bin/cmake --build --preset release
+
+# What gets installed.
+library: configure
+	@.env/bin/cmake --build --preset release --target clew clew_cli
+
+configure: environment
+	@test -f build/build.ninja || .env/bin/cmake --preset release
 
 environment:
 	@scripts/environment.sh
+
+install: library
+	.env/bin/cmake --install build --prefix "$(PREFIX:~/%=$(HOME)/%)"
+
+# Builds the package, tests it in a new environment, and leaves it in the channel build/conda.
+conda-package: environment
+	.env/bin/rattler-build build --recipe packaging/recipe.yaml --channel conda-forge --output-dir build/conda
 
 # Leaves maze.onnx and lenet.onnx in build/demo.
 demo: all
@@ -54,6 +68,10 @@ test-sanitize: sanitized
 
 fuzz: sanitized
 	PYTHONPATH=tests .env/bin/python tests/fuzz/fuzz.py
+
+# Needs the system's cmake, g++ and libprotobuf-dev.
+test-install: library
+	.env/bin/pytest tests/install
 
 # Rewrites the generated part of docs/operators.md.
 docs: all

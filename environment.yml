@@ -9,6 +9,8 @@ dependencies:
   - ninja
   - ccache
   - mold
+  - patchelf>=0.18
+  - rattler-build
   # Libraries
   - libonnx=1.22
   - onnxruntime-cpp=1.24.2=*cpu
@@ -23,6 +25,9 @@ dependencies:
   - dlpack
   - xxhash
   - graphviz
+  # Examples
+  - libjpeg-turbo
+  - libutf8proc
   # Tests, benchmarks and lint
   - gtest
   - pcre2

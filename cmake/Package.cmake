@@ -1,15 +1,37 @@
-# Lets another project `find_package(clew)`, in this build (-Dclew_DIR=build) or after `cmake --install`.
+# Lets another project `find_package(clew)`, in this build (-Dclew_DIR=build) or after `cmake --install`. Both have one
+# layout. A project gets nothing else of Clew's environment on its paths, so its own Boost or protobuf stays its own.
 include(CMakePackageConfigHelpers)
 
-get_target_property(fmt_library fmt::fmt LOCATION)
-cmake_path(GET fmt_library PARENT_PATH CLEW_DEPENDENCIES_DIR)
-get_target_property(generated clew_frontend BINARY_DIR)
+set_target_properties(clew_cli PROPERTIES EXPORT_NAME cli INSTALL_RPATH "${CLEW_RUN_PATH}" BUILD_WITH_INSTALL_RPATH ON)
+install(TARGETS clew clew_cli opgen EXPORT clewTargets LIBRARY DESTINATION lib RUNTIME DESTINATION bin)
+install(TARGETS clew_whole LIBRARY DESTINATION lib/clew)
+install(PROGRAMS ${CLEW_PRIVATE_LIBRARIES} DESTINATION lib/clew)
+install(FILES LICENSE DESTINATION share/doc/clew)
 
-set_target_properties(clew_cli PROPERTIES EXPORT_NAME cli)
-set_target_properties(clew clew_cli opgen PROPERTIES INSTALL_RPATH "$ORIGIN/../lib;${CLEW_DEPENDENCIES_DIR}")
-install(TARGETS clew clew_cli opgen EXPORT clewTargets LIBRARY DESTINATION lib RUNTIME DESTINATION bin
-        INCLUDES DESTINATION include)
-install(DIRECTORY include/clew ${generated}/clew_frontend_operators/clew DESTINATION include FILES_MATCHING PATTERN *.h)
+# Headers. Boost.PFR stands alone, and Debian's Boost has none that gives the names of members.
+get_target_property(generated clew_frontend BINARY_DIR)
+set(generated ${generated}/clew_frontend_operators)
+set(third_party include/clew/third_party)
+file(COPY ${CLEW_BOOST_INCLUDE_DIR}/boost/pfr DESTINATION ${third_party}/boost)
+file(MAKE_DIRECTORY ${generated})
+install(DIRECTORY include/clew ${generated}/clew ${PROJECT_BINARY_DIR}/include/clew DESTINATION include
+        FILES_MATCHING REGEX "\\.h(pp)?$")
+target_include_directories(clew INTERFACE
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${generated};${PROJECT_BINARY_DIR}/${third_party}>"
+  "$<INSTALL_INTERFACE:include;${third_party}>")
+
+# A linker with a sysroot, as conda's is, does not follow the absolute run path of the build.
+target_link_options(clew INTERFACE "$<BUILD_INTERFACE:LINKER:-rpath-link=${CLEW_DEPENDENCIES_DIR}>")
+
+# A process has one C++ runtime, the first that is found, and an older compiler's would not do for Clew. Programs get
+# a folder with nothing else in it on their run path.
+set(CLEW_CXX_RUNTIME libstdc++.so.6 libgcc_s.so.1)
+file(MAKE_DIRECTORY ${CLEW_PRIVATE_DIR}/cxx)
+foreach(library IN LISTS CLEW_CXX_RUNTIME)
+  file(CREATE_LINK ${CLEW_DEPENDENCIES_DIR}/${library} ${CLEW_PRIVATE_DIR}/cxx/${library} SYMBOLIC)
+endforeach()
+configure_file(cmake/InstallLibraries.cmake.in InstallLibraries.cmake @ONLY)
+install(SCRIPT ${PROJECT_BINARY_DIR}/InstallLibraries.cmake)
 
 install(EXPORT clewTargets NAMESPACE clew:: DESTINATION lib/cmake/clew)
 export(EXPORT clewTargets NAMESPACE clew:: FILE clewTargets.cmake)

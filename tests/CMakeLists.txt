@@ -1,11 +1,10 @@
 find_package(GTest CONFIG REQUIRED)
-find_package(ONNX CONFIG REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_executable(clew_tests ${sources} ${support})
 target_include_directories(clew_tests PRIVATE .)
-target_link_libraries(clew_tests PRIVATE clew clew_internal GTest::gmock_main ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+target_link_libraries(clew_tests PRIVATE clew_whole clew_internal GTest::gmock_main ONNX::onnx protobuf::libprotobuf)
 # The tests spend their time in the library, and build several times faster unoptimised.
 target_compile_options(clew_tests PRIVATE -O0)
 

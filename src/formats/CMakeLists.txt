@@ -1,8 +1,7 @@
-find_package(ONNX CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
-clew_layer(formats ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf nlohmann_json::nlohmann_json ${XXHASH_LIBRARY})
+clew_layer(formats ONNX::onnx protobuf::libprotobuf nlohmann_json::nlohmann_json ${XXHASH_LIBRARY})
 
 # The schemas of ONNX Runtime's operators are part of the library, so that it needs no file at run time.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS operators/microsoft.json)

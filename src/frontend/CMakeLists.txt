@@ -8,5 +8,5 @@ clew_add_operators(clew_frontend clew/ops/microsoft DOMAIN com.microsoft)
 
 # The public headers include the generated ones, and Boost.PFR.
 get_target_property(generated clew_frontend INTERFACE_INCLUDE_DIRECTORIES)
-target_include_directories(clew PUBLIC ${generated})
-target_include_directories(clew SYSTEM PUBLIC $<BUILD_INTERFACE:${CLEW_BOOST_INCLUDE_DIR}>)
+target_include_directories(clew_headers INTERFACE ${generated})
+target_include_directories(clew_headers SYSTEM INTERFACE ${CLEW_BOOST_INCLUDE_DIR})

@@ -1,0 +1,74 @@
+context:
+  version: 0.1.0
+
+package:
+  name: clew
+  version: ${{ version }}
+
+source:
+  path: ..
+
+build:
+  number: 0
+  skip: not linux
+  script:
+    - >-
+      cmake -G Ninja -B build $CMAKE_ARGS -DCMAKE_INSTALL_PREFIX=$PREFIX -DCMAKE_PREFIX_PATH=$PREFIX
+      -DCMAKE_BUILD_TYPE=None -DCLEW_BUILD_TESTS=OFF -DCLEW_BUNDLE_LIBRARIES=OFF -DCLEW_DOT:STRING=dot
+    - cmake --build build --parallel $CPU_COUNT --target install
+
+requirements:
+  build:
+    - ${{ compiler('c') }}
+    - ${{ compiler('cxx') }}
+    - ${{ stdlib('c') }}
+    - clang 22.*
+    - cmake >=3.29
+    - ninja
+    - patchelf >=0.18
+  host:
+    - libonnx 1.22.*
+    - libprotobuf
+    - libabseil
+    - onnxruntime-cpp ==1.24.2 *cpu
+    - llvmdev 22.*
+    - zlib
+    - zstd
+    - libxml2-devel
+    - libgomp
+    - libboost-headers
+    - fmt
+    - cli11
+    - nlohmann_json
+    - dlpack
+    - xxhash
+  run:
+    # For `clew compile`.
+    - lld 22.*
+    # Any build will do, so a user may pick one for a GPU.
+    - onnxruntime-cpp >=1.24.2,<2
+  ignore_run_exports:
+    # The package has its own copy of libonnx.
+    from_package: [libonnx, onnxruntime-cpp, libxml2-devel, zstd]
+  run_exports:
+    - ${{ pin_subpackage('clew', upper_bound='x.x') }}
+
+tests:
+  - script:
+      - cmake -G Ninja -S packaging/test -B build -DCMAKE_PREFIX_PATH=$PREFIX
+      - cmake --build build
+      - build/maze --built-in --save maze.onnx | grep 'All three agree'
+      - clew run maze.onnx
+    files:
+      source: [packaging/test/, examples/maze/, examples/support/]
+    requirements:
+      run:
+        - ${{ compiler('cxx') }}
+        - cmake
+        - ninja
+        - cli11
+
+about:
+  summary: ONNX models as typed C++ functions, and a compiler for them
+  license: Apache-2.0
+  license_file: LICENSE

@@ -1,0 +1,25 @@
+# A user's project. The test adds readme.cpp, which is the README's first example, and own_operators.json.
+cmake_minimum_required(VERSION 3.25)
+project(app CXX)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Werror)
+
+if(CLEW_URL)
+  include(FetchContent)
+  FetchContent_Declare(clew GIT_REPOSITORY ${CLEW_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(clew)
+else()
+  find_package(clew 0.1 CONFIG REQUIRED)
+endif()
+
+add_executable(readme readme.cpp)
+target_link_libraries(readme PRIVATE clew::clew)
+
+add_executable(operators operators.cpp)
+target_link_libraries(operators PRIVATE clew::clew)
+clew_add_operators(operators own SCHEMAS own_operators.json)
+
+find_package(Protobuf)
+if(Protobuf_FOUND)
+  add_executable(beside_protobuf beside_protobuf.cpp)
+  target_link_libraries(beside_protobuf PRIVATE protobuf::libprotobuf clew::clew)
+endif()

@@ -1,0 +1,90 @@
+"""Projects outside the checkout use Clew, built by the system's CMake and compiler or by clang."""
+
+import re
+import shutil
+from pathlib import Path
+
+import onnx
+import pytest
+
+from lifting import cache_entry
+from programs import BUILD, ROOT, run
+
+PROJECT = Path(__file__).parent / "project"
+SYSTEM_CMAKE = Path("/usr/bin/cmake")
+SYSTEM_GCC = "/usr/bin/g++"
+CLANG = ROOT / ".env/bin/clang++"
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """Installed in one place and then moved."""
+    folder = tmp_path_factory.mktemp("install")
+    run(Path(cache_entry("CMAKE_COMMAND")), "--install", BUILD, "--prefix", folder / "staged")
+    return (folder / "staged").rename(folder / "a prefix")
+
+
+@pytest.fixture(autouse=True)
+def outside_the_checkout(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", "/usr/bin:/bin")
+
+
+def build(target, compiler, *settings):
+    """Returns the program."""
+    shutil.copytree(PROJECT, "project")
+    shutil.copy(ROOT / "tests/frontend/own_operators.json", "project")
+    readme = re.findall(r"^```cpp\n(.*?)^```", (ROOT / "README.md").read_text(), re.MULTILINE | re.DOTALL)[0]
+    Path("project/readme.cpp").write_text(readme)
+    run(SYSTEM_CMAKE, "-S", "project", "-B", "build", f"-DCMAKE_CXX_COMPILER={compiler}", *settings)
+    run(SYSTEM_CMAKE, "--build", "build", "--target", target)
+    return Path("build", target)
+
+
+def check_readme_example(program):
+    assert run(program).stdout == "[2, 3, 4]\n[2, 3, 4]\n"
+    onnx.checker.check_model("sqrt.onnx", full_check=True)
+
+
+@pytest.mark.parametrize("compiler", [SYSTEM_GCC, CLANG], ids=["g++", "clang"])
+def test_the_readme_example_runs_through_find_package(prefix, compiler):
+    check_readme_example(build("readme", compiler, f"-DCMAKE_PREFIX_PATH={prefix}"))
+
+
+def test_the_readme_example_runs_through_fetch_content(tmp_path):
+    """The repository is made from the working tree, so that what is not yet committed is tested too."""
+    git = Path("git")
+    run(git, "init", "--initial-branch=main", "origin")
+    origin = [
+        "--git-dir=origin/.git",
+        f"--work-tree={ROOT}",
+        "-c",
+        "user.name=Test",
+        "-c",
+        "user.email=",
+    ]
+    run(git, *origin, "add", "--all", ROOT)
+    run(git, *origin, "commit", "--no-gpg-sign", "--message=Snapshot")
+    settings = f"-DCLEW_URL={(tmp_path / 'origin').as_uri()}", f"-DCLEW_ENVIRONMENT={ROOT / '.env'}"
+    check_readme_example(build("readme", SYSTEM_GCC, *settings))
+
+
+def test_a_program_uses_the_systems_protobuf_beside_clew_and_onnxruntime(prefix):
+    program = build("beside_protobuf", SYSTEM_GCC, f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert run(program).stdout == 'name: "before"\n[2, 4] [2, 4]\nname: "after"\n'
+    assert re.search(r"libprotobuf\.so\S* => (/usr)?/lib/", run(Path("ldd"), program).stdout)
+
+
+def test_a_project_generates_operators_and_the_command_line_shows_them(prefix):
+    run(build("operators", SYSTEM_GCC, f"-DCMAKE_PREFIX_PATH={prefix}"))
+    assert [node.op_type for node in onnx.load("blend.onnx").graph.node] == ["Neg", "Blend"]
+    assert "Blend" in run(prefix / "bin/clew", "show", "blend.onnx").stdout
+
+
+def test_the_installation_needs_nothing_of_the_checkout(prefix):
+    checkout = [str(ROOT), str((ROOT / ".env").resolve())]
+    binaries = [*(prefix / "bin").iterdir(), prefix / "lib/libclew.so", prefix / "lib/clew/libonnxruntime.so.1"]
+    texts = [run(Path("ldd"), *binaries).stdout, run(Path("readelf"), "--dynamic", *binaries).stdout]
+    texts += [path.read_text() for path in (prefix / "lib/cmake/clew").iterdir()]
+    assert [word for word in [*checkout, "not found"] if word in "".join(texts)] == []
+    assert all(path.resolve(strict=True).is_relative_to(prefix) for path in prefix.rglob("*"))
