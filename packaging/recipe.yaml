@@ -43,7 +43,8 @@ requirements:
     - dlpack
     - xxhash
   run:
-    # For `clew compile`.
+    - libllvm22
+    # For `clew compile --shared`.
     - lld 22.*
     # Any build will do, so a user may pick one for a GPU.
     - onnxruntime-cpp >=1.24.2,<2
@@ -70,5 +71,6 @@ tests:
 
 about:
   summary: ONNX models as typed C++ functions, and a compiler for them
-  license: Apache-2.0
+  # Protobuf and Boost.PFR are in the package too.
+  license: Apache-2.0 AND BSD-3-Clause AND BSL-1.0
   license_file: LICENSE
