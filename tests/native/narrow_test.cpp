@@ -87,8 +87,9 @@ TEST(Quantized, PackedWeightsAreNeverExpanded) {
   code->run(inputs, outputs);
   EXPECT_TRUE(are_close(outputs, run_on_ort(model, inputs)));
   const std::string report = code->explain();
-  EXPECT_EQ(report.find("loops ["), report.rfind("loops [")) << report;
-  EXPECT_THAT(report, testing::HasSubstr("reducing"));
+  EXPECT_THAT(report, testing::HasSubstr("MatMulNBits"));
+  EXPECT_THAT(report, testing::Not(testing::HasSubstr("DequantizeLinear")));
+  EXPECT_THAT(report, testing::Not(testing::ContainsRegex(R"(loops \[[0-9]+, [0-9]+)"))) << "a loop over the weights";
 }
 
 TEST(Quantized, IntegerProductsAgreeWithOnnxRuntime) {

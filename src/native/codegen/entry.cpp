@@ -25,9 +25,9 @@ class EntryEmitter {
       : module_(module),
         program_(program),
         ir_(module.getContext()),
-        outliner_(module),
+        outliner_(module, program.target),
         values_(ir_, {[this](Expr s) { return ir_.CreateLoad(register_type(ir_.getContext(), s->type), variable(s)); },
-                      [this](const Buffer& b) { return start_of(b); }, [](const Buffer& /*any*/) { return nullptr; }}) {
+                      [this](const Buffer& b) { return start_of(b); }, [](const Buffer& /*any*/) { return nullptr; }, program.target}) {
   }
 
   std::vector<Array> emit() {

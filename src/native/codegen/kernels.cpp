@@ -76,7 +76,7 @@ OutlinedKernel KernelOutliner::outline(Kernel& kernel, Expr worker) {
 
   Values values(ir,
                 {[&](Expr symbol) { return symbols.at(symbol); }, [&](const Buffer& b) { return buffers.at(&b).first; },
-                 [&](const Buffer& b) { return buffers.at(&b).second; }});
+                 [&](const Buffer& b) { return buffers.at(&b).second; }, target_});
   emit_loops(values, ir, kernel.body);
   ir.CreateRetVoid();
   result.function = share(&function);

@@ -22,13 +22,14 @@ struct OutlinedKernel {
 
 class KernelOutliner {
  public:
-  explicit KernelOutliner(llvm::Module& module) : module_(module) {}
+  KernelOutliner(llvm::Module& module, const Target& target) : module_(module), target_(target) {}
   OutlinedKernel outline(Kernel& kernel, Expr worker);
 
  private:
   llvm::Function* share(llvm::Function* function);
 
   llvm::Module& module_;
+  const Target& target_;
   std::unordered_multimap<uint64_t, llvm::Function*> by_hash_;
 };
 

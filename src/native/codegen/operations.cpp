@@ -1,6 +1,5 @@
 #include "native/codegen/operations.h"
 
-#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/PatternMatch.h>
 
 #include "types/fail.h"
@@ -96,25 +95,6 @@ Value* saturate(llvm::IRBuilder<>& ir, DType to, Value* real, llvm::Type* result
 
 Value* emit_operation(llvm::IRBuilder<>& ir, Op op, DType type, llvm::ArrayRef<Value*> operands) {
   return is_real(type) ? real_operation(ir, op, operands) : integer_operation(ir, op, is_signed(type), operands);
-}
-
-Value* emit_dot_bytes(llvm::IRBuilder<>& ir, Value* sum, Value* a, Value* b) {
-  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(sum->getType());
-  const unsigned lanes = vector ? vector->getNumElements() : 1;
-  const auto bytes = [&](Value* v) {
-    return ir.CreateBitCast(v, llvm::FixedVectorType::get(ir.getInt8Ty(), 4 * lanes));
-  };
-  if (lanes >= 4) {
-    const ID id = lanes == 16  ? intrinsic::x86_avx512_vpdpbusd_512
-                  : lanes == 8 ? intrinsic::x86_avx512_vpdpbusd_256
-                               : intrinsic::x86_avx512_vpdpbusd_128;
-    return ir.CreateIntrinsic(id, {}, {sum, bytes(a), bytes(b)});
-  }
-  for (int shift = 0; shift < 32; shift += 8) {
-    sum = ir.CreateAdd(
-        sum, ir.CreateMul(ir.CreateAnd(ir.CreateLShr(a, shift), 255), ir.CreateAShr(ir.CreateShl(b, 24 - shift), 24)));
-  }
-  return sum;
 }
 
 Value* emit_cast(llvm::IRBuilder<>& ir, DType from, DType to, Value* value, llvm::Type* result) {

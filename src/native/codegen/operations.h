@@ -9,8 +9,6 @@ namespace clew::native {
 
 /// `type` is that of the operands.
 llvm::Value* emit_operation(llvm::IRBuilder<>& ir, Op op, DType type, llvm::ArrayRef<llvm::Value*> operands);
-/// Only for targets that have the instruction.
-llvm::Value* emit_dot_bytes(llvm::IRBuilder<>& ir, llvm::Value* sum, llvm::Value* a, llvm::Value* b);
 llvm::Value* emit_cast(llvm::IRBuilder<>& ir, DType from, DType to, llvm::Value* value, llvm::Type* result);
 
 }  // namespace clew::native

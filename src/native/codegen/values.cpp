@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "native/codegen/byte_dots.h"
 #include "native/codegen/operations.h"
 #include "native/kernel/arithmetic.h"
 #include "native/kernel/maths.h"
@@ -137,7 +138,7 @@ void Values::emit_reductions(Indices roots, Indices prefetches) {
         const Expr e = together[i], body = bodies[i];
         const bool adds_itself = e->combiner() == Op::add && body->op == Op::dot_bytes && body->args[0].is(0);
         sums[i] = adds_itself
-                      ? emit_dot_bytes(ir_, sums[i], widened(body->args[1], e->lanes), widened(body->args[2], e->lanes))
+                      ? emit_dot_bytes(ir_, frame_.target, sums[i], widened(body->args[1], e->lanes), widened(body->args[2], e->lanes))
                       : emit_operation(ir_, e->combiner(), e->type, {sums[i], (*this)(body)});
       }
       return sums;
@@ -285,7 +286,7 @@ Value* Values::emit(Expr e) {
     case Op::cast:
       if (const Expr expansion = expand_cast(e)) return (*this)(expansion);
       return emit_cast(ir_, e->args[0]->type, e->type, operand(0), type);
-    case Op::dot_bytes: return emit_dot_bytes(ir_, operand(0), operand(1), operand(2));
+    case Op::dot_bytes: return emit_dot_bytes(ir_, frame_.target, operand(0), operand(1), operand(2));
     case Op::call: return emit_call(e);
     case Op::reduce: emit_reductions({&e, 1}); return known_.at(e);
     case Op::reduce_lanes: return emit_reduce_lanes(e);

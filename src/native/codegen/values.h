@@ -15,6 +15,7 @@ struct Frame {
   std::function<llvm::Value*(const Buffer&)> buffer;
   /// A tag that tells LLVM that different buffers do not overlap; may give null.
   std::function<llvm::MDNode*(const Buffer&)> alias_tag;
+  const Target& target;
 };
 
 /// The type in a register, or in memory, where a bool is a byte.

@@ -19,6 +19,9 @@ Expr tree_sum(Exprs terms) {
   return terms.back();
 }
 
+/// AVX2 has no dot product of bytes, but it multiplies pairs of them if one side has 7 bits at most.
+bool multiplies_bytes(const Target& target) { return target.has_byte_dot || target.vector_bytes == 32; }
+
 class LowBitProduct {
  public:
   explicit LowBitProduct(const Call& c)
@@ -51,7 +54,7 @@ class LowBitProduct {
     const Exprs none(x.rank(), 0);
     const Lazy padded =
         pad_with(b_, x, none, with(none, rows_.size(), chunks_ * kChunk - depth_), constant(float32, 0));
-    const bool may_round = c_.integer("accuracy_level", 0) == 4 && b_.program().target.has_byte_dot && block_ >= kChunk;
+    const bool may_round = c_.integer("accuracy_level", 0) == 4 && multiplies_bytes(b_.program().target) && block_ >= kChunk;
     return with_bias(may_round ? in_bytes(padded) : in_floats(padded));
   }
 
@@ -174,11 +177,17 @@ class LowBitProduct {
     const Lazy packed = words([&](Expr word, int place) { return word + place * bits_; });
     const Lazy sums = b_.map(steps.shape(), [&](Indices at) { return totals(at) * steps(at); });
     return combine(sums, kChunk, [&](Indices row, Expr column, Expr chunk, int64_t /*first*/) {
-      Expr dot = constant(int32, 0);
-      for (int64_t k = 0; k < 8; ++k) {
-        dot = dot_bytes(dot, bit_cast(int32, extract(packed, column, chunk, k * bits_, 8)),
-                        quads(concat(row, Exprs{chunk, k})));
-      }
+      const auto dot_of = [&](const std::function<Expr(Expr)>& part) {
+        Expr sum = constant(int32, 0);
+        for (int64_t k = 0; k < 8; ++k) {
+          sum = dot_bytes(sum, bit_cast(int32, part(extract(packed, column, chunk, k * bits_, 8))),
+                          quads(concat(row, Exprs{chunk, k})));
+        }
+        return sum;
+      };
+      const auto halves = [&](int shift) { return dot_of([&](Expr bytes) { return (bytes >> shift) & 0x0f0f0f0f; }); };
+      const bool is_whole = bits_ < 8 || b_.program().target.has_byte_dot;
+      const Expr dot = is_whole ? dot_of(std::identity()) : halves(0) + (halves(4) << 4);
       return cast(float32, dot) * steps(concat(row, Exprs{chunk}));
     });
   }

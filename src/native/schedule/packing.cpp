@@ -19,21 +19,19 @@ struct Panels {
   Exprs outer, steps;
   Expr axis;
   int64_t width;
-  /// Loads that lie a fixed distance apart are interleaved, so that together they read one stream.
-  std::vector<int64_t> offsets{0};
 
   Exprs shape() const {
     Exprs sizes = extents_of(outer);
     sizes.push_back(ceil_div(axis->extent, width));
     std::ranges::copy(extents_of(steps), std::back_inserter(sizes));
-    sizes.insert(sizes.end(), {offsets.size(), width});
+    sizes.emplace_back(width);
     return sizes;
   }
-  Expr position(size_t member = 0) const {
+  Expr position() const {
     Exprs indices = outer;
     indices.push_back(floor_div(axis, width));
     indices.insert(indices.end(), steps.begin(), steps.end());
-    indices.insert(indices.end(), {member, floor_mod(axis, width)});
+    indices.push_back(floor_mod(axis, width));
     return dot(indices, dense_strides(shape()));
   }
 };
@@ -61,7 +59,6 @@ Array pack_constant(Expr operand, const Panels& panels) {
   for (const Expr axis : panels.outer) strides.push_back(stride_of(position, axis)->value);
   strides.push_back(stride * panels.width);
   for (const Expr axis : panels.steps) strides.push_back(stride_of(position, axis)->value);
-  strides.push_back(0);
 
   Array packed = Array::allocate(source.dtype(), shape);
   const int64_t bytes = bits_of(source.dtype()) / 8;
@@ -74,7 +71,7 @@ Array pack_constant(Expr operand, const Panels& panels) {
   int64_t from = constant_term(position);
   for (int64_t row = 0; row < packed.size() / panels.width; ++row, to += panels.width * bytes) {
     const int64_t count = std::min(panels.width, extent - at[panel_dim] * panels.width);
-    copy(to, static_cast<const std::byte*>(source.data()) + (from + panels.offsets[at.back()]) * bytes, count, stride);
+    copy(to, static_cast<const std::byte*>(source.data()) + from * bytes, count, stride);
     std::memset(to + count * bytes, 0, (panels.width - count) * bytes);
     for (size_t dim = at.size(); dim-- > 0;) {
       from += strides[dim];
@@ -110,8 +107,7 @@ std::vector<Packing> pack_operands(FlatNest& nest, Plan& plan, Program& program,
   if (!plan.vector_axis) return packings;
   std::unordered_map<Expr, Expr> packed;
   for (const Expr reduction : collect(nest.exprs(), Op::reduce)) {
-    const Exprs operands = loads_in(reduction);
-    for (const Expr operand : operands) {
+    for (const Expr operand : loads_in(reduction)) {
       if (!operand.uses(plan.vector_axis) || packed.contains(operand)) continue;
       Panels panels{.axis = plan.vector_axis, .width = plan.step(plan.vector_axis)};
       const auto is_used = [&](Expr axis) { return operand.uses(axis) && axis != plan.vector_axis; };
@@ -120,20 +116,16 @@ std::vector<Packing> pack_operands(FlatNest& nest, Plan& plan, Program& program,
       const bool is_all_in_nest = operand->axes.size() == panels.outer.size() + panels.steps.size() + 1;
 
       const bool is_constant = operand->buffer().kind == Buffer::Kind::constant && is_all_in_nest;
-      Panels family = panels;
-      Exprs members{operand};
-      for (const Expr other : operands) {
-        const auto distance = (other->args[0] - operand->args[0]).integer();
-        if (other == operand || other->target != operand->target || !distance) continue;
-        members.push_back(other);
-        family.offsets.push_back(*distance);
+      const bool is_streamed = !plan.row_axis && is_constant && operand->buffer().constant.bytes() > kStreamedBytes;
+      // Memory serves a few streams faster than one.
+      if (is_streamed && loads_in(reduction).size() <= 2 && plan.vectors % 2 == 0) {
+        panels.width /= plan.vectors % 4 == 0 ? 4 : 2;
       }
-      if (Array array = is_constant ? pack_constant(operand, family) : Array()) {
+      if (Array array = is_constant ? pack_constant(operand, panels) : Array()) {
         Buffer& buffer = program.add_constant(std::move(array));
-        for (size_t i = 0; i < members.size(); ++i) packed.emplace(members[i], load(buffer, family.position(i)));
-        if (plan.is_by_panels || (!plan.row_axis && buffer.constant.bytes() > kStreamedBytes)) {
-          plan.streamed.emplace_back(&buffer,
-                                     product_of(extents_of(panels.steps))->value * std::ssize(members) * panels.width);
+        packed.emplace(operand, load(buffer, panels.position()));
+        if (plan.is_by_panels || is_streamed) {
+          plan.streamed.emplace_back(&buffer, product_of(extents_of(panels.steps))->value * panels.width);
         }
       } else if (is_worth_copying(operand, panels, nest, plan)) {
         Buffer& buffer = program.add_buffer(operand->type);

@@ -14,8 +14,8 @@ namespace clew::native {
 namespace {
 
 constexpr int64_t kCacheLine = 64;
-/// How far ahead of a single stream of weights to fetch.
-constexpr int64_t kPrefetchLines = 64;
+/// How far ahead of a stream of weights to fetch. Going further gets in the way of the processor's own fetching.
+constexpr int64_t kPrefetchLines = 10;
 
 /// Keeps the lanes past the end of an axis from touching memory.
 Expr masked(Expr value, Expr mask) {
@@ -190,24 +190,34 @@ class Tiler {
       which = which * count + floor_div(cursors_[level].first, step);
     }
     const int64_t width = plan_.step(plan_.vector_axis), line = kCacheLine * 8 / bits_of(weights.type);
-    std::unordered_set<Expr> covered;
+    if (tiles.is(1)) return fetch_ahead(tile, weights, line);
+    std::optional<int64_t> last;
     for (const Expr reduction : collect(tile.stores[0].value, Op::reduce)) {
-      Exprs operands = loads_in(reduction);
-      std::ranges::sort(operands, {}, [](Expr e) { return constant_term(e->args[0]); });
-      for (const Expr operand : operands) {
+      for (const Expr operand : loads_in(reduction)) {
         if (&operand->buffer() != &weights) continue;
         const Expr position = operand->args[0] - lane(plan_.lanes);
-        if (!covered.insert(position).second) continue;
+        if (last && constant_term(position) < *last + width) continue;
+        last = constant_term(position);
         Expr along = 0;
         for (const Expr axis : reduction->reduced_axes()) along = along + stride_of(position, axis) * axis;
         // With few tiles, each fetches several lines in a step; with many, each a part of one.
         const int64_t lines = tiles.integer() ? (width + line * tiles->value - 1) / (line * tiles->value) : 1;
         const Expr pace = min(ceil_div(width, tiles), lines * line);
-        const Expr ahead = tiles.is(1)
-                               ? position + kPrefetchLines * line
-                               : position - along + panel + (which * (panel / width) + floor_div(along, width)) * pace;
+        const Expr ahead = position - along + panel + (which * (panel / width) + floor_div(along, width)) * pace;
         for (int64_t i = 0; i < lines; ++i) tile.prefetches.push_back(load(weights, ahead + i * line));
       }
+    }
+  }
+
+  /// Weights that are read once are fetched a little ahead of each line that the tile reads.
+  void fetch_ahead(Stores& tile, Buffer& weights, int64_t line) const {
+    Exprs values;
+    for (const Store& store : tile.stores) values.push_back(store.value);
+    for (const Expr operand : collect(values, Op::load)) {
+      if (&operand->buffer() != &weights) continue;
+      const Expr position = operand->args[0] - lane(plan_.lanes);
+      const Expr ahead = load(weights, position - constant_term(position) % line + kPrefetchLines * line);
+      if (std::ranges::find(tile.prefetches, ahead) == tile.prefetches.end()) tile.prefetches.push_back(ahead);
     }
   }
 
