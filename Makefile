@@ -1,6 +1,6 @@
 # Every target sets up what it needs: the tools and libraries go in .env, and all that is built goes in build.
 export PATH := $(CURDIR)/.env/bin:$(PATH)
-CPP_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h'))
+CPP_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h'))
 SUITES = tests/conformance tests/cli tests/native tests/operators
 PREFIX = /usr/local
 
@@ -80,6 +80,16 @@ docs: all
 # Downloads published models.
 test-models: all
 	.env/bin/pytest tests/models
+
+# Downloads an emulator and a C library for aarch64, and runs libraries that are compiled for it.
+.PHONY: test-aarch64
+test-aarch64: all
+	@scripts/environment.sh tests/aot/aarch64/environment.yml build/aarch64
+	.env/bin/pytest tests/aot/aarch64
+
+.PHONY: bench-aot
+bench-aot: all
+	PYTHONPATH=tests:tests/aot .env/bin/python benchmarks/ahead_of_time.py
 
 bench: all build/yardstick
 	build/bin/clew bench --threads 1 build/yardstick

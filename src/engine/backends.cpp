@@ -33,6 +33,8 @@ bool is_for_ort(const CompileOptions& options) {
   return options.backend == Backend::ort;
 }
 
+}  // namespace
+
 native::Host prepare_for_native(ir::Model& model, const CompileOptions& options) {
   passes::inline_functions(model);
   passes::share_repeated_work(model);
@@ -57,8 +59,6 @@ native::Host prepare_for_native(ir::Model& model, const CompileOptions& options)
   }
   return host;
 }
-
-}  // namespace
 
 std::shared_ptr<const ir::Runnable> compile_owned(ir::Model model, const CompileOptions& options,
                                                   bool is_single_operator) {

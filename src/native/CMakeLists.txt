@@ -3,3 +3,29 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 clew_layer(native LLVM OpenMP::OpenMP_CXX)
 target_include_directories(clew_native SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+
+# What goes into ahead-of-time libraries is part of libclew: their runtime as bitcode, and the start of their headers.
+find_program(CLEW_CLANG clang-${LLVM_VERSION_MAJOR} HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
+set(folder ${CMAKE_CURRENT_SOURCE_DIR})
+set(embedded ${folder}/library/interface.h)
+foreach(architecture IN ITEMS x86_64 aarch64)
+  set(bitcode ${CMAKE_CURRENT_BINARY_DIR}/runtime_${architecture}.bc)
+  add_custom_command(
+    OUTPUT ${bitcode}
+    COMMAND ${CLEW_CLANG} --no-default-config --target=${architecture}-linux-gnu -std=c11 -ffreestanding -nostdlibinc
+            -Os -fPIC -Wall -Wextra -Werror -I${PROJECT_SOURCE_DIR}/src -emit-llvm -c ${folder}/library/runtime.c
+            -o ${bitcode} -MD -MF ${bitcode}.d
+    DEPENDS library/runtime.c
+    DEPFILE ${bitcode}.d
+    VERBATIM)
+  list(APPEND embedded ${bitcode})
+endforeach()
+foreach(file IN LISTS embedded)
+  cmake_path(GET file FILENAME name)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+  add_custom_command(OUTPUT ${name}.inc COMMAND ${CMAKE_COMMAND} -DINPUT=${file} -DOUTPUT=${name}.inc -P ${script}
+                     DEPENDS ${file} ${script} VERBATIM)
+  target_sources(clew_native PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.inc)
+endforeach()
+set_source_files_properties(codegen/tables.cpp library/library.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+set_source_files_properties(codegen/linker.cpp PROPERTIES COMPILE_DEFINITIONS CLEW_LLD="${LLVM_TOOLS_BINARY_DIR}/ld.lld")

@@ -26,6 +26,16 @@ void extract(Block& block, Block& found) {
   });
 }
 
+bool has_constant_byte_dot(Block& block) {
+  Exprs values;
+  for_each_statement(block, [&](Statement& statement) {
+    const auto* compute = std::get_if<Compute>(&statement);
+    if (!compute || !compute->stage->is_constant) return;
+    for (const Piece& piece : compute->stage->pieces) values.push_back(piece.value);
+  });
+  return !collect(values, Op::dot_bytes).empty();
+}
+
 void run(Program& program, std::span<const clew_tensor> results, int64_t workers) {
   const ObjectCode object = compile_program(program);
   const LoadedCode code = load_code(object.bytes);
@@ -49,6 +59,8 @@ void run(Program& program, std::span<const clew_tensor> results, int64_t workers
 }  // namespace
 
 void precompute_constants(Program& program, int64_t workers) {
+  Target target = host_target();
+  if (program.target.has_byte_dot && !target.has_byte_dot && has_constant_byte_dot(program.body)) return;
   Block setup;
   extract(program.body, setup);
   if (setup.empty()) return;
@@ -72,6 +84,7 @@ void precompute_constants(Program& program, int64_t workers) {
 
   const auto trade_places = [&] {
     std::swap(program.body, setup);
+    std::swap(program.target, target);
     std::swap(program.inputs, wanted);
   };
   trade_places();

@@ -38,6 +38,16 @@ struct LiftArguments {
 };
 void lift(const LiftArguments& arguments);
 
+struct CompileArguments {
+  std::filesystem::path model, out;
+  /// As NAME=FILE, and as SIZE=N.
+  std::vector<std::string> samples, pins;
+  std::string target;
+  std::vector<std::string> cpus;
+  bool shared = false;
+};
+void compile(const CompileArguments& arguments);
+
 struct QuantizeArguments {
   std::filesystem::path model, out;
   /// A sample on which to measure the error, each as NAME=FILE.

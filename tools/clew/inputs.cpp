@@ -36,7 +36,7 @@ size_t input_named_by(const std::string& argument, const ir::Graph& graph) {
 
 }  // namespace
 
-std::vector<Datum> read_inputs(const std::vector<std::string>& arguments, const ir::Graph& graph) {
+std::vector<Datum> read_some_inputs(const std::vector<std::string>& arguments, const ir::Graph& graph) {
   std::vector<Datum> inputs(graph.inputs.size());
   for (const std::string& argument : arguments) {
     const size_t i = input_named_by(argument, graph);
@@ -49,6 +49,11 @@ std::vector<Datum> read_inputs(const std::vector<std::string>& arguments, const 
     }
     ir::check_input(input.name, input.type, inputs[i]);
   }
+  return inputs;
+}
+
+std::vector<Datum> read_inputs(const std::vector<std::string>& arguments, const ir::Graph& graph) {
+  std::vector<Datum> inputs = read_some_inputs(arguments, graph);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const ir::Value& input = *graph.inputs[i];
     if (inputs[i] || input.default_value) continue;

@@ -10,5 +10,7 @@ namespace clew::cli {
 
 /// Each argument is NAME=FILE. An input that takes its default is left empty.
 std::vector<Datum> read_inputs(const std::vector<std::string>& arguments, const ir::Graph& graph);
+/// As `read_inputs`, but any input may be left empty.
+std::vector<Datum> read_some_inputs(const std::vector<std::string>& arguments, const ir::Graph& graph);
 
 }  // namespace clew::cli

@@ -27,6 +27,7 @@ class CommandLine {
     add_explain();
     add_lift();
     add_quantize();
+    add_compile();
   }
 
   int execute(int argc, char** argv) {
@@ -148,12 +149,32 @@ class CommandLine {
     command.callback([this] { quantize(quantize_); });
   }
 
-  CLI::App app_{"Runs, checks, times and inspects ONNX models.", "clew"};
+  void add_compile() {
+    CLI::App& command =
+        add_command("compile", "Write a model as a C library that needs only libc and libm", "lenet.onnx -o out/lenet");
+    add_model(command, compile_.model);
+    command.add_option("SAMPLE", compile_.samples, "An input that the code depends on, as NAME=FILE")->type_name("");
+    command.add_option("-o,--out", compile_.out, "Write NAME.h and libNAME.a")->required()->type_name("[DIR/]NAME");
+    command.add_flag("--shared", compile_.shared, "Write libNAME.so instead");
+    command.add_option("--cpu", compile_.cpus, "LLVM's name, or native; with several, the library picks (default: x86-64-v3, or any ARMv8)")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->type_name("CPU");
+    command.add_option("--target", compile_.target, "x86_64-linux-gnu or aarch64-linux-gnu (default: this machine's)")
+        ->type_name("TRIPLE");
+    command.add_option("--pin", compile_.pins, "Fix a named size of the inputs, as in batch=1")
+        ->allow_extra_args(false)
+        ->type_name("SIZE=N");
+    command.callback([this] { compile(compile_); });
+  }
+
+  CLI::App app_{"Runs, checks, times, inspects and compiles ONNX models.", "clew"};
   CompileOptions options_;
   RunArguments run_;
   CaseArguments cases_;
   LiftArguments lift_;
   QuantizeArguments quantize_;
+  CompileArguments compile_;
   std::filesystem::path model_;
   View view_ = View::text;
   double seconds_ = 1;

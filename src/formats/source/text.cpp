@@ -10,19 +10,6 @@ namespace {
 
 constexpr size_t longest_identifier = 48, longest_line = 120;
 
-/// In lower case, so that it is no type, no operator and hardly ever a macro.
-std::string identifier_for(std::string_view name) {
-  // PyTorch ends most names so.
-  if (constexpr std::string_view suffix = "_output_0"; name.ends_with(suffix)) name.remove_suffix(suffix.size());
-  if (name.size() > longest_identifier) {
-    name = name.substr(name.size() - longest_identifier);
-    if (const size_t word = name.find_first_of("/._"); word < longest_identifier / 2) name.remove_prefix(word);
-  }
-  std::string lower(name);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return cpp_identifier(lower);
-}
-
 /// Where to break a line: after its last comma that fits and is not in a string, or else its first such comma.
 size_t break_in(std::string_view line, size_t room) {
   size_t best = line.size();
@@ -46,6 +33,18 @@ void for_each_line(std::string_view lines, const Visit& visit) {
 }
 
 }  // namespace
+
+std::string identifier_for(std::string_view name) {
+  // PyTorch ends most names so.
+  if (constexpr std::string_view suffix = "_output_0"; name.ends_with(suffix)) name.remove_suffix(suffix.size());
+  if (name.size() > longest_identifier) {
+    name = name.substr(name.size() - longest_identifier);
+    if (const size_t word = name.find_first_of("/._"); word < longest_identifier / 2) name.remove_prefix(word);
+  }
+  std::string lower(name);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return cpp_identifier(lower);
+}
 
 Identifiers::Identifiers() {
   for (const char* taken :

@@ -11,6 +11,9 @@
 
 namespace clew::formats::source {
 
+/// In lower case, so that it is no type, no operator and hardly ever a macro.
+std::string identifier_for(std::string_view name);
+
 /// Hands out distinct identifiers that hide nothing which lifted source uses.
 class Identifiers {
  public:

@@ -2,13 +2,8 @@
 
 #include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/Config/llvm-config.h>
-#include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
-#include <llvm/MC/MCSubtargetInfo.h>
-#include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
-#include <llvm/Support/TargetSelect.h>
-#include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/SubtargetFeature.h>
 
@@ -18,6 +13,7 @@
 
 #include "native/codegen/cache.h"
 #include "native/codegen/entry.h"
+#include "native/codegen/machine.h"
 #include "types/fail.h"
 
 namespace clew::native {
@@ -29,18 +25,6 @@ constexpr const char* kKernelPasses = "sroa,early-cse,instcombine<no-verify-fixp
 constexpr const char* kEntryPasses =
     "sroa,early-cse,simplifycfg,loop(loop-unroll-full),instsimplify,sroa,early-cse<memssa>,"
     "instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm)";
-
-std::unique_ptr<llvm::TargetMachine> machine_for(const Target& target) {
-  static const bool is_ready = !llvm::InitializeNativeTarget() && !llvm::InitializeNativeTargetAsmPrinter();
-  const llvm::Triple triple(target.triple);
-  std::string problem;
-  const llvm::Target* found = llvm::TargetRegistry::lookupTarget(triple, problem);
-  if (!is_ready || !found) fail("cannot compile for {}: {}", target.triple, problem);
-  const std::unique_ptr<llvm::MCSubtargetInfo> processors(found->createMCSubtargetInfo(triple, "", ""));
-  if (!processors->isCPUStringValid(target.cpu)) fail("there is no processor named \"{}\"", target.cpu);
-  return std::unique_ptr<llvm::TargetMachine>(
-      found->createTargetMachine(triple, target.cpu, target.features, {}, llvm::Reloc::PIC_, llvm::CodeModel::Small));
-}
 
 void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   llvm::LoopAnalysisManager loops;
@@ -58,18 +42,8 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   llvm::cantFail(builder.parsePassPipeline(for_entry, kEntryPasses));
   for (llvm::Function& function : module) {
     if (!function.isDeclaration())
-      (function.getName() == kEntryName ? for_entry : for_kernels).run(function, functions);
+      (function.hasExternalLinkage() ? for_entry : for_kernels).run(function, functions);
   }
-}
-
-std::string emit_object(llvm::Module& module, llvm::TargetMachine& machine) {
-  llvm::SmallString<0> bytes;
-  llvm::raw_svector_ostream out(bytes);
-  llvm::legacy::PassManager passes;
-  ensure(!machine.addPassesToEmitFile(passes, out, nullptr, llvm::CodeGenFileType::ObjectFile),
-         "LLVM can write objects");
-  passes.run(module);
-  return std::string(bytes);
 }
 
 /// Unless `dump` is empty, also writes files whose names start with it.
@@ -93,27 +67,24 @@ const Target& host_target() {
     const char* named = std::getenv("CLEW_CPU");
     llvm::SubtargetFeatures features;
     for (const auto& feature : llvm::sys::getHostCPUFeatures()) features.AddFeature(feature.first(), feature.second);
-    Target target{llvm::sys::getProcessTriple(), named ? named : llvm::sys::getHostCPUName().str(),
-                  named ? "" : features.getString()};
-    const auto machine = machine_for(target);
-    const auto has = [&](const char* feature) { return machine->getMCSubtargetInfo()->checkFeatures(feature); };
-    const bool is_x86 = machine->getTargetTriple().isX86();
-    target.vector_bytes = !is_x86 ? 16 : has("+avx512bw") ? 64 : has("+avx2") ? 32 : 16;
-    target.vector_registers = !is_x86 || target.vector_bytes == 64 ? 32 : 16;
-    target.has_byte_dot = is_x86 && has(target.vector_bytes == 64 ? "+avx512vnni" : "+avxvnni");
-    return target;
+    return make_target(llvm::sys::getProcessTriple(), named ? named : llvm::sys::getHostCPUName().str(),
+                       named ? "" : features.getString());
   }();
   return host;
 }
 
-ObjectCode compile_program(Program& program) {
+ObjectCode compile_program(Program& program, const std::string& hidden_name) {
   const Target& target = program.target;
   const auto machine = machine_for(target);
   llvm::LLVMContext context;
-  llvm::Module module("model", context);
-  module.setTargetTriple(machine->getTargetTriple());
-  module.setDataLayout(machine->createDataLayout());
+  const auto owner = make_module(context, *machine);
+  llvm::Module& module = *owner;
   ObjectCode code{.constants = emit_entry(module, program)};
+  if (!hidden_name.empty()) {
+    llvm::Function& entry = *module.getFunction(kEntryName);
+    entry.setName(hidden_name);
+    entry.setVisibility(llvm::GlobalValue::HiddenVisibility);
+  }
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
     function.setDoesNotThrow();

@@ -17,7 +17,8 @@ struct ObjectCode {
   std::vector<Array> constants;
 };
 
+/// With a `hidden_name`, the entry has that name and is seen only within the library that it is linked into.
 /// If the environment variable `CLEW_DUMP_DIR` names a folder, writes the LLVM IR and the object file there.
-ObjectCode compile_program(Program& program);
+ObjectCode compile_program(Program& program, const std::string& hidden_name = {});
 
 }  // namespace clew::native

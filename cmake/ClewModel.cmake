@@ -1,0 +1,60 @@
+# Compiles a model ahead of time, as `clew compile` does. What uses it needs no part of Clew.
+#
+#   clew_add_model(app lenet.onnx)      app exists: it can now #include "lenet.h", and links the library
+#   clew_add_model(digits lenet.onnx)   digits is a new target to link to, with the header "digits.h"
+#
+# NAME gives the header and its functions another name. SHARED, TARGET, CPU, PIN and SAMPLES are the command's options.
+# DEPENDS lists other files that the model is made of, such as its external data.
+function(clew_add_model target model)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "SHARED" "NAME;TARGET" "CPU;PIN;SAMPLES;DEPENDS")
+  if(arg_UNPARSED_ARGUMENTS OR arg_KEYWORDS_MISSING_VALUES)
+    message(FATAL_ERROR "clew_add_model cannot use: ${arg_UNPARSED_ARGUMENTS} ${arg_KEYWORDS_MISSING_VALUES}")
+  endif()
+  cmake_path(ABSOLUTE_PATH model)
+  set(name ${target})
+  if(TARGET ${target})
+    cmake_path(GET model STEM LAST_ONLY name)
+  endif()
+  string(MAKE_C_IDENTIFIER "${name}" name)
+  if(DEFINED arg_NAME)
+    set(name ${arg_NAME})
+  endif()
+  set(library ${target})
+  if(TARGET ${target})
+    set(library ${target}_${name})
+  endif()
+
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/${library}_model)
+  set(file ${folder}/lib${name}.a)
+  list(TRANSFORM arg_CPU PREPEND --cpu=)
+  list(TRANSFORM arg_PIN PREPEND --pin=)
+  set(options ${arg_CPU} ${arg_PIN})
+  if(arg_SHARED)
+    set(file ${folder}/lib${name}.so)
+    list(APPEND options --shared)
+  endif()
+  if(arg_TARGET)
+    list(APPEND options --target=${arg_TARGET})
+  elseif(CMAKE_CROSSCOMPILING)
+    string(TOLOWER --target=${CMAKE_SYSTEM_PROCESSOR}-${CMAKE_SYSTEM_NAME} option)
+    list(APPEND options ${option})
+  endif()
+  list(TRANSFORM arg_SAMPLES REPLACE "^[^=]*=(.*)" "\\1" OUTPUT_VARIABLE sample_files)
+
+  add_custom_command(
+    OUTPUT ${folder}/${name}.h ${file}
+    COMMAND $<TARGET_FILE:clew::cli> compile ${model} ${arg_SAMPLES} --out ${folder}/${name} ${options}
+    DEPENDS clew::cli ${model} ${sample_files} ${arg_DEPENDS}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+    COMMENT "Compiling the model ${name}"
+    VERBATIM)
+  # With sources, an interface library is built, and before whatever links to it.
+  add_library(${library} INTERFACE ${folder}/${name}.h)
+  target_include_directories(${library} INTERFACE ${folder})
+  target_link_libraries(${library} INTERFACE ${file} m)
+  if(NOT library STREQUAL target)
+    # The property suits a target whichever form of target_link_libraries it uses.
+    set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES ${library})
+    set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES $<BUILD_INTERFACE:${library}>)
+  endif()
+endfunction()

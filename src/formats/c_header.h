@@ -1,0 +1,34 @@
+// The C header of a model that is compiled ahead of time.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "clew/type.h"
+
+namespace clew::formats {
+
+struct CHeader {
+  struct Port {
+    std::string name;
+    /// A tensor with a rank.
+    Type type;
+  };
+  /// What all its names start with.
+  std::string name;
+  std::string triple;
+  std::vector<std::string> cpus;
+  std::string warning;
+  /// The declarations that all such headers share.
+  std::string_view interface;
+  std::vector<Port> inputs, outputs;
+};
+
+std::string text_of(const CHeader& header);
+bool is_generated_c_header(std::string_view text);
+
+/// Throws unless C names may start with this.
+void check_c_prefix(std::string_view name);
+
+}  // namespace clew::formats

@@ -1,0 +1,63 @@
+// How the compiler describes a model to the runtime in its library. Each member takes 8 bytes on every target.
+#pragma once
+
+#include "native/runtime/abi.h"
+
+// NOLINTBEGIN(modernize-use-using)
+/// The words in which a processor reports its features.
+enum { CLEW_CPUID_1_ECX, CLEW_CPUID_7_EBX, CLEW_CPUID_7_ECX, CLEW_CPUID_7_EDX, CLEW_CPUID_7_1_EAX, CLEW_CPUID_AMD_ECX };
+enum { CLEW_HWCAP, CLEW_HWCAP2 };
+enum { CLEW_FEATURE_WORDS = CLEW_CPUID_AMD_ECX + 1 };
+
+typedef struct clew_feature {
+  const char* name;
+  int64_t word, bit;
+} clew_feature;
+
+typedef struct clew_port {
+  /// For messages, such as "the input 'x'" and "float[n,3]".
+  const char *name, *type;
+  int64_t bits, rank;
+  /// -1 for a size that may vary.
+  const int64_t* sizes;
+} clew_port;
+
+/// Both are null if the failure only means that the code is for other inputs.
+typedef struct clew_failure {
+  const char* start;
+  /// Each "{}" stands for a detail.
+  const char* rest;
+} clew_failure;
+
+typedef struct clew_variant {
+  clew_entry entry;
+  const void* const* constants;
+  const clew_failure* failures;
+} clew_variant;
+
+typedef struct clew_processor {
+  const char* name;
+  int64_t feature_count;
+  const clew_feature* features;
+  /// In the order to try them.
+  int64_t variant_count;
+  const clew_variant* variants;
+} clew_processor;
+
+typedef struct clew_tables {
+  int64_t input_count;
+  const clew_port* inputs;
+  int64_t output_count;
+  const clew_port* outputs;
+  /// The most demanding first.
+  int64_t processor_count;
+  const clew_processor* processors;
+  /// The most that any variant needs.
+  int64_t slots;
+  int64_t is_random;
+  /// Why some valid inputs have no code.
+  const char* limits;
+  /// The length of the longest text in these tables.
+  int64_t longest_text;
+} clew_tables;
+// NOLINTEND(modernize-use-using)
