@@ -4,7 +4,7 @@ CPP_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard
 SUITES = tests/conformance tests/cli tests/native tests/operators
 PREFIX = /usr/local
 
-.PHONY: all library configure environment install conda-package demo docs bench lint format clean
+.PHONY: all library configure environment install conda-package demo docs bench bench-chat lint format clean
 .PHONY: test test-install test-models test-processors sanitized test-sanitize fuzz
 
 all: configure
@@ -46,7 +46,12 @@ PUBLISHED_embed = sentence-transformers/all-MiniLM-L6-v2 model.safetensors vocab
 example-embed test-models: model-embed
 
 PUBLISHED_chat = HuggingFaceTB/SmolLM2-135M-Instruct model.safetensors config.json tokenizer.json tokenizer_config.json
-example-chat test-models: model-chat
+example-chat bench-chat test-models: model-chat
+
+# Installs llama.cpp and the rest of peers.yml apart from .env.
+bench-chat: all
+	scripts/environment.sh build/chat-peers examples/chat/peers.yml
+	.env/bin/python examples/chat/benchmark.py
 
 test: all
 	.env/bin/ctest --preset release --parallel

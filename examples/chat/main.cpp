@@ -19,13 +19,13 @@ struct Settings {
   std::string folder = MODEL_DIR, prompt = "What is a compiler?", save, score, time;
   int64_t bits = 0, max_tokens = 256, threads = 0;
   double temperature = 0;
-  bool converse = false, ids = false;
+  bool converse = false, ids = false, profile = false;
 
   Format format() const {
     if (bits == 0) return {};
     return quant::BlockFormat{.bits = static_cast<int>(bits), .round_activations = true};
   }
-  CompileOptions options() const { return {.threads = static_cast<int>(threads), .fallback = false}; }
+  CompileOptions options() const { return {.threads = static_cast<int>(threads), .fallback = false, .profile = profile}; }
 };
 
 /// The form of a conversation that SmolLM2 was trained on.
@@ -81,6 +81,7 @@ void talk(const Llama& llama, const Tokenizer& tokenizer, const Settings& settin
     }
     std::cout << (settings.converse ? "\n> " : "\n") << std::flush;
   } while (settings.converse && std::getline(std::cin, question));
+  if (settings.profile) std::cerr << step.explain();
 }
 
 /// Of the tokens after the first, which comes with reading the prompt. The end token stops nothing here.
@@ -135,6 +136,7 @@ int main(int argc, char** argv) {
                        {"--max-tokens", "Of one answer", &s.max_tokens},
                        {"--threads", "0 for one a core", &s.threads},
                        {"--ids", "Print the numbers of the tokens, of the input too", &s.ids},
+                       {"--profile", "Then list the kernels with their times", &s.profile},
                        {"--model", "The folder of config.json, tokenizer.json and model.safetensors", &s.folder},
                        {"--save", "Only save the whole generation loop as ONNX", &s.save},
                        {"--perplexity", "Only score a text file", &s.score},

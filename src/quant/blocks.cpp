@@ -59,6 +59,18 @@ class Writer {
 
   int64_t count() const { return blocks_in_column(blocks_); }
   void set_digit(int64_t row, int64_t column, int64_t digit) const { digits_.set(column, row, digit); }
+  /// From the start of a block on.
+  void set_digits(int64_t row, int64_t column, std::span<const float> digits) const {
+    const int64_t bits = digits_.bits;
+    uint8_t* next = digits_.bytes + column * digits_.row_bytes + row * bits / 8;
+    unsigned pending = 0;
+    int64_t count = 0;
+    for (const float digit : digits) {
+      pending |= static_cast<unsigned>(digit) << count;
+      if ((count += bits) >= 8) *next++ = static_cast<uint8_t>(pending), pending >>= 8, count -= 8;
+    }
+    if (count > 0) *next = static_cast<uint8_t>(pending);
+  }
   void set_block(int64_t number, int64_t column, double scale, int64_t zero_point) {
     scales_[column * count() + number] = scale;
     if (blocks_.zero_points) zero_points_.set(column, number, zero_point);
@@ -73,6 +85,13 @@ class Writer {
   BitRows<uint8_t> digits_{}, zero_points_{};
   std::vector<double> scales_;
 };
+
+void read_column(const Matrix& matrix, int64_t row, int64_t column, std::span<float> values) {
+  const int64_t start = matrix.position(row, column), stride = matrix.position(1, 0);
+  const float* floats = matrix.array.dtype() == DType::float32 ? matrix.array.as<float>().data() : nullptr;
+  for (int64_t i = 0; i < std::ssize(values); ++i)
+    values[i] = floats ? floats[start + i * stride] : static_cast<float>(matrix.array.real_at(start + i * stride));
+}
 
 float rounded_to(DType type, double value) {
   return static_cast<float>(type == DType::float32 ? value : Array::from_reals(type, {}, {&value, 1}).real_at(0));
@@ -96,28 +115,30 @@ std::optional<Blocks> quantize_blocks(const Matrix& weights, int64_t bits, int64
   const auto top = static_cast<float>((1 << bits) - 1), middle = static_cast<float>(1 << (bits - 1));
   Writer writer(weights, bits, block, !is_symmetric);
   std::vector<float> values;
-  for (int64_t number = 0; number < writer.count(); ++number) {
-    const int64_t first = number * block, rows = std::min(block, weights.inner() - first);
-    values.resize(rows);
-    for (int64_t column = 0; column < weights.columns(); ++column) {
+  // In the order of memory, as a model has hundreds of millions of weights.
+  const int64_t inner_steps = weights.is_transposed ? writer.count() : weights.columns();
+  for (int64_t outer = 0; outer < (weights.is_transposed ? weights.columns() : writer.count()); ++outer) {
+    int64_t done = 0;
+    for (int64_t inner = 0; inner < inner_steps; ++inner) {
+      const auto [column, number] = weights.is_transposed ? std::pair(outer, inner) : std::pair(inner, outer);
+      const int64_t first = number * block;
+      values.resize(std::min(block, weights.inner() - first));
+      read_column(weights, first, column, values);
+      if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) return std::nullopt;
       float low = 0, high = 0;
-      for (int64_t i = 0; i < rows; ++i) {
-        values[i] = static_cast<float>(weights.array.real_at(weights.position(first + i, column)));
-        if (!std::isfinite(values[i])) return std::nullopt;
-        low = std::min(low, values[i]), high = std::max(high, values[i]);
-      }
+      for (const float value : values) low = std::min(low, value), high = std::max(high, value);
       // A symmetric range has one more step below zero, so the weight of the largest magnitude goes there.
       const double exact =
           is_symmetric ? (high > -low ? high : low) / -middle : (static_cast<double>(high) - low) / top;
       const float scale = rounded_to(type, exact);
-      const auto steps = [&](float value) { return scale == 0 ? 0 : std::nearbyint(value / scale); };
+      const auto steps = [&](float value) { return scale == 0 ? 0 : std::rint(value / scale); };
       const float zero_point = is_symmetric ? middle : std::min(steps(-low), top);
       writer.set_block(number, column, scale, static_cast<int64_t>(zero_point));
-      for (int64_t i = 0; i < rows; ++i) {
-        writer.set_digit(first + i, column, static_cast<int64_t>(std::clamp(steps(values[i]) + zero_point, 0.0F, top)));
-      }
+      for (float& value : values) value = std::clamp(steps(value) + zero_point, 0.0F, top);
+      writer.set_digits(first, column, values);
+      done += std::ssize(values);
     }
-    if (advance) advance(rows * weights.columns());
+    if (advance) advance(done);
   }
   return writer.finish(type);
 }

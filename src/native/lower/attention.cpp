@@ -197,6 +197,12 @@ Results multi_head_attention(const Call& c) {
   return masked_attention(c, x, c.optional(6), c.optional(7));
 }
 
+/// Checks the positions of `x`'s rows against a table of angles.
+Lazy checked_positions(const Call& c, Lazy positions, Lazy x, size_t table) {
+  return checked_range(c.b, require_shape(c.b, positions, "position_ids", {x.dim(0), x.dim(2)}),
+                       c.shaped(table, "cos_cache", Exprs(2)).dim(0) - 1, "position");
+}
+
 /// Turns pairs of the first channels of each head. The cosines are input `table`, and the sines the next.
 Lazy rotate(const Call& c, Lazy x, Lazy positions, size_t table, Expr channels, bool is_interleaved) {
   const Lazy cosines = c.shaped(table, "cos_cache", Exprs(2)),
@@ -204,8 +210,6 @@ Lazy rotate(const Call& c, Lazy x, Lazy positions, size_t table, Expr channels, 
   const Expr pairs = floor_div(channels, 2), size = x.dim(3);
   c.b.require(equal(pairs * 2, channels) & (channels <= size) & (pairs <= cosines.dim(1)),
               "cannot rotate {} of {} channels by {} angles", {channels, size, cosines.dim(1)});
-  positions = checked_range(c.b, require_shape(c.b, positions, "position_ids", {x.dim(0), x.dim(2)}),
-                            cosines.dim(0) - 1, "position");
   const Exprs outer = with(x.shape(), 3, pairs);
   const auto half = [&](bool is_second) {
     return c.b.map(outer, [&](Indices at) {
@@ -239,7 +243,7 @@ Results rotary_embedding(const Call& c) {
   const Expr first = c[1].rank() < 2 ? c.index(1, "position_ids") : Expr();
   const Lazy positions =
       first ? c.b.map({x.dim(0), x.dim(2)}, [&](Indices at) { return apply(Op::add, first, at[1]); }) : c[1];
-  const Lazy y = rotate(c, x, positions, 2, channels, c.flag("interleaved"));
+  const Lazy y = rotate(c, x, checked_positions(c, positions, x, 2), 2, channels, c.flag("interleaved"));
   return c[0].rank() == 4 ? y : join_heads(c.b, y);
 }
 
@@ -287,8 +291,11 @@ Results group_query_attention(const Call& c) {
       checked_range(b, each(b, lasts, [&](Expr last) { return select(equal(length, claimed), 0, last + 1 - length); }),
                     held, "past length");
   if (c.flag("do_rotary")) {
-    const Lazy positions = c.has(9) ? c[9] : b.map({batch, length}, [&](Indices at) { return pasts({at[0]}) + at[1]; });
     const Expr channels = b.specialise(c.shaped(7, "cos_cache", Exprs(2)).dim(1)) * 2;
+    if (!c.has(9))
+      b.require(claimed <= c[7].dim(0), "{} positions are more than the {} of cos_cache", {claimed, c[7].dim(0)});
+    const Lazy positions = c.has(9) ? checked_positions(c, c[9], x.query, 7)
+                                    : b.map({batch, length}, [&](Indices at) { return pasts({at[0]}) + at[1]; });
     for (Lazy* part : {&x.query, &x.key})
       *part = rotate(c, *part, positions, 7, channels, c.flag("rotary_interleaved"));
   }
