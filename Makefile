@@ -7,6 +7,8 @@ PREFIX = /usr/local
 .PHONY: all library configure environment install conda-package demo docs bench bench-chat lint format clean
 .PHONY: test test-install test-models test-processors sanitized test-sanitize fuzz
 
+.DELETE_ON_ERROR:
+
 all: configure
 	@.env/bin/cmake --build --preset release
 
@@ -44,6 +46,11 @@ model-%: environment
 
 PUBLISHED_embed = sentence-transformers/all-MiniLM-L6-v2 model.safetensors vocab.txt
 example-embed test-models: model-embed
+
+example-pipeline test-models: build/models/pipeline/resnet18.onnx
+build/models/pipeline/resnet18.onnx: examples/pipeline/export.py examples/pipeline/exporter.yml
+	scripts/environment.sh examples/pipeline/exporter.yml build/exporter
+	build/exporter/bin/python $< $@
 
 PUBLISHED_chat = HuggingFaceTB/SmolLM2-135M-Instruct model.safetensors config.json tokenizer.json tokenizer_config.json
 example-chat bench-chat test-models: model-chat

@@ -41,6 +41,7 @@ dependencies:
   - huggingface_hub
   - skl2onnx
   - safetensors
+  - tokenizers
   - pytest
   - ruff
   - mypy

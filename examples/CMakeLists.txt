@@ -8,7 +8,7 @@ target_include_directories(example_support PUBLIC .)
 target_link_libraries(example_support PUBLIC clew::clew fmt::fmt PRIVATE CLI11::CLI11)
 set_source_files_properties(support/arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-foreach(name chat life maze mnist particles)
+foreach(name chat embed life maze mnist particles pipeline)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE example_support)
@@ -19,3 +19,9 @@ endforeach()
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(PCRE2 CONFIG REQUIRED COMPONENTS 8BIT)
 target_link_libraries(chat PRIVATE nlohmann_json::nlohmann_json PCRE2::8BIT)
+
+find_package(utf8proc CONFIG REQUIRED)
+target_link_libraries(embed PRIVATE utf8proc::utf8proc)
+
+find_package(libjpeg-turbo CONFIG REQUIRED)
+target_link_libraries(pipeline PRIVATE libjpeg-turbo::turbojpeg)
