@@ -1,4 +1,4 @@
-"""The code in the pages about the language compiles."""
+"""The C++ in the manual compiles."""
 
 import re
 
@@ -7,16 +7,35 @@ import pytest
 from compilers import CLANG, GCC, check_syntax
 from programs import ROOT
 
+HEADERS = ["clew/clew.h", "clew/library.h", "clew/stop.h", "clew/stream.h", "iostream"]
+# The code in architecture.md is Clew's own, and not a user's.
+PAGES = sorted(path.stem for path in (ROOT / "docs").glob("*.md") if path.stem != "architecture")
+# The blocks of these pages stand alone, and use names that they do not declare.
+GIVEN = {
+    "quantized-types": "Tensor<float> x, xs, ys, matrix, table; Tensor<int64_t> ids; Tensor<uint32_t> kinds;"
+    "Tensor<quant::Bit> cells;",
+}
 
-def page_as_function(page):
-    blocks = re.findall(r"^```cpp\n(.*?)^```", (ROOT / "docs" / f"{page}.md").read_text(), re.MULTILINE | re.DOTALL)
-    assert blocks
-    return f"void {page.replace('-', '_')}() {{\n{''.join(blocks)}}}\n"
+
+def blocks_of(page):
+    return re.findall(r"^```cpp\n(.*?)^```", (ROOT / "docs" / f"{page}.md").read_text(), re.MULTILINE | re.DOTALL)
+
+
+def source_of(page):
+    """A block that defines a function stays as it is. The others make up one function, in their order."""
+    definitions, statements = GIVEN.get(page, ""), ""
+    for block in blocks_of(page):
+        if re.search(r"^[\w:<>]+ \w+\(.*\) \{$", block, re.MULTILINE):
+            # The headers are in by now, so including one again does nothing, even inside a namespace.
+            definitions += block
+        else:
+            statements += f"{{\n{block}}}\n" if page in GIVEN else block
+    return f"namespace page_{page.replace('-', '_')} {{\n{definitions}\nvoid statements() {{\n{statements}}}\n}}\n"
 
 
 @pytest.mark.parametrize("compiler", [GCC, CLANG])
 def test_the_examples_compile(compiler):
-    pages = "".join(map(page_as_function, ["language", "control-flow", "composing", "streaming"]))
-    includes = "#include <clew/clew.h>\n#include <clew/stream.h>\n#include <iostream>\n"
-    result = check_syntax(compiler, includes + "using namespace clew;\n" + pages)
+    assert blocks_of("tutorial")
+    includes = "".join(f"#include <{header}>\n" for header in HEADERS)
+    result = check_syntax(compiler, includes + "using namespace clew;\n" + "".join(map(source_of, PAGES)))
     assert result.returncode == 0, result.stderr
