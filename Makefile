@@ -57,7 +57,7 @@ example-chat bench-chat test-models: model-chat
 
 # Installs llama.cpp and the rest of peers.yml apart from .env.
 bench-chat: all
-	scripts/environment.sh build/chat-peers examples/chat/peers.yml
+	scripts/environment.sh examples/chat/peers.yml build/chat-peers
 	.env/bin/python examples/chat/benchmark.py
 
 test: all
@@ -103,8 +103,22 @@ test-aarch64: all
 bench-aot: all
 	PYTHONPATH=tests:tests/aot .env/bin/python benchmarks/ahead_of_time.py
 
+# Each of these rewrites its part of docs/performance.md. ARGS takes --seconds S, and --only NAME... or --saved.
+.PHONY: bench-peers bench-models
+REPORT = PYTHONPATH=benchmarks/yardstick:tests:tests/cases:tests/models .env/bin/python
+
 bench: all build/yardstick
-	build/bin/clew bench --threads 1 build/yardstick
+	$(REPORT) benchmarks/report/yardstick_report.py $(ARGS)
+
+# Installs the newest ONNX Runtime, OpenVINO and JAX apart from .env.
+bench-peers: all build/yardstick
+	@scripts/environment.sh benchmarks/report/peers.yml build/peers
+	build/peers/bin/python -m pip install --quiet --upgrade --requirement benchmarks/report/peers.txt
+	$(REPORT) benchmarks/report/peers_report.py $(ARGS)
+
+# Downloads published models.
+bench-models: all
+	$(REPORT) benchmarks/report/published_report.py $(ARGS)
 
 build/yardstick: $(wildcard benchmarks/yardstick/*.py) | environment
 	rm -rf $@ $@.part

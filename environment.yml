@@ -42,6 +42,7 @@ dependencies:
   - skl2onnx
   - safetensors
   - tokenizers
+  - matplotlib-base
   - pytest
   - ruff
   - mypy

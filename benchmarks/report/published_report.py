@@ -1,0 +1,47 @@
+"""Times published models against ONNX Runtime, and writes their table. `make bench-models` runs it."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+from huggingface_hub import hf_hub_download
+from published import MODELS, Feeds, Published
+
+import against_ort
+from clew_bench import empty_cache, on_one_and_two_threads
+from page import table
+from programs import BUILD
+from report import Report, Results, announce
+
+
+def minilm() -> bytes:
+    return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")).read_bytes()
+
+
+def sentence(rng: np.random.Generator) -> list[Feeds]:
+    tokens = rng.integers(1000, 30000, (1, 128))
+    return [{"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}]
+
+
+TIMED = MODELS | {"minilm": Published(minilm, sentence, atol=1e-4)}
+
+
+def measure(only: Collection[str], seconds: float) -> Results:
+    # All are written first, so that a download that fails wastes no timing.
+    folders = [model.write(BUILD / "published" / name) for name, model in TIMED.items() if not only or name in only]
+    rows = []
+    for folder in folders:
+        announce(folder.name)
+        with empty_cache() as cache:
+            rows.append({"model": folder.name, **on_one_and_two_threads(folder, seconds, cache)})
+    return {"setting": against_ort.setting(seconds), "rows": rows}
+
+
+def describe(results: Results) -> str:
+    lines = [[f"`{row['model']}`", *against_ort.cells(row)] for row in results["rows"]]
+    lines.append(["*geometric mean*", *against_ort.mean_cells(results["rows"])])
+    return "\n\n".join([against_ort.heading(results["setting"]), table(["Model"], against_ort.COLUMNS, lines)])
+
+
+if __name__ == "__main__":
+    Report("published", TIMED, measure, describe).main(__doc__)

@@ -1,0 +1,72 @@
+"""Times the yardstick against ONNX Runtime, and writes its table and its chart. `make bench` runs it."""
+
+from collections.abc import Collection
+from itertools import groupby
+from operator import itemgetter
+from statistics import median
+
+import against_ort
+import chart
+from against_ort import Row
+from case_folders import NAMES, is_held_out, write_one_node_case, yardstick_folders
+from clew_bench import BRIEFLY, Case, bench, empty_cache, on_one_and_two_threads, passed
+from page import PAGE, duration, paragraph, table
+from report import Report, Results, announce
+
+START_COLUMNS = ["Cold start", "Warm start", "ORT's load"]
+
+
+def measure(only: Collection[str], seconds: float) -> Results:
+    one_node = write_one_node_case()
+    rows = []
+    for folder in yardstick_folders(only):
+        announce(folder.name)
+        with empty_cache() as cache:
+            # The first case of a process also pays for starting each library.
+            first_cold, cold = bench([one_node, folder], 1, BRIEFLY, cache)
+            first_warm, warm = bench([one_node, folder], 1, BRIEFLY, cache)
+            calls = on_one_and_two_threads(folder, seconds, cache)
+        starts = {"cold": cold, "warm": warm, "first_cold": first_cold, "first_warm": first_warm}
+        rows.append({"class": folder.parent.name, "workload": folder.name, **calls, **starts})
+    return {"setting": against_ort.setting(seconds), "rows": rows}
+
+
+def start_times(cold: Case, warm: Case) -> list[float]:
+    """In microseconds. ORT's is from the run in which the file has been read before."""
+    return [1e3 * cold["compile_ms"], 1e3 * warm["compile_ms"], 1e3 * warm["ort_load_ms"]]
+
+
+def start_cells(row: Row) -> list[str]:
+    cases = row["cold"], row["warm"]
+    return [*map(duration, start_times(*cases))] if passed(*cases) else ["**fails**"]
+
+
+def start_note(rows: list[Row]) -> str:
+    note = "A start runs from the file to ready to run, with Clew's code cache empty (cold) or filled (warm)."
+    firsts = [(row["first_cold"], row["first_warm"]) for row in rows]
+    if samples := [start_times(*cases) for cases in firsts if passed(*cases)]:
+        cold, warm, ort = (duration(median(column)) for column in zip(*samples, strict=True))
+        note += (
+            " The table leaves out what a process pays once: its first model, of one node, takes"
+            f" {cold} cold, {warm} warm and {ort} in ORT."
+        )
+    return paragraph(note)
+
+
+def describe(results: Results) -> str:
+    lines = []
+    for name, group in groupby(results["rows"], itemgetter("class")):
+        label = f"{name.removeprefix('other_')}, held out" if is_held_out(name) else name
+        rows = list(group)
+        lines += [[label, f"`{row['workload']}`", *against_ort.cells(row), *start_cells(row)] for row in rows]
+        lines.append([f"*{label}*", "*geometric mean*", *against_ort.mean_cells(rows)])
+    figures = table(["Class", "Workload"], against_ort.COLUMNS + START_COLUMNS, lines)
+    return "\n\n".join([against_ort.heading(results["setting"]), figures, start_note(results["rows"])])
+
+
+def draw(results: Results) -> None:
+    chart.draw([row for row in results["rows"] if not is_held_out(row["class"])], PAGE.with_suffix(".svg"))
+
+
+if __name__ == "__main__":
+    Report("yardstick", NAMES, measure, describe, draw).main(__doc__)
