@@ -48,7 +48,7 @@ PUBLISHED_embed = sentence-transformers/all-MiniLM-L6-v2 model.safetensors vocab
 example-embed test-models: model-embed
 
 example-pipeline test-models: build/models/pipeline/resnet18.onnx
-build/models/pipeline/resnet18.onnx: examples/pipeline/export.py examples/pipeline/exporter.yml
+build/models/pipeline/resnet18.onnx: examples/pipeline/export_classifier.py examples/pipeline/exporter.yml
 	scripts/environment.sh examples/pipeline/exporter.yml build/exporter
 	build/exporter/bin/python $< $@
 

@@ -10,3 +10,7 @@ foreach(source IN LISTS sources)
   target_link_libraries(benchmark_${name} PRIVATE clew_whole clew_internal benchmark::benchmark_main)
   target_include_directories(benchmark_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 endforeach()
+
+# It races its rivals as `clew bench` does.
+target_sources(benchmark_eager_large PRIVATE ${PROJECT_SOURCE_DIR}/tools/clew/timing.cpp)
+target_include_directories(benchmark_eager_large PRIVATE ${PROJECT_SOURCE_DIR}/tools/clew)

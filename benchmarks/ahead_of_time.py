@@ -18,7 +18,9 @@ def print_sizes(model: Path, folder: Path) -> None:
     weights = sum(len(tensor.raw_data) for tensor in onnx.load(model).graph.initializer)
     for cpus in ("x86-64-v3", "x86-64-v2,x86-64-v3,x86-64-v4"):
         for options in ([], ["--shared"]):
-            library = Path(clew("compile", model, "-o", folder / "sized", "--cpu", cpus, *options).stdout.split("\n")[1])
+            library = Path(
+                clew("compile", model, "-o", folder / "sized", "--cpu", cpus, *options).stdout.split("\n")[1]
+            )
             print(f"{model.stem}, {cpus}, {library.suffix}: {library.stat().st_size} bytes; the weights are {weights}")
 
 

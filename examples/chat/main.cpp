@@ -25,7 +25,9 @@ struct Settings {
     if (bits == 0) return {};
     return quant::BlockFormat{.bits = static_cast<int>(bits), .round_activations = true};
   }
-  CompileOptions options() const { return {.threads = static_cast<int>(threads), .fallback = false, .profile = profile}; }
+  CompileOptions options() const {
+    return {.threads = static_cast<int>(threads), .fallback = false, .profile = profile};
+  }
 };
 
 /// The form of a conversation that SmolLM2 was trained on.

@@ -22,7 +22,8 @@ struct Settings {
 
 template <class Function>
 Embedder trace_for_any_batch(const Function& function) {
-  return trace(function, Batch{Input<int64_t>{"", {"sentences", "length"}}, Input<int64_t>{"", {"sentences", "length"}}});
+  return trace(function,
+               Batch{Input<int64_t>{"", {"sentences", "length"}}, Input<int64_t>{"", {"sentences", "length"}}});
 }
 
 Batch padded(const std::vector<std::vector<int64_t>>& sentences) {

@@ -1,4 +1,5 @@
-// all-MiniLM-L6-v2: a BERT encoder whose tokens are averaged. The members' paths name the weights in the published file.
+// all-MiniLM-L6-v2: a BERT encoder whose tokens are averaged. The members' paths name the weights in the published
+// file.
 #pragma once
 
 #include <clew/clew.h>

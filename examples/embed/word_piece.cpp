@@ -71,7 +71,8 @@ std::vector<std::string> words_of(const std::string& text) {
       if (alone || !in_word) words.emplace_back();
       in_word = !alone;
       std::array<uint8_t, 4> bytes{};
-      words.back().append(bytes.begin(), bytes.begin() + utf8proc_encode_char(utf8proc_tolower(character), bytes.data()));
+      words.back().append(bytes.begin(),
+                          bytes.begin() + utf8proc_encode_char(utf8proc_tolower(character), bytes.data()));
     }
   }
   return words;

@@ -1,4 +1,4 @@
-# What export.py needs. `make example-pipeline` installs it in build/exporter.
+# What export_classifier.py needs. `make example-pipeline` installs it in build/exporter.
 name: exporter
 channels:
   - conda-forge

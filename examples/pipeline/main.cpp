@@ -40,7 +40,7 @@ int main(int argc, char** argv) {
   pipeline::Settings s;
   return example::run(argc, argv, "Names the five likeliest subjects of a photograph.",
                       {{"PHOTOGRAPH", "A JPEG file", &s.photograph},
-                       {"--model", "The classifier, as export.py writes it", &s.classifier},
+                       {"--model", "The classifier, as export_classifier.py writes it", &s.classifier},
                        {"--save", "Save the whole pipeline as ONNX", &s.save}},
                       [&] { pipeline::classify(s); });
 }

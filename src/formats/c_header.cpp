@@ -63,7 +63,8 @@ std::string c_type(DType type) {
 /// Names that C++ allows, but that C or this header needs.
 ir::Names member_names() {
   ir::Names names;
-  for (const char* taken : {"restrict", "typeof_unqual", "complex", "imaginary", "noreturn", "size_t"}) names.claim(taken);
+  for (const char* taken : {"restrict", "typeof_unqual", "complex", "imaginary", "noreturn", "size_t"})
+    names.claim(taken);
   for (const int bits : {8, 16, 32, 64}) {
     for (const bool has_sign : {false, true}) names.claim(c_type(integer_type(bits, has_sign)));
   }
@@ -102,7 +103,8 @@ void check_c_prefix(std::string_view name) {
   const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
   const auto is_allowed = [&](char c) { return is_letter(c) || (c >= '0' && c <= '9') || c == '_'; };
   if (name.empty() || !is_letter(name[0]) || !std::ranges::all_of(name, is_allowed)) {
-    fail("a library's name starts its C names, so it is a letter and then letters, digits or '_'; but it is {:?}", name);
+    fail("a library's name starts its C names, so it is a letter and then letters, digits or '_'; but it is {:?}",
+         name);
   }
 }
 

@@ -67,7 +67,8 @@ class Writer {
     int64_t count = 0;
     for (const float digit : digits) {
       pending |= static_cast<unsigned>(digit) << count;
-      if ((count += bits) >= 8) *next++ = static_cast<uint8_t>(pending), pending >>= 8, count -= 8;
+      count += bits;
+      if (count >= 8) *next++ = static_cast<uint8_t>(pending), pending >>= 8, count -= 8;
     }
     if (count > 0) *next = static_cast<uint8_t>(pending);
   }

@@ -34,7 +34,10 @@ class Library:
         self.warning = clew("compile", model, "-o", path, "--shared", *options).stderr
         self.header = path.with_suffix(".h").read_text()
         self.inputs, self.outputs = (
-            [(TensorProto.DataType.Value(kind.upper()), int(rank or 0), name) for kind, rank, name in PORT.findall(text)]
+            [
+                (TensorProto.DataType.Value(kind.upper()), int(rank or 0), name)
+                for kind, rank, name in PORT.findall(text)
+            ]
             for text in self.header.split("_outputs {")
         )
         loaded = ctypes.CDLL(str(path.with_name(f"lib{path.name}.so")))

@@ -43,13 +43,28 @@ def test_a_program_supplies_memory_and_threads_to_three_models(model_file, tmp_p
 def test_a_shared_library_exports_its_header_and_needs_libc_and_libm(examples, tmp_path):
     clew("compile", examples["lenet"][0], "-o", tmp_path / "lenet", "--shared")
     read = ROOT / ".env/bin/llvm-readelf"
-    assert re.findall(r"NEEDED.*\[(.*)\]", run(read, "-d", tmp_path / "liblenet.so").stdout) == ["libm.so.6", "libc.so.6"]
+    assert re.findall(r"NEEDED.*\[(.*)\]", run(read, "-d", tmp_path / "liblenet.so").stdout) == [
+        "libm.so.6",
+        "libc.so.6",
+    ]
     exported = re.findall(r"GLOBAL +DEFAULT +\d+ (.*)", run(read, "--dyn-syms", tmp_path / "liblenet.so").stdout)
     assert sorted(exported) == [f"lenet_{name}" for name in ("cpu", "error", "free", "new", "run")]
 
 
 def test_names_from_the_model_stay_text(model_file, tmp_path):
-    names = ["int", "restrict", "int64_t", "INT8_MAX", "a.b", "a/b", "0", '*/\n#error "é" ??/', "ends\\", "{}%s", "bool"]
+    names = [
+        "int",
+        "restrict",
+        "int64_t",
+        "INT8_MAX",
+        "a.b",
+        "a/b",
+        "0",
+        '*/\n#error "é" ??/',
+        "ends\\",
+        "{}%s",
+        "bool",
+    ]
 
     def rename(model):
         declared = [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [name]) for name in names]
@@ -57,15 +72,33 @@ def test_names_from_the_model_stay_text(model_file, tmp_path):
         model.graph.input.extend(declared)
         model.graph.node[0].input.extend(names)
 
-    clew("compile", model_file("(float[n] x) => (float[m] y) { y = Concat<axis = 0>(x) }", edit=rename), "-o", tmp_path / "odd")
-    (tmp_path / "main.c").write_text('#include "odd.h"\n#include "odd.h"\nint main(void) { odd_free(odd_new(0)); return 0; }\n')
+    clew(
+        "compile",
+        model_file("(float[n] x) => (float[m] y) { y = Concat<axis = 0>(x) }", edit=rename),
+        "-o",
+        tmp_path / "odd",
+    )
+    (tmp_path / "main.c").write_text(
+        '#include "odd.h"\n#include "odd.h"\nint main(void) { odd_free(odd_new(0)); return 0; }\n'
+    )
     run(link(tmp_path / "c", tmp_path / "main.c", tmp_path / "libodd.a"))
-    run(ROOT / ".env/bin" / GCC, *STRICT, "-xc++", tmp_path / "main.c", "-xnone", tmp_path / "libodd.a", "-o", tmp_path / "cpp")
+    run(
+        ROOT / ".env/bin" / GCC,
+        *STRICT,
+        "-xc++",
+        tmp_path / "main.c",
+        "-xnone",
+        tmp_path / "libodd.a",
+        "-o",
+        tmp_path / "cpp",
+    )
     assert (tmp_path / "odd.h").read_text().count("const float* data;") == len(names)
 
 
 def test_the_manual_s_program_runs(examples, tmp_path):
-    (source, *_) = re.findall(r"^```c\n(.*?)^```", (ROOT / "docs/ahead-of-time.md").read_text(), re.MULTILINE | re.DOTALL)
+    (source, *_) = re.findall(
+        r"^```c\n(.*?)^```", (ROOT / "docs/ahead-of-time.md").read_text(), re.MULTILINE | re.DOTALL
+    )
     (tmp_path / "main.c").write_text(source)
     clew("compile", examples["lenet"][0], "-o", tmp_path / "lenet")
     printed = run(link(tmp_path / "main", tmp_path / "main.c", tmp_path / "liblenet.a")).stdout

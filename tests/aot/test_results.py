@@ -55,7 +55,9 @@ def test_a_sample_settles_what_the_code_depends_on_and_other_values_are_refused(
 
 def test_inputs_without_samples_stay_free_beside_one_that_has(model_file, tmp_path):
     np.save(tmp_path / "axes.npy", np.int64([0]))
-    model = model_file("(float[n] a, float[n] b, int64[1] axes) => (float[1] y) { c = Add(a, b) y = ReduceSum(c, axes) }")
+    model = model_file(
+        "(float[n] a, float[n] b, int64[1] axes) => (float[1] y) { c = Add(a, b) y = ReduceSum(c, axes) }"
+    )
     total = Library(model, tmp_path / "total", f"axes={tmp_path}/axes.npy")
     assert total(np.float32([1, 2]), np.float32([10]), np.int64([0]))[0].tolist() == [23]
 
@@ -82,7 +84,9 @@ def test_errors_name_the_node_or_the_input(model_file, tmp_path):
     model = model_file("(float[n,2] x, int64[k] i) => (float[k,2] y) { y = Gather(x, i) }", edit=name_node)
     gather = Library(model, tmp_path / "gather", "--pin", "k=1")
     x = np.float32([[1, 2], [3, 4]])
-    with pytest.raises(CallError, match=re.escape("OPERATOR: Gather '{} %s': index -7 is out of range for an axis of size 2")):
+    with pytest.raises(
+        CallError, match=re.escape("OPERATOR: Gather '{} %s': index -7 is out of range for an axis of size 2")
+    ):
         gather(x, np.int64([-7]))
     with pytest.raises(CallError, match=re.escape("ARGUMENT: the input 'i' must be int64[1], but has the shape [2]")):
         gather(x, np.int64([0, 1]))

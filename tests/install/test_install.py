@@ -81,6 +81,12 @@ def test_a_project_generates_operators_and_the_command_line_shows_them(prefix):
     assert "Blend" in run(prefix / "bin/clew", "show", "blend.onnx").stdout
 
 
+def test_the_bundled_libraries_come_with_their_licences(prefix):
+    for package in ("libllvm22", "onnxruntime-cpp", "libonnx", "libprotobuf", "libboost-headers"):
+        (licence,) = (prefix / "share/doc/clew/third_party").glob(f"{package}-[0-9]*/SPDX")
+        assert re.match("Apache|MIT|BSD|BSL", licence.read_text())
+
+
 def test_the_installation_needs_nothing_of_the_checkout(prefix):
     checkout = [str(ROOT), str((ROOT / ".env").resolve())]
     binaries = [*(prefix / "bin").iterdir(), prefix / "lib/libclew.so", prefix / "lib/clew/libonnxruntime.so.1"]

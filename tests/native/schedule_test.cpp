@@ -122,6 +122,16 @@ TEST(Winograd, AgreesWithPlainConvolution) {
   }
 }
 
+TEST(Winograd, LeavesAnInfinityInItsWindows) {
+  const ir::Model model = with_weights(
+      "(float[1,32,24,24] x, float[32,32,3,3] f) => (float[1,32,22,22] y) { y = Conv(x, f) }", {noise({32, 32, 3, 3})});
+  Array x = noise({1, 32, 24, 24});
+  static_cast<float*>(x.mutable_data())[10 * 24 + 10] = INFINITY;
+  const Array y = run(*engine::compile(model, {}), x);
+  EXPECT_EQ(std::ranges::count_if(y.as<float>(), [](float v) { return std::isinf(v); }), 32 * 9);
+  EXPECT_EQ(std::ranges::count_if(y.as<float>(), [](float v) { return std::isnan(v); }), 0);
+}
+
 struct LowBitCase {
   int64_t bits, block, depth, rows, level;
 };

@@ -1,5 +1,7 @@
 // What a program that embeds a model relies on: stopping, threads, steady memory, limits and clear failures.
 #include <malloc.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <future>
 #include <thread>
@@ -16,6 +18,22 @@ using namespace std::chrono_literals;
 /// Adds 1 to `x` on each trip.
 constexpr std::string_view kCounter = R"((int64 n, float[k] x) => (float[k] y) <float one = {1}, bool yes = {1}> {
   y = Loop<body = b (int64 i, bool c, float[k] s) => (bool c, float[k] t) { t = Add(s, one) }>(n, yes, x) })";
+
+TEST(Threads, AChildProcessStartsItsOwn) {
+  const Native model("(float[n] x) => (float[n] y) { y = Neg(x) }", 21, {.threads = 2});
+  const Array x = ramp({1 << 20});
+  const auto is_right = [&] { return model.first({x}).as<float>().back() == 1 - (1 << 20); };
+  EXPECT_TRUE(is_right());
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    _exit(is_right() ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_TRUE(is_right());
+}
 
 TEST(Stopping, ADeadlineEndsAnEndlessLoop) {
   const Native model(kCounter);

@@ -10,12 +10,23 @@ from single_node import Node, normal, rng, whole, wrong_answers
 def test_top_k(tmp_path):
     x = np.float32(whole(-9, 9, 3, 70, 4))
     nodes = [Node("TopK", x, [k], axis=1, largest=most, outputs=2) for k, most in product((0, 1, 7, 70), (0, 1))]
+    long = [normal(2, 300), np.float64(normal(2, 300)), whole(-(2**40), 2**40, 2, 300), np.int32(whole(-5, 5, 2, 300))]
+    nodes += [Node("TopK", y, [k], largest=most, outputs=2) for y, k, most in product(long, (3, 250), (0, 1))]
     odd = np.float32([0.0, np.nan, -np.inf, -0.0, np.inf])
     nodes += [
         Node("TopK", odd, [5], expect=[odd[[1, 4, 0, 3, 2]], [1, 4, 0, 3, 2]]),
         Node("TopK", np.uint64([1, 2**63 + 1, 5]), [2], expect=[np.uint64([2**63 + 1, 5]), [1, 2]]),
         Node("TopK", np.float16([1, -2, 5]), [2], largest=0, expect=[np.float16([-2, 1]), [1, 0]]),
     ]
+    assert wrong_answers(tmp_path, nodes) == {}
+
+
+def test_transpositions(tmp_path):
+    nodes = [Node("Transpose", normal(rows, columns)) for rows, columns in product((4, 16, 37), (5, 8, 67))]
+    nodes += [
+        Node("Transpose", kind(whole(0, 99, 2, 70, 35)), perm=[0, 2, 1]) for kind in (np.uint8, np.float16, np.int64)
+    ]
+    nodes.append(Node("Gemm", normal(70, 45), normal(83, 45), transB=1))
     assert wrong_answers(tmp_path, nodes) == {}
 
 

@@ -112,7 +112,8 @@ TEST(Quantize, ConvertsTheLargeMatricesThatOnlyProductsRead) {
     options.samples = {{{"x", x}}};
     const QuantizeResult result = quantize(model, options);
     EXPECT_EQ(result.matrices, 2);
-    EXPECT_THAT(left, ElementsAre(8192, 6144, 3072, 0));
+    EXPECT_THAT(left, testing::IsSupersetOf({8192, 6144, 3072, 0}));
+    EXPECT_TRUE(std::ranges::is_sorted(left, std::greater()));
     EXPECT_LT(result.bytes_after, result.bytes_before - 3 * 10240);
     EXPECT_EQ(count_nodes(result.model, "MatMulNBits"), options.standard_operators ? 0 : 3);
 

@@ -96,7 +96,7 @@ class Generator {
   ir::Value* to_float(ir::Value* value) const { return node("Cast", {value}, {{"to", int64_t{1}}}); }
 
   Item partner(const Item& x) {
-    const Item other = items_[between(0, std::ssize(items_) - 1)];
+    Item other = items_[between(0, std::ssize(items_) - 1)];
     if (chance(2)) return other;
     Shape shape(x.shape.begin() + between(0, x.rank()), x.shape.end());
     for (int64_t& n : shape) n = n == 1 && chance(2) ? size() : chance(4) ? 1 : n;

@@ -156,7 +156,9 @@ class CommandLine {
     command.add_option("SAMPLE", compile_.samples, "An input that the code depends on, as NAME=FILE")->type_name("");
     command.add_option("-o,--out", compile_.out, "Write NAME.h and libNAME.a")->required()->type_name("[DIR/]NAME");
     command.add_flag("--shared", compile_.shared, "Write libNAME.so instead");
-    command.add_option("--cpu", compile_.cpus, "LLVM's name, or native; with several, the library picks (default: x86-64-v3, or any ARMv8)")
+    command
+        .add_option("--cpu", compile_.cpus,
+                    "LLVM's name, or native; with several, the library picks (default: x86-64-v3, or any ARMv8)")
         ->delimiter(',')
         ->allow_extra_args(false)
         ->type_name("CPU");

@@ -39,6 +39,7 @@ void print_json(std::span<const Result> results) {
     entry["ort_us"] = 1e6 * result.timings->ort_call.count();
     entry["compile_ms"] = 1e3 * result.timings->native_load.count();
     entry["ort_load_ms"] = 1e3 * result.timings->ort_load.count();
+    if (!result.profile.empty()) entry["profile"] = result.profile;
   }
   // Paths, and names from a model, need not be UTF-8.
   fmt::println("{}", Json{{"cases", cases}}.dump(1, ' ', false, Json::error_handler_t::replace));

@@ -5,16 +5,29 @@
 
 #include "native/codegen/values.h"
 #include "native/kernel/arithmetic.h"
+#include "native/kernel/rewrite.h"
 
 namespace clew::native {
 namespace {
 
 using llvm::Value;
 
-/// Up to this stride, one wide load and a shuffle beat a gather.
-constexpr int64_t kMaxShuffledStride = 4;
-
 llvm::Align alignment(const Buffer& buffer) { return llvm::Align(bits_of(buffer.type) / 8); }
+
+/// Element `c` of group `g` of vector `r` changes places with element `r` of group `g` of vector `c`.
+std::array<Value*, kTransposedRows> transpose_groups(llvm::IRBuilder<>& ir, std::array<Value*, kTransposedRows> v,
+                                                     int lanes) {
+  const auto shuffled = [&](Value* a, Value* b, std::array<int, kTransposedRows> pattern) {
+    llvm::SmallVector<int> mask;
+    for (int i = 0; i < lanes; ++i) mask.push_back(i / 4 * 4 + pattern[i % 4] % 4 + pattern[i % 4] / 4 * lanes);
+    return ir.CreateShuffleVector(a, b, mask);
+  };
+  for (const auto& [low, high] : {std::pair(std::array{0, 4, 1, 5}, std::array{2, 6, 3, 7}),
+                                  std::pair(std::array{0, 1, 4, 5}, std::array{2, 3, 6, 7})}) {
+    v = {shuffled(v[0], v[1], low), shuffled(v[2], v[3], low), shuffled(v[0], v[1], high), shuffled(v[2], v[3], high)};
+  }
+  return {v[0], v[2], v[1], v[3]};
+}
 
 }  // namespace
 
@@ -81,6 +94,33 @@ Value* Values::emit_load(Expr e) {
     value = tagged(ir_.CreateMaskedGather(type, address(buffer, position), alignment(buffer), mask, value), buffer);
   }
   return buffer.type == DType::boolean ? ir_.CreateIsNotNull(value) : value;
+}
+
+void Values::emit_transposed_loads(Indices roots) {
+  Exprs loads;
+  visit(roots, [&](Expr e) {
+    if (e->op == Op::load && e->args.size() == 1 && e->lanes >= kTransposedRows) loads.push_back(e);
+    return e->has_reads && e->op != Op::load && e->op != Op::reduce;
+  });
+  std::ranges::stable_sort(loads, {}, [](Expr e) { return constant_term(e->args[0]); });
+  const std::unordered_set wanted(loads.begin(), loads.end());
+  for (const Expr e : loads) {
+    const Expr position = e->args[0], stride = stride_of(position, lane(e->lanes));
+    if (!stride || stride->bounds.high <= kMaxShuffledStride || e->type == DType::boolean) continue;
+    Exprs rows;
+    for (int i = 0; i < kTransposedRows; ++i) rows.push_back(load(e->buffer(), position + i));
+    if (!std::ranges::all_of(rows, [&](Expr row) { return wanted.contains(row) && !known_.contains(row); })) continue;
+
+    std::array<Value*, kTransposedRows> vectors{};
+    for (int i = 0; i < kTransposedRows; ++i) {
+      llvm::SmallVector<Value*> groups;
+      for (int at = i; at < e->lanes; at += kTransposedRows)
+        groups.push_back(load_run(e->buffer(), position + stride * (at - lane(e->lanes)), kTransposedRows, 1, nullptr));
+      vectors[i] = groups.size() > 1 ? llvm::concatenateVectors(ir_, groups) : groups[0];
+    }
+    vectors = transpose_groups(ir_, vectors, e->lanes);
+    for (int i = 0; i < kTransposedRows; ++i) remember(rows[i], vectors[i]);
+  }
 }
 
 void Values::emit_store(const Store& store) {

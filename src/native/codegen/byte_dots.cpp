@@ -31,8 +31,8 @@ uint64_t room_taken(llvm::IRBuilder<>& ir, Value* pairs) {
   if (pattern::match(pairs, pattern::m_Add(pattern::m_Value(left), pattern::m_Value(right)))) {
     return room_taken(ir, left) + room_taken(ir, right);
   }
-  const bool is_of_words = pattern::match(llvm::cast<llvm::CallInst>(pairs)->getArgOperand(0),
-                                          pattern::m_BitCast(pattern::m_Value(left)));
+  const bool is_of_words =
+      pattern::match(llvm::cast<llvm::CallInst>(pairs)->getArgOperand(0), pattern::m_BitCast(pattern::m_Value(left)));
   return is_of_words ? largest_byte(ir, left) : kRoomInPairs;
 }
 

@@ -41,8 +41,7 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   llvm::cantFail(builder.parsePassPipeline(for_kernels, kKernelPasses));
   llvm::cantFail(builder.parsePassPipeline(for_entry, kEntryPasses));
   for (llvm::Function& function : module) {
-    if (!function.isDeclaration())
-      (function.hasExternalLinkage() ? for_entry : for_kernels).run(function, functions);
+    if (!function.isDeclaration()) (function.hasExternalLinkage() ? for_entry : for_kernels).run(function, functions);
   }
 }
 

@@ -27,8 +27,8 @@ class EntryEmitter {
         ir_(module.getContext()),
         outliner_(module, program.target),
         values_(ir_, {[this](Expr s) { return ir_.CreateLoad(register_type(ir_.getContext(), s->type), variable(s)); },
-                      [this](const Buffer& b) { return start_of(b); }, [](const Buffer& /*any*/) { return nullptr; }, program.target}) {
-  }
+                      [this](const Buffer& b) { return start_of(b); }, [](const Buffer& /*any*/) { return nullptr; },
+                      program.target}) {}
 
   std::vector<Array> emit() {
     auto* type = llvm::FunctionType::get(ir_.getInt32Ty(), {ir_.getPtrTy(), ir_.getPtrTy()}, false);

@@ -14,20 +14,15 @@ namespace {
 
 // The features that generated code can gain from, by LLVM's names. Each list holds all that its features imply.
 constexpr clew_feature kX86Features[] = {
-    {"sse3", CLEW_CPUID_1_ECX, 0},          {"ssse3", CLEW_CPUID_1_ECX, 9},
-    {"sse4.1", CLEW_CPUID_1_ECX, 19},       {"sse4.2", CLEW_CPUID_1_ECX, 20},
-    {"popcnt", CLEW_CPUID_1_ECX, 23},       {"avx", CLEW_CPUID_1_ECX, 28},
-    {"avx2", CLEW_CPUID_7_EBX, 5},          {"fma", CLEW_CPUID_1_ECX, 12},
-    {"f16c", CLEW_CPUID_1_ECX, 29},         {"movbe", CLEW_CPUID_1_ECX, 22},
-    {"bmi", CLEW_CPUID_7_EBX, 3},           {"bmi2", CLEW_CPUID_7_EBX, 8},
-    {"lzcnt", CLEW_CPUID_AMD_ECX, 5},       {"sse4a", CLEW_CPUID_AMD_ECX, 6},
-    {"fma4", CLEW_CPUID_AMD_ECX, 16},       {"gfni", CLEW_CPUID_7_ECX, 8},
-    {"avxvnni", CLEW_CPUID_7_1_EAX, 4},     {"avx512f", CLEW_CPUID_7_EBX, 16},
-    {"avx512dq", CLEW_CPUID_7_EBX, 17},     {"avx512cd", CLEW_CPUID_7_EBX, 28},
-    {"avx512bw", CLEW_CPUID_7_EBX, 30},     {"avx512vl", CLEW_CPUID_7_EBX, 31},
-    {"avx512vbmi", CLEW_CPUID_7_ECX, 1},    {"avx512vbmi2", CLEW_CPUID_7_ECX, 6},
-    {"avx512vnni", CLEW_CPUID_7_ECX, 11},   {"avx512bf16", CLEW_CPUID_7_1_EAX, 5},
-    {"avx512fp16", CLEW_CPUID_7_EDX, 23}};
+    {"sse3", CLEW_CPUID_1_ECX, 0},        {"ssse3", CLEW_CPUID_1_ECX, 9},        {"sse4.1", CLEW_CPUID_1_ECX, 19},
+    {"sse4.2", CLEW_CPUID_1_ECX, 20},     {"popcnt", CLEW_CPUID_1_ECX, 23},      {"avx", CLEW_CPUID_1_ECX, 28},
+    {"avx2", CLEW_CPUID_7_EBX, 5},        {"fma", CLEW_CPUID_1_ECX, 12},         {"f16c", CLEW_CPUID_1_ECX, 29},
+    {"movbe", CLEW_CPUID_1_ECX, 22},      {"bmi", CLEW_CPUID_7_EBX, 3},          {"bmi2", CLEW_CPUID_7_EBX, 8},
+    {"lzcnt", CLEW_CPUID_AMD_ECX, 5},     {"sse4a", CLEW_CPUID_AMD_ECX, 6},      {"fma4", CLEW_CPUID_AMD_ECX, 16},
+    {"gfni", CLEW_CPUID_7_ECX, 8},        {"avxvnni", CLEW_CPUID_7_1_EAX, 4},    {"avx512f", CLEW_CPUID_7_EBX, 16},
+    {"avx512dq", CLEW_CPUID_7_EBX, 17},   {"avx512cd", CLEW_CPUID_7_EBX, 28},    {"avx512bw", CLEW_CPUID_7_EBX, 30},
+    {"avx512vl", CLEW_CPUID_7_EBX, 31},   {"avx512vbmi", CLEW_CPUID_7_ECX, 1},   {"avx512vbmi2", CLEW_CPUID_7_ECX, 6},
+    {"avx512vnni", CLEW_CPUID_7_ECX, 11}, {"avx512bf16", CLEW_CPUID_7_1_EAX, 5}, {"avx512fp16", CLEW_CPUID_7_EDX, 23}};
 constexpr clew_feature kArmFeatures[] = {{"fullfp16", CLEW_HWCAP, 10}, {"dotprod", CLEW_HWCAP, 20},
                                          {"sve", CLEW_HWCAP, 22},      {"sve2", CLEW_HWCAP2, 1},
                                          {"i8mm", CLEW_HWCAP2, 13},    {"bf16", CLEW_HWCAP2, 14}};

@@ -31,7 +31,8 @@ class TableWriter {
   Constant* tables(const LibraryContents& contents) {
     const auto port_of = [&](const LibraryPort& each) { return port(each); };
     Constant *inputs = list(contents.inputs, port_of), *outputs = list(contents.outputs, port_of),
-             *processors = list(contents.codes, [&](const auto& code) { return processor(code); }), *limits = text(contents.limits);
+             *processors = list(contents.codes, [&](const auto& code) { return processor(code); }),
+             *limits = text(contents.limits);
     return global(row<clew_tables>(number(contents.inputs.size()), inputs, number(contents.outputs.size()), outputs,
                                    number(contents.codes.size()), processors, number(slots_), number(is_random_),
                                    limits, number(longest_text_)));

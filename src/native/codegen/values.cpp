@@ -1,5 +1,6 @@
 #include "native/codegen/values.h"
 
+#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
@@ -137,9 +138,9 @@ void Values::emit_reductions(Indices roots, Indices prefetches) {
       for (size_t i = 0; i < together.size(); ++i) {
         const Expr e = together[i], body = bodies[i];
         const bool adds_itself = e->combiner() == Op::add && body->op == Op::dot_bytes && body->args[0].is(0);
-        sums[i] = adds_itself
-                      ? emit_dot_bytes(ir_, frame_.target, sums[i], widened(body->args[1], e->lanes), widened(body->args[2], e->lanes))
-                      : emit_operation(ir_, e->combiner(), e->type, {sums[i], (*this)(body)});
+        sums[i] = adds_itself ? emit_dot_bytes(ir_, frame_.target, sums[i], widened(body->args[1], e->lanes),
+                                               widened(body->args[2], e->lanes))
+                              : emit_operation(ir_, e->combiner(), e->type, {sums[i], (*this)(body)});
       }
       return sums;
     };
@@ -159,7 +160,7 @@ void Values::emit_in_step(Indices roots, Indices prefetches) {
     const std::function<void(Expr)> list = [&](Expr e) {
       if (e->is_size || known_.contains(e) || !seen.insert(e).second) return;
       if (e->op != Op::load && e->op != Op::reduce) std::ranges::for_each(e->args, list);
-      if (const Expr expansion = e->op == Op::call ? expand_call(e).value : Expr()) list(expansion);
+      if (const Expr expansion = e->op == Op::call ? expand_call(e, frame_.target).value : Expr()) list(expansion);
       orders[i].push_back(e);
     };
     list(roots[i]);
@@ -236,7 +237,13 @@ Value* Values::call_library(Expr e) {
 }
 
 Value* Values::emit_call(Expr e) {
-  const auto [expansion, is_out_of_range] = expand_call(e);
+  if (std::string_view(e->function()) == "scalb") {
+    constexpr int kCurrentRounding = 4;
+    Value* x = (*this)(e->args[0]);
+    return ir_.CreateIntrinsic(llvm::Intrinsic::x86_avx512_mask_scalef_ps_512, {},
+                               {x, (*this)(e->args[1]), x, ir_.getInt16(0xffff), ir_.getInt32(kCurrentRounding)});
+  }
+  const auto [expansion, is_out_of_range] = expand_call(e, frame_.target);
   if (!expansion) return call_library(e);
   Value* fast = (*this)(expansion);
   if (!is_out_of_range) return fast;
@@ -307,6 +314,7 @@ void Values::store_all(const Stores& stores) {
   Exprs values;
   for (const Store& store : stores.stores) values.push_back(store.value);
   emit_reductions(values, stores.prefetches);
+  if (values.size() >= kTransposedRows) emit_transposed_loads(values);
   for (size_t first = 0; first < values.size(); first += kMaxInStep / 2) {
     const size_t count = std::min(kMaxInStep / 2, values.size() - first);
     emit_in_step(Indices(values).subspan(first, count));

@@ -56,6 +56,7 @@ class Values {
   llvm::Value* address(const Buffer& buffer, Expr position);
   llvm::Value* emit_load(Expr e);
   llvm::Value* load_run(const Buffer& buffer, Expr first, int lanes, int step, llvm::Value* mask);
+  void emit_transposed_loads(Indices roots);
   void emit_store(const Store& store);
   llvm::Value* tagged(llvm::Instruction* access, const Buffer& buffer) const;
 

@@ -78,6 +78,8 @@ struct Stage {
   std::shared_ptr<const Container> container;
   /// Whether readers work the elements out themselves, however often they need them, as with compressed weights.
   bool stays_inline = false;
+  /// Whether statements set the elements one by one, in a buffer that holds nothing else.
+  bool is_table = false;
 };
 
 /// An element of a stage. Folds if it is known.

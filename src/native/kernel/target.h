@@ -5,6 +5,11 @@
 
 namespace clew::native {
 
+/// Up to this stride, one wide load and a shuffle beat a gather.
+constexpr int kMaxShuffledStride = 4;
+/// Past that stride, this many loads from neighbouring positions are done together, as a transposition in registers.
+constexpr int kTransposedRows = 4;
+
 struct Target {
   /// As LLVM spells them.
   std::string triple, cpu, features;

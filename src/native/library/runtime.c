@@ -166,7 +166,8 @@ static void empty(context* c, clew_slot* slot) {
 }
 
 static bool grow(context* c, clew_slot* slot, int64_t bytes, bool keeps_contents) {
-  if (bytes < 0 || bytes > CLEW_MAX_BYTES) return fail(c, CLEW_ERROR_MEMORY, "a tensor is too large for any memory", "");
+  if (bytes < 0 || bytes > CLEW_MAX_BYTES)
+    return fail(c, CLEW_ERROR_MEMORY, "a tensor is too large for any memory", "");
   const int64_t capacity = clew_capacity(slot, bytes, keeps_contents);
   if (!keeps_contents) empty(c, slot);
   void* data = allocate(&c->setup, capacity);

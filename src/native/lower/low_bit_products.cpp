@@ -54,7 +54,8 @@ class LowBitProduct {
     const Exprs none(x.rank(), 0);
     const Lazy padded =
         pad_with(b_, x, none, with(none, rows_.size(), chunks_ * kChunk - depth_), constant(float32, 0));
-    const bool may_round = c_.integer("accuracy_level", 0) == 4 && multiplies_bytes(b_.program().target) && block_ >= kChunk;
+    const bool may_round =
+        c_.integer("accuracy_level", 0) == 4 && multiplies_bytes(b_.program().target) && block_ >= kChunk;
     return with_bias(may_round ? in_bytes(padded) : in_floats(padded));
   }
 

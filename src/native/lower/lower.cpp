@@ -71,7 +71,14 @@ class GraphLowering {
  private:
   Lazy give_output(Lazy x) {
     const auto index = std::ssize(program_.outputs);
-    if (!x.stage().is_opaque) x = b_.deliver(x, program_.add_buffer(x.type(), Buffer::Kind::output, index));
+    const Stage& stage = x.stage();
+    // A table is built in the output itself, unless it may yet be moved into a stream's state.
+    if (stage.is_table && kind_of(stage) == Buffer::Kind::temporary && stage.scope == b_.scope() && !host_.states) {
+      stage.buffer->kind = Buffer::Kind::output;
+      stage.buffer->index = index;
+    } else if (!stage.is_opaque) {
+      x = b_.deliver(x, program_.add_buffer(x.type(), Buffer::Kind::output, index));
+    }
     return *program_.outputs.emplace_back(&x.stage());
   }
 
@@ -114,9 +121,10 @@ class GraphLowering {
     Stage*& stage = program_.inputs.emplace_back();
     Exprs sizes;
     for (const Dim& dim : type.dims()) {
-      // Of a shape that is not declared, only the sizes of 1 are built in. A first axis is likely to be a batch.
+      // Of a shape that is not declared, only the sizes of 1 are built in. In a declared one, a first axis is
+      // likely to be a small batch.
       const bool is_fixed = is_declared ? dim.is_fixed() : dim.size == 1;
-      const bool is_batch = sizes.empty() && type.dims().size() > 1;
+      const bool is_batch = is_declared && sizes.empty() && type.dims().size() > 1;
       sizes.push_back(is_fixed ? Expr(dim.size) : new_size(0, is_batch ? 8 : 128));
     }
     if (is_packed(type.dtype())) {

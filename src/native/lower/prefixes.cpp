@@ -1,5 +1,4 @@
 // Running sums and products.
-#include "native/lower/loop.h"
 #include "native/lower/operators.h"
 #include "native/lower/procedure.h"
 #include "native/lower/tensors.h"
@@ -16,8 +15,8 @@ auto running(Op combiner) {
     const auto place = [&](Expr step) { return c.flag("reverse") ? size - 1 - step : step; };
     const bool is_exclusive = c.flag("exclusive");
 
+    const Table y(c.b, x.type(), x.shape());
     if (product_of(Indices(slice).subspan(axis)).is(1)) {
-      const Table y(c.b, x.type(), x.shape());
       for_each_index(c.b, slice, [&](Indices row) {
         const Variable total(c.b, identity);
         for_each_index(c.b, {size}, [&](Indices step) {
@@ -30,13 +29,13 @@ auto running(Op combiner) {
       return y.result();
     }
     // Along any other axis, whole slices are combined with vectors.
-    const Lazy stacked =
-        lower_loop(c.b, size, boolean(true), {filled(c.b, slice, identity)}, [&](Expr step, const Lazies& state) {
-          const Lazy after =
-              c.b.map(slice, [&](Indices at) { return apply(combiner, state[0](at), x(with(at, axis, place(step)))); });
-          return Trip{boolean(true), {after}, {is_exclusive ? state[0] : after}};
-        })[1];
-    return c.b.map(x.shape(), [&](Indices at) { return stacked(concat(Exprs{place(at[axis])}, at)); });
+    for_each_vector(c.b, x.shape(), [&](Indices counters) {
+      const Expr step = counters[axis];
+      const Exprs at = with(counters, axis, place(step)), before = with(counters, axis, place(max(step - 1, 0)));
+      const Expr total = apply(combiner, y.result()(before), x(is_exclusive ? before : at));
+      y.set(at, select(step > 0, total, is_exclusive ? identity : x(at)));
+    });
+    return y.result();
   };
 }
 

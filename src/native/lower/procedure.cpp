@@ -38,9 +38,13 @@ Expr Variable::get() const {
 
 void Variable::set(Expr value) const { b_.emit(Assign{symbol_, cast(symbol_->type, value), true}); }
 
-Table::Table(Builder& b, Lazy initial) : b_(b), stored_(b.copy_to(initial, b.program().add_buffer(initial.type()))) {}
+Table::Table(Builder& b, Lazy initial) : b_(b), stored_(b.copy_to(initial, b.program().add_buffer(initial.type()))) {
+  stored_.stage().is_table = true;
+}
 
-Table::Table(Builder& b, DType type, const Exprs& shape) : b_(b), stored_(b.reserve(type, shape)) {}
+Table::Table(Builder& b, DType type, const Exprs& shape) : b_(b), stored_(b.reserve(type, shape)) {
+  stored_.stage().is_table = true;
+}
 
 Expr Table::get(const Exprs& indices) const { return b_.bind(stored_(indices)); }
 

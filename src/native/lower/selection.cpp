@@ -64,20 +64,34 @@ Lazy top_positions(Builder& b, Lazy x, size_t axis, Expr k, bool wants_largest) 
     const Expr rising = sort_key(x(with(row, axis, position)));
     return wants_largest ? ~rising : rising;
   };
-  // The worst of the best so far is on top, and most elements only have to be compared with that.
-  const Heap best(b, k, [&](Expr i, Expr j) { return by_key(key(j), j, key(i), i); });
-  for_each_index(b, with(x.shape(), axis, min(k, 1)), [&](Indices at) {
-    row.assign(at.begin(), at.end());
-    best.fill(k);
-    const Variable worst(b, key(best.at(0)));
-    const auto is_better = [&](Expr rest) { return key(k + rest) < worst.get(); };
-    for_each_where(b, x.dim(axis) - k, is_better, [&](Expr rest) {
-      best.replace_top(k + rest);
-      worst.set(key(best.at(0)));
+  const Expr size = x.dim(axis);
+  const auto rank_each_row = [&](const std::function<void()>& order, const auto& sorted) {
+    for_each_index(b, with(x.shape(), axis, min(k, 1)), [&](Indices at) {
+      row.assign(at.begin(), at.end());
+      order();
+      for_each_index(b, {k}, [&](Indices rank) { positions.set(with(at, axis, rank[0]), sorted.at(rank[0])); });
     });
-    best.drain();
-    for_each_index(b, {k}, [&](Indices rank) { positions.set(with(at, axis, rank[0]), best.at(rank[0])); });
-  });
+  };
+  const auto sort_all = [&] {
+    const RadixSort sorted(b, size, sort_key(constant(x.type(), 0))->type);
+    rank_each_row([&] { sorted.sort(key); }, sorted);
+  };
+  // The worst of the best so far is on top, and most elements only have to be compared with that.
+  const auto keep_the_best = [&] {
+    const Heap best(b, k, [&](Expr i, Expr j) { return by_key(key(j), j, key(i), i); });
+    const auto order = [&] {
+      best.fill(k);
+      const Variable worst(b, key(best.at(0)));
+      const auto is_better = [&](Expr rest) { return key(k + rest) < worst.get(); };
+      for_each_where(b, size - k, is_better, [&](Expr rest) {
+        best.replace_top(k + rest);
+        worst.set(key(best.at(0)));
+      });
+      best.drain();
+    };
+    rank_each_row(order, best);
+  };
+  when(b, (k >= 20) & (k * 50 >= size), sort_all, keep_the_best);
   return positions.result();
 }
 

@@ -2,6 +2,8 @@
 
 namespace clew::native {
 
+constexpr int64_t kDigits = 256;
+
 Expr sort_key(Expr element) {
   if (!is_real(element->type)) return element->type == DType::boolean ? cast(DType::uint8, element) : element;
   const DType type = integer_type(bits_of(element->type));
@@ -49,6 +51,42 @@ void Heap::sink(Expr place, Expr position) const {
   };
   repeat_while(b_, [&] { return goes_on.get() & (hole.get() * 2 + 1 < end); }, descend);
   entries_.set({hole.get()}, position);
+}
+
+RadixSort::RadixSort(Builder& b, Expr count, DType key_type)
+    : b_(b),
+      count_(count),
+      passes_(bits_of(key_type) / 8),
+      keys_(b, key_type, {2, count}),
+      positions_(b, DType::int64, {2, count}),
+      starts_(b, DType::int64, {passes_, kDigits}) {}
+
+void RadixSort::sort(const std::function<Expr(Expr position)>& key) const {
+  const auto digit = [](Expr k, Expr pass) { return (cast(DType::int64, k) >> pass * 8) & (kDigits - 1); };
+  for_each_vector(b_, {passes_, kDigits}, [&](Indices at) { starts_.set({at[0], at[1]}, 0); });
+  for_each_index(b_, {count_}, [&](Indices at) {
+    const Expr given = key(at[0]);
+    // Flipping the sign bit makes signed keys order as their bytes do.
+    const Expr k = b_.bind(given ^ identity_of(Op::max, given->type));
+    keys_.set({0, at[0]}, k);
+    positions_.set({0, at[0]}, at[0]);
+    for (int pass = 0; pass < passes_; ++pass) starts_.update({pass, digit(k, pass)}, [](Expr n) { return n + 1; });
+  });
+  for_each_index(b_, {passes_}, [&](Indices counter) {
+    const Expr pass = counter[0], from = floor_mod(pass, 2);
+    const Variable total(b_, 0);
+    for_each_index(b_, {kDigits}, [&](Indices at) {
+      const Expr start = total.get();
+      total.set(start + starts_.get({pass, at[0]}));
+      starts_.set({pass, at[0]}, start);
+    });
+    for_each_index(b_, {count_}, [&](Indices at) {
+      const Expr k = keys_.get({from, at[0]}), place = starts_.get({pass, digit(k, pass)});
+      starts_.set({pass, digit(k, pass)}, place + 1);
+      keys_.set({1 - from, place}, k);
+      positions_.set({1 - from, place}, positions_.get({from, at[0]}));
+    });
+  });
 }
 
 }  // namespace clew::native

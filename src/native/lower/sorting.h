@@ -35,4 +35,20 @@ class Heap {
   Variable size_;
 };
 
+/// Sorts positions by their keys, a byte at a time, and leaves those with equal keys in order.
+class RadixSort {
+ public:
+  RadixSort(Builder& b, Expr count, DType key_type);
+
+  void sort(const std::function<Expr(Expr position)>& key) const;
+  Expr at(Expr rank) const { return positions_.get({passes_ % 2, rank}); }
+
+ private:
+  Builder& b_;
+  Expr count_;
+  int passes_;
+  /// Each pass reads one row of the first two, and writes the other.
+  Table keys_, positions_, starts_;
+};
+
 }  // namespace clew::native

@@ -1,6 +1,7 @@
 #include "native/lower/winograd.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "native/kernel/bounds.h"
@@ -8,6 +9,9 @@
 
 namespace clew::native {
 namespace {
+
+/// Leaves room for the transforms, which magnify their inputs, to stay finite.
+constexpr float kLargestInput = 1e30F;
 
 using Matrix = std::vector<std::vector<double>>;
 
@@ -92,6 +96,10 @@ Lazy try_winograd(Builder& b, Lazy x, Lazy weights, const Window& window) {
     after.push_back(s.after + b.as_size(tiles.back() * tile - s.count));
   }
   const Lazy padded = pad_with(b, x, concat(Exprs{0, 0}, window.each(&Slide::before)), after, constant(x.type(), 0));
+  // The transforms mix a whole tile, so an infinity would spoil outputs whose windows do not hold it.
+  const Lazy largest = fold_axes(b, Op::max, padded.shape(), std::vector(padded.rank(), true), DType::int32,
+                                 [&](Indices at) { return bit_cast(DType::int32, padded(at)) & 0x7fffffff; });
+  if (!b.assume(b.only_element(largest, "the largest magnitude") < std::bit_cast<int32_t>(kLargestInput))) return {};
   const Lazy u = b.map({span, span, channels, filters}, [&](Indices at) {
     return transform(method->filter, at[0], at[1], [&](int64_t i, int64_t j) { return weights({at[3], at[2], i, j}); });
   });

@@ -135,10 +135,10 @@ std::vector<Packing> pack_operands(FlatNest& nest, Plan& plan, Program& program,
         // A scattered operand is read down its steps, so that each cache line is used up while it is at hand.
         const bool is_contiguous = stride_of(operand->args[0], panels.axis) == Expr(1);
         axes.insert(is_contiguous ? axes.end() : axes.begin() + std::ssize(panels.outer), plan.vector_axis);
-        packings.push_back({{axes, {{&buffer, position, operand}}},
-                            {.lanes = plan.lanes, .vector_axis = plan.vector_axis, .order = axes},
-                            &buffer,
-                            size});
+        Packing& packing = packings.emplace_back(
+            FlatNest{axes, {{&buffer, position, operand}}},
+            Plan{.lanes = plan.lanes, .vector_axis = plan.vector_axis, .order = axes}, &buffer, size);
+        tile_for_transposing(packing.plan, packing.copy);
         packed.emplace(operand, load(buffer, position));
       }
     }

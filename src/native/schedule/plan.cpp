@@ -19,6 +19,9 @@ namespace {
 constexpr double kCachedBytes = 128 * 1024;
 /// Independent operations that keep two pipes of latency 4 busy.
 constexpr int kInFlight = 8;
+constexpr int kCopiedRows = 8;
+/// Of a load that is transposed in registers, in plain loads.
+constexpr double kTransposedCost = 5;
 
 int full_lanes(const FlatNest& nest, const Target& target) {
   int bytes = 1;
@@ -60,6 +63,17 @@ double access_cost(Expr position, Expr axis, int lanes) {
   return static_cast<double>(std::min<int64_t>(step <= 4 ? step + 1 : lanes, lanes));
 }
 
+/// The axis along which the neighbours of a load lie, if its lanes lie far apart.
+Expr axis_to_transpose(Expr load, const FlatNest& nest, Expr vector_axis, int lanes) {
+  const Expr stride = stride_of(load->args[0], vector_axis);
+  if (!stride || stride->bounds.high <= kMaxShuffledStride || lanes < kTransposedRows || nest.stores.size() > 2)
+    return {};
+  const auto found = std::ranges::find_if(nest.axes, [&](Expr axis) {
+    return stride_of(load->args[0], axis) == Expr(1) && axis->extent->bounds.high >= kTransposedRows;
+  });
+  return found == nest.axes.end() ? Expr() : *found;
+}
+
 bool is_weights(Expr operand) { return operand->buffer().kind == Buffer::Kind::constant; }
 
 /// The cost of one step of a reduction, by how close to full speed its tiles can run.
@@ -91,6 +105,7 @@ double cost_with(const FlatNest& nest, const Exprs& along, int full) {
     }
     return product;
   };
+  const bool is_map = collect(nest.exprs(), Op::reduce).empty();
   std::unordered_set<Expr> packable;
   double total = 0;
   visit(nest.exprs(), [&](Expr e) {
@@ -106,6 +121,8 @@ double cost_with(const FlatNest& nest, const Exprs& along, int full) {
       }
     } else if (e->op == Op::load) {
       cost = axis && !packable.contains(e) ? access_cost(e->args[0], axis, lanes_along(axis, full)) : 1;
+      if (cost > kTransposedCost && is_map && axis_to_transpose(e, nest, axis, lanes_along(axis, full)))
+        cost = kTransposedCost;
     }
     total += cost * count(e->axes);
     return !e->is_size;
@@ -266,6 +283,18 @@ Vectorisation choose_vectorisation(const FlatNest& nest, const Target& target) {
   return best;
 }
 
+void tile_for_transposing(Plan& plan, const FlatNest& nest) {
+  if (!plan.vector_axis) return;
+  for (const Expr e : collect(nest.exprs(), Op::load)) {
+    const Expr axis = axis_to_transpose(e, nest, plan.vector_axis, plan.lanes);
+    if (!axis) continue;
+    plan.row_axis = axis;
+    // More rows use more of each cache line at once, but only a plain copy is short enough to repeat so often.
+    plan.rows = nest.stores[0].value == e && estimate(axis->extent) >= 16 ? kCopiedRows : kTransposedRows;
+    return;
+  }
+}
+
 Plan plan_nest(const FlatNest& nest, const Target& target) {
   const Vectorisation vectorisation = choose_vectorisation(nest, target);
   Plan plan{.lanes = vectorisation.lanes, .vector_axis = vectorisation.axis};
@@ -285,6 +314,7 @@ Plan plan_nest(const FlatNest& nest, const Target& target) {
       if (axis != plan.vector_axis && extent >= 1 && extent <= 4 && nest.stores.size() <= 4)
         plan.row_axis = axis, plan.rows = static_cast<int>(extent);
     }
+    if (!plan.row_axis) tile_for_transposing(plan, nest);
     plan.vectors = std::max(plan.vectors / plan.rows, 1);
   }
   order_loops(plan, nest, reductions);

@@ -41,6 +41,8 @@ struct Vectorisation {
 
 /// The nest must be normalised.
 Vectorisation choose_vectorisation(const FlatNest& nest, const Target& target);
+/// If a load runs across the vectors, takes rows along it: the loads of a tile are then transposed in registers.
+void tile_for_transposing(Plan& plan, const FlatNest& nest);
 Plan plan_nest(const FlatNest& nest, const Target& target);
 
 /// The cycles that a nest takes, roughly.
