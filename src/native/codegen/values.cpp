@@ -138,9 +138,10 @@ void Values::emit_reductions(Indices roots, Indices prefetches) {
       for (size_t i = 0; i < together.size(); ++i) {
         const Expr e = together[i], body = bodies[i];
         const bool adds_itself = e->combiner() == Op::add && body->op == Op::dot_bytes && body->args[0].is(0);
+        // The running value comes second, which keeps the test for NaN of a min or max out of its chain.
         sums[i] = adds_itself ? emit_dot_bytes(ir_, frame_.target, sums[i], widened(body->args[1], e->lanes),
                                                widened(body->args[2], e->lanes))
-                              : emit_operation(ir_, e->combiner(), e->type, {sums[i], (*this)(body)});
+                              : emit_operation(ir_, e->combiner(), e->type, {(*this)(body), sums[i]});
       }
       return sums;
     };
