@@ -156,7 +156,11 @@ TEST(LowBitProducts, AgreeWithTheirDequantizedWeights) {
       return array;
     };
     const Array packed = bytes({kWidth, blocks, block * bits / 8}), zeros = bytes({kWidth, (blocks * bits + 7) / 8});
-    const Array scales = noise({kWidth, blocks}), x = noise({rows, depth});
+    const Array x = noise({rows, depth});
+    Array scales = noise({kWidth, blocks});
+    // Scales that fit bfloat16 are kept as that.
+    for (uint32_t& scale : std::span(static_cast<uint32_t*>(scales.mutable_data()), bits % 2 == 0 ? scales.size() : 0))
+      scale &= 0xffff0000;
     const auto field = [&](const Array& stream, int64_t row, int64_t index) {
       int64_t value = 0;
       for (int64_t bit = index * bits + bits; bit-- > index * bits;) {

@@ -221,6 +221,8 @@ struct Program {
   Buffer* clocks = nullptr;
   /// How many values the host holds for `external` buffers.
   int handles = 0;
+  /// Of the constants that the model came with.
+  size_t weight_bytes = 0;
   std::deque<Stage> stages;
   std::deque<Buffer> buffers;
 

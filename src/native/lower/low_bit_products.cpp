@@ -1,5 +1,6 @@
 // MatMulNBits: products with block-scaled weights of a few bits, which are unpacked in registers and nowhere else.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "native/lower/operators.h"
@@ -22,6 +23,20 @@ Expr tree_sum(Exprs terms) {
 /// AVX2 has no dot product of bytes, but it multiplies pairs of them if one side has 7 bits at most.
 bool multiplies_bytes(const Target& target) { return target.has_byte_dot || target.vector_bytes == 32; }
 
+/// Scales that came from weights of bfloat16 are often exactly that. Kept so, they are a tenth less to read at 4 bits.
+Lazy narrowed(Builder& b, Lazy scales) {
+  if (scales.type() != float32 || kind_of(scales.stage()) != Buffer::Kind::constant) return scales;
+  const Array& wide = scales.stage().buffer->constant;
+  Array narrow = Array::allocate(bfloat16, wide.shape());
+  auto* next = static_cast<uint16_t*>(narrow.mutable_data());
+  for (const float scale : wide.as<float>()) {
+    const auto bits = std::bit_cast<uint32_t>(scale);
+    if ((bits & 0xffff) != 0) return scales;
+    *next++ = static_cast<uint16_t>(bits >> 16);
+  }
+  return convert(b, b.constant(narrow), float32);
+}
+
 class LowBitProduct {
  public:
   explicit LowBitProduct(const Call& c)
@@ -43,8 +58,8 @@ class LowBitProduct {
     // Whole blocks let the scheduler split the sum into blocks and their chunks.
     if (block_ > kChunk) chunks_ = blocks_ * (block_ / kChunk);
     rows_.assign(c[0].shape().begin(), c[0].shape().end() - 1);
-    bytes_ = rows_of(1, blocks_ * block_ * bits_ / 8, "B");
-    scales_ = rows_of(2, blocks_, "scales");
+    bytes_ = rows_of(c_[1], blocks_ * block_ * bits_ / 8, "B");
+    scales_ = rows_of(narrowed(b_, c[2]), blocks_, "scales");
     if (c.has(3)) zeros_ = zero_points();
   }
 
@@ -61,10 +76,10 @@ class LowBitProduct {
 
  private:
   /// An input as one row for each column of the result.
-  Lazy rows_of(size_t input, int64_t length, std::string_view name) const {
-    b_.require(equal(c_[input].size(), width_ * length), fmt::format("{} must have {{}} elements, but has {{}}", name),
-               {width_ * length, c_[input].size()});
-    return reshape(b_, c_[input], {width_, length});
+  Lazy rows_of(Lazy input, int64_t length, std::string_view name) const {
+    b_.require(equal(input.size(), width_ * length), fmt::format("{} must have {{}} elements, but has {{}}", name),
+               {width_ * length, input.size()});
+    return reshape(b_, input, {width_, length});
   }
 
   /// Number `index` of a row that is a stream of fields, lowest bit first.
@@ -76,8 +91,8 @@ class LowBitProduct {
   }
 
   Lazy zero_points() const {
-    if (is_real(c_[3].type())) return rows_of(3, blocks_, "zero_points");
-    const Lazy packed = rows_of(3, (blocks_ * bits_ + 7) / 8, "zero_points");
+    if (is_real(c_[3].type())) return rows_of(c_[3], blocks_, "zero_points");
+    const Lazy packed = rows_of(c_[3], (blocks_ * bits_ + 7) / 8, "zero_points");
     return b_.map({width_, blocks_}, [&](Indices at) { return cast(uint8, field(packed, at[0], at[1])); });
   }
   Expr zero(Expr column, Expr block) const {
@@ -207,7 +222,7 @@ class LowBitProduct {
 
   Lazy with_bias(Lazy y) const {
     if (!c_.has(5)) return y;
-    const Lazy bias = rows_of(5, 1, "bias");
+    const Lazy bias = rows_of(c_[5], 1, "bias");
     return b_.map(y.shape(), [&](Indices at) { return y(at) + bias({at.back(), 0}); });
   }
 

@@ -14,6 +14,11 @@ namespace {
 /// Weights larger than this do not stay in a core's own caches from call to call.
 constexpr size_t kStreamedBytes = size_t{1} << 19;
 
+/// Nor do those of a modest size, in a model that has many.
+bool is_streamed(const Array& weights, const Program& program) {
+  return weights.bytes() > (program.weight_bytes > 16 * kStreamedBytes ? kStreamedBytes / 32 : kStreamedBytes);
+}
+
 /// Panels as wide as the tile, in each of which the reduction's steps follow each other.
 struct Panels {
   Exprs outer, steps;
@@ -116,15 +121,15 @@ std::vector<Packing> pack_operands(FlatNest& nest, Plan& plan, Program& program,
       const bool is_all_in_nest = operand->axes.size() == panels.outer.size() + panels.steps.size() + 1;
 
       const bool is_constant = operand->buffer().kind == Buffer::Kind::constant && is_all_in_nest;
-      const bool is_streamed = !plan.row_axis && is_constant && operand->buffer().constant.bytes() > kStreamedBytes;
+      const bool streams = !plan.row_axis && is_constant && is_streamed(operand->buffer().constant, program);
       // Memory serves a few streams faster than one.
-      if (is_streamed && loads_in(reduction).size() <= 2 && plan.vectors % 2 == 0) {
+      if (streams && loads_in(reduction).size() <= 2 && plan.vectors % 2 == 0) {
         panels.width /= plan.vectors % 4 == 0 ? 4 : 2;
       }
       if (Array array = is_constant ? pack_constant(operand, panels) : Array()) {
         Buffer& buffer = program.add_constant(std::move(array));
         packed.emplace(operand, load(buffer, panels.position()));
-        if (plan.is_by_panels || is_streamed) {
+        if (plan.is_by_panels || streams) {
           plan.streamed.emplace_back(&buffer, product_of(extents_of(panels.steps))->value * panels.width);
         }
       } else if (is_worth_copying(operand, panels, nest, plan)) {

@@ -20,6 +20,7 @@ constexpr double kCachedBytes = 128 * 1024;
 /// Independent operations that keep two pipes of latency 4 busy.
 constexpr int kInFlight = 8;
 constexpr int kCopiedRows = 8;
+constexpr int64_t kStreamedBytesACycle = 8;
 /// Of a load that is transposed in registers, in plain loads.
 constexpr double kTransposedCost = 5;
 
@@ -337,7 +338,9 @@ Expr work_of(const FlatNest& nest, const Plan& plan) {
                                        : cost(reduction->operands().first(1));
     each = each + product_of(extents_of(reduction->reduced_axes())) * step;
   }
-  return ceil_div(product_of(extents_of(nest.axes)) * each, 2 * plan.lanes);
+  int64_t streamed = 0;
+  for (const auto& [weights, panel] : plan.streamed) streamed += static_cast<int64_t>(weights->constant.bytes());
+  return max(ceil_div(product_of(extents_of(nest.axes)) * each, 2 * plan.lanes), streamed / kStreamedBytesACycle);
 }
 
 std::string Plan::describe(const FlatNest& nest) const {
