@@ -55,9 +55,10 @@ build/models/pipeline/resnet18.onnx: examples/pipeline/export_classifier.py exam
 PUBLISHED_chat = HuggingFaceTB/SmolLM2-135M-Instruct model.safetensors config.json tokenizer.json tokenizer_config.json
 example-chat bench-chat test-models: model-chat
 
-# Installs llama.cpp and the rest of peers.yml apart from .env.
+# pip compiles llama.cpp for this processor, with the system's compiler. conda-forge's build uses no AVX.
 bench-chat: all
 	scripts/environment.sh examples/chat/peers.yml build/chat-peers
+	build/chat-peers/bin/python -m pip install --quiet llama-cpp-python
 	.env/bin/python examples/chat/benchmark.py
 
 test: all

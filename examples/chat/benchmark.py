@@ -1,7 +1,6 @@
 """Times decoding at 4 bits in Clew, ONNX Runtime and llama.cpp, and scores each width. `make bench-chat` runs it."""
 
 import argparse
-import json
 import re
 import subprocess
 import time
@@ -40,25 +39,19 @@ def time_onnxruntime(file: Path, prompt: list[int], threads: int) -> float:
     return TOKENS / (min(seconds(1 + TOKENS) for _ in range(3)) - min(seconds(1) for _ in range(3)))
 
 
-def time_llama_cpp(peers: Path, file: Path, prompt: list[int], threads: int) -> float:
-    """The best of three runs, with flash attention or without."""
-    options = f"-p 0 -n {TOKENS} -d {len(prompt)} -t {threads} -fa 0,1 -r 3 -o json"
-    runs = json.loads(output_of(peers / "bin/llama-bench", "-m", file, *options.split()))
-    return float(max(speed for run in runs for speed in run["samples_ts"]))
+def time_llama_cpp(peers: Path, prompt: list[int], threads: int) -> float:
+    script, file = HERE / "time_llama_cpp.py", BUILD / "chat-4.gguf"
+    return float(output_of(peers / "bin/python", script, file, threads, TOKENS, *prompt))
 
 
 def compare(peers: Path, thread_counts: list[int]) -> None:
-    onnx_file, floats, gguf_file = (BUILD / f"chat-{name}" for name in ("4.onnx", "float.gguf", "4.gguf"))
+    onnx_file = BUILD / "chat-4.onnx"
     output_of(CHAT, "--bits", 4, "--save", onnx_file)
-    if not gguf_file.exists():
-        output_of(peers / "bin/python", HERE / "to_gguf.py", BUILD / "models/chat", floats)
-        output_of(peers / "bin/llama-quantize", "--pure", floats, gguf_file, "Q4_0")
-        floats.unlink()
     prompt = [*map(int, output_of(CHAT, "--ids", "--max-tokens", 0).split())]
     for threads in thread_counts:
         speeds = time_clew(onnx_file, threads)
         speeds["ONNX Runtime"] = time_onnxruntime(onnx_file, prompt, threads)
-        speeds["llama.cpp"] = time_llama_cpp(peers, gguf_file, prompt, threads)
+        speeds["llama.cpp"] = time_llama_cpp(peers, prompt, threads)
         for name, speed in speeds.items():
             print(
                 f"threads {threads}  {name:<13}{speed:6.0f} tokens/s {speed / speeds['ONNX Runtime']:5.2f}x", flush=True

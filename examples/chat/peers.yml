@@ -5,7 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python=3.11
-  - llama.cpp=*=cpu*
   - gguf
   - pytorch-cpu
   - transformers
+  - pip

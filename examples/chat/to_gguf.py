@@ -1,7 +1,6 @@
-"""`to_gguf.py FOLDER OUT` writes the published model in llama.cpp's format. It runs in the peers' environment."""
+"""Writes the published model in llama.cpp's format. It runs in the peers' environment."""
 
 import json
-import sys
 from pathlib import Path
 
 import gguf
@@ -39,7 +38,3 @@ def convert(folder: Path, out: Path) -> None:
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
-
-
-if __name__ == "__main__":
-    convert(Path(sys.argv[1]), Path(sys.argv[2]))

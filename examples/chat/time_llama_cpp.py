@@ -1,0 +1,45 @@
+"""`time_llama_cpp.py FILE THREADS COUNT TOKEN...` prints llama.cpp's tokens a second after a prompt.
+
+It runs in the peers' environment. If FILE is missing, it is made from the published model, at four bits.
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import llama_cpp
+from to_gguf import convert
+
+FOLDER = Path(__file__).resolve().parents[2] / "build/models/chat"
+
+
+def quantize(file: Path) -> None:
+    floats = file.with_suffix(".floats")
+    convert(FOLDER, floats)
+    options = llama_cpp.llama_model_quantize_default_params()
+    options.ftype, options.pure = llama_cpp.LLAMA_FTYPE_MOSTLY_Q4_0, True
+    if llama_cpp.llama_model_quantize(bytes(floats), bytes(file), options) != 0:
+        sys.exit(f"llama.cpp could not quantize {floats}")
+    floats.unlink()
+
+
+def speed(model: llama_cpp.Llama, prompt: list[int], count: int) -> float:
+    """Without choosing a token, as in llama.cpp's own benchmark."""
+    model.reset()
+    model.eval(prompt)
+    start = time.perf_counter()
+    for token in range(count):
+        model.eval([100 + token])
+    return count / (time.perf_counter() - start)
+
+
+def main() -> None:
+    file, (threads, count, *prompt) = Path(sys.argv[1]), map(int, sys.argv[2:])
+    if not file.exists():
+        quantize(file)
+    models = (llama_cpp.Llama(str(file), n_threads=threads, flash_attn=flash, verbose=False) for flash in (False, True))
+    print(max(speed(model, prompt, count) for model in models for _ in range(3)))
+
+
+if __name__ == "__main__":
+    main()
