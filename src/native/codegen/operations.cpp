@@ -16,7 +16,9 @@ Value* real_extreme(llvm::IRBuilder<>& ir, Op op, Value* a, Value* b) {
   const auto is_number = [](Value* v) { return llvm::PatternMatch::match(v, llvm::PatternMatch::m_NonNaN()); };
   if (is_number(b)) std::swap(a, b);
   Value* picked = ir.CreateSelect(op == Op::max ? ir.CreateFCmpOGT(a, b) : ir.CreateFCmpOLT(a, b), a, b);
-  return is_number(a) ? picked : ir.CreateSelect(ir.CreateFCmpUNO(a, a), a, picked);
+  if (is_number(a)) return picked;
+  // Without the fence, LLVM joins the two conditions, and the instruction is lost.
+  return ir.CreateSelect(ir.CreateFCmpUNO(a, a), a, ir.CreateArithmeticFence(picked, picked->getType()));
 }
 
 Value* real_operation(llvm::IRBuilder<>& ir, Op op, llvm::ArrayRef<Value*> x) {

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <boost/container_hash/hash.hpp>
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <boost/unordered/unordered_flat_set.hpp>
 #include <cstring>
 #include <utility>
 
@@ -40,7 +41,7 @@ void derive(ExprNode& node) {
 
 }  // namespace
 
-Expr Expr::index(int64_t value) { return constant(DType::int64, value); }
+Expr Expr::index(int64_t value) { return ExprPool::integer(value); }
 
 std::optional<int64_t> Expr::integer() const {
   if (node_->op != Op::constant || is_real(node_->type)) return std::nullopt;
@@ -58,36 +59,53 @@ bool Expr::uses(Expr axis) const {
   return std::ranges::find(node_->axes, axis) != node_->axes.end();
 }
 
-ExprPool::ExprPool() : outer_(std::exchange(current_pool, this)) {}
+struct ExprPool::Nodes {
+  struct Hash {
+    size_t operator()(const ExprNode* node) const {
+      uint64_t hash = static_cast<uint64_t>(node->op) << 8 | static_cast<uint64_t>(node->type);
+      // The table mixes the result well, so one multiplication for each word is enough.
+      const auto add = [&](uint64_t word) { hash = (std::rotl(hash, 23) + word) * 0x9e3779b97f4a7c15; };
+      add(node->value);
+      add(reinterpret_cast<uintptr_t>(node->target));
+      for (const Expr arg : node->args) add(std::hash<Expr>()(arg));
+      for (const int64_t weight : node->weights) add(weight);
+      return hash;
+    }
+  };
+  struct Equal {
+    bool operator()(const ExprNode* a, const ExprNode* b) const {
+      return a->op == b->op && a->type == b->type && a->value == b->value && a->target == b->target &&
+             a->args == b->args && a->weights == b->weights;
+    }
+  };
+  std::deque<ExprNode> all;
+  boost::unordered_flat_set<const ExprNode*, Hash, Equal> unique;
+  /// Index arithmetic asks for these all the time.
+  boost::unordered_flat_map<int64_t, Expr> integers;
+};
+
+ExprPool::ExprPool() : nodes_(std::make_unique<Nodes>()), outer_(std::exchange(current_pool, this)) {}
 ExprPool::~ExprPool() { current_pool = outer_; }
 
-size_t ExprPool::Hash::operator()(const ExprNode* node) const {
-  size_t seed = static_cast<size_t>(node->op) << 8 | static_cast<size_t>(node->type);
-  boost::hash_combine(seed, node->value);
-  boost::hash_combine(seed, node->target);
-  for (const Expr arg : node->args) boost::hash_combine(seed, arg->id);
-  for (const int64_t weight : node->weights) boost::hash_combine(seed, weight);
-  return seed;
-}
-
-bool ExprPool::Equal::operator()(const ExprNode* a, const ExprNode* b) const {
-  return a->op == b->op && a->type == b->type && a->value == b->value && a->target == b->target && a->args == b->args &&
-         a->weights == b->weights;
-}
-
 Expr ExprPool::intern(ExprNode node) {
-  ExprPool& pool = *current_pool;
-  if (const auto found = pool.unique_.find(&node); found != pool.unique_.end()) return Expr(*found);
-  node.id = static_cast<uint32_t>(pool.nodes_.size());
-  ExprNode& stored = pool.nodes_.emplace_back(std::move(node));
+  Nodes& nodes = *current_pool->nodes_;
+  if (const auto found = nodes.unique.find(&node); found != nodes.unique.end()) return Expr(*found);
+  node.id = static_cast<uint32_t>(nodes.all.size());
+  ExprNode& stored = nodes.all.emplace_back(std::move(node));
   derive(stored);
-  pool.unique_.insert(&stored);
+  nodes.unique.insert(&stored);
   return Expr(&stored);
 }
 
 Expr ExprPool::fresh(ExprNode node) {
-  node.value = static_cast<int64_t>(current_pool->nodes_.size());
+  node.value = std::ssize(current_pool->nodes_->all);
   return intern(std::move(node));
+}
+
+Expr ExprPool::integer(int64_t value) {
+  Expr& known = current_pool->nodes_->integers[value];
+  if (!known) known = constant(DType::int64, value);
+  return known;
 }
 
 Expr constant(DType type, int64_t value) {

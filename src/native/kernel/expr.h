@@ -6,6 +6,7 @@
 #include <deque>
 #include <functional>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <span>
 #include <unordered_set>
@@ -163,16 +164,12 @@ class ExprPool {
   static Expr intern(ExprNode node);
   /// A variable unlike any other.
   static Expr fresh(ExprNode node);
+  /// An int64 constant.
+  static Expr integer(int64_t value);
 
  private:
-  struct Hash {
-    size_t operator()(const ExprNode* node) const;
-  };
-  struct Equal {
-    bool operator()(const ExprNode* a, const ExprNode* b) const;
-  };
-  std::deque<ExprNode> nodes_;
-  std::unordered_set<const ExprNode*, Hash, Equal> unique_;
+  struct Nodes;
+  std::unique_ptr<Nodes> nodes_;
   ExprPool* outer_;
 };
 

@@ -1,11 +1,14 @@
 #include "native/kernel/rewrite.h"
 
 #include <algorithm>
+#include <boost/unordered/unordered_flat_set.hpp>
 
 #include "native/kernel/arithmetic.h"
 #include "native/kernel/program.h"
 
 namespace clew::native {
+
+constexpr size_t kUsualNodes = 48;
 
 Expr rebuild(Expr e, Indices args) {
   if (std::ranges::equal(args, e->args)) return e;
@@ -35,7 +38,11 @@ Expr Rewriter::operator()(Expr e) {
   if (e->op == Op::constant) return e;
   if (const auto found = done_.find(e); found != done_.end()) return found->second;
   Expr result = rule_(e, *this);
-  if (!result) result = rebuild(e, (*this)(e->operands()));
+  if (!result) {
+    ExprNode::List args;
+    for (const Expr arg : e->args) args.push_back((*this)(arg));
+    result = rebuild(e, {args.data(), args.size()});
+  }
   done_.emplace(e, result);
   return result;
 }
@@ -63,8 +70,8 @@ Rewriter substitution(Indices axes, Indices values) {
 Expr substitute(Expr e, Expr axis, Expr value) { return substitution({&axis, 1}, {&value, 1})(e); }
 
 void visit(Indices roots, const std::function<bool(Expr)>& visitor) {
-  std::unordered_set<Expr> seen;
-  Exprs pending(roots.rbegin(), roots.rend());
+  boost::unordered_flat_set<Expr, std::hash<Expr>> seen(kUsualNodes);
+  boost::container::small_vector<Expr, kUsualNodes> pending(roots.rbegin(), roots.rend());
   while (!pending.empty()) {
     const Expr e = pending.back();
     pending.pop_back();

@@ -1,6 +1,7 @@
 // Walking and rebuilding expressions. Each distinct node is handled once.
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <unordered_map>
 
 #include "native/kernel/expr.h"
@@ -22,7 +23,7 @@ class Rewriter {
 
  private:
   Rule rule_;
-  std::unordered_map<Expr, Expr> done_;
+  boost::unordered_flat_map<Expr, Expr, std::hash<Expr>> done_;
 };
 
 /// Replaces axes, all at once. Constants in `axes` are passed over.
