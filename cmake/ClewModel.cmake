@@ -3,10 +3,11 @@
 #   clew_add_model(app lenet.onnx)      app exists: it can now #include "lenet.h", and links the library
 #   clew_add_model(digits lenet.onnx)   digits is a new target to link to, with the header "digits.h"
 #
-# NAME gives the header and its functions another name. SHARED, TARGET, CPU, PIN and SAMPLES are the command's options.
+# NAME gives the header and its functions another name. SHARED, NO_WINOGRAD, TARGET, CPU, PIN and SAMPLES are the
+# command's options. The property CLEW_LIBRARY of a new target is the path of its library.
 # DEPENDS lists other files that the model is made of, such as its external data.
 function(clew_add_model target model)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "SHARED" "NAME;TARGET" "CPU;PIN;SAMPLES;DEPENDS")
+  cmake_parse_arguments(PARSE_ARGV 2 arg "SHARED;NO_WINOGRAD" "NAME;TARGET" "CPU;PIN;SAMPLES;DEPENDS")
   if(arg_UNPARSED_ARGUMENTS OR arg_KEYWORDS_MISSING_VALUES)
     message(FATAL_ERROR "clew_add_model cannot use: ${arg_UNPARSED_ARGUMENTS} ${arg_KEYWORDS_MISSING_VALUES}")
   endif()
@@ -16,6 +17,7 @@ function(clew_add_model target model)
     cmake_path(GET model STEM LAST_ONLY name)
   endif()
   string(MAKE_C_IDENTIFIER "${name}" name)
+  string(REGEX REPLACE "^_" "model_" name ${name})
   if(DEFINED arg_NAME)
     set(name ${arg_NAME})
   endif()
@@ -32,6 +34,9 @@ function(clew_add_model target model)
   if(arg_SHARED)
     set(file ${folder}/lib${name}.so)
     list(APPEND options --shared)
+  endif()
+  if(arg_NO_WINOGRAD)
+    list(APPEND options --no-winograd)
   endif()
   if(arg_TARGET)
     list(APPEND options --target=${arg_TARGET})
@@ -50,6 +55,7 @@ function(clew_add_model target model)
     VERBATIM)
   # With sources, an interface library is built, and before whatever links to it.
   add_library(${library} INTERFACE ${folder}/${name}.h)
+  set_property(TARGET ${library} PROPERTY CLEW_LIBRARY ${file})
   target_include_directories(${library} INTERFACE ${folder})
   target_link_libraries(${library} INTERFACE ${file} m)
   if(NOT library STREQUAL target)

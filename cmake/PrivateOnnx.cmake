@@ -25,7 +25,7 @@ endforeach()
 # Their instances of the standard library's and Abseil's templates keep their names: Abseil's carry its version.
 add_custom_command(
   OUTPUT ${CLEW_RENAMED_SYMBOLS}
-  COMMAND ${CMAKE_NM} --dynamic --defined-only --just-symbols ${originals} | sed -nE "/google|onnx|^_Z[A-Z]*2pb/ s/.*/& &.clew/p"
+  COMMAND ${CMAKE_NM} --dynamic --defined-only --format=just-symbols ${originals} | sed -nE "/google|onnx|^_Z[A-Z]*2pb/ s/.*/& &.clew/p"
           | sort -u > ${CLEW_RENAMED_SYMBOLS}
   DEPENDS ${originals}
   VERBATIM)

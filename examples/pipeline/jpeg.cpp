@@ -2,26 +2,24 @@
 
 #include <turbojpeg.h>
 
-#include <cerrno>
-#include <cstring>
-#include <fstream>
-#include <iterator>
 #include <memory>
 #include <stdexcept>
 #include <vector>
 
+#include "support/text.h"
+
 namespace pipeline {
 
 clew::Tensor<uint8_t> read_jpeg(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw std::runtime_error(path + ": " + std::strerror(errno));
-  const std::vector<uint8_t> bytes(std::istreambuf_iterator<char>(file), {});
+  const std::string text = example::read_text(path);
+  const std::vector<uint8_t> bytes(text.begin(), text.end());
 
   const std::unique_ptr<void, decltype(&tj3Destroy)> decoder(tj3Init(TJINIT_DECOMPRESS), tj3Destroy);
   const auto check = [&](int status) {
     if (status != 0) throw std::runtime_error(path + ": " + tj3GetErrorStr(decoder.get()));
   };
   check(tj3DecompressHeader(decoder.get(), bytes.data(), bytes.size()));
+  if (tj3Get(decoder.get(), TJPARAM_JPEGHEIGHT) < 0) throw std::runtime_error(path + ": it ends before its image");
   auto image = clew::Tensor<uint8_t>::zeros(
       {tj3Get(decoder.get(), TJPARAM_JPEGHEIGHT), tj3Get(decoder.get(), TJPARAM_JPEGWIDTH), 3});
   check(tj3Decompress8(decoder.get(), bytes.data(), bytes.size(), image.mutable_values().data(), 0, TJPF_RGB));

@@ -23,8 +23,8 @@ struct Outcome {
 Outcome measure(Clock::time_point start, const std::function<clew::Value()>& call) {
   Outcome outcome{.result = call()};
   outcome.first_call = outcome.best_call = Clock::now() - start;
-  // A long job is run only once.
-  const auto end = Clock::now() + (outcome.first_call < Milliseconds(2000) ? Milliseconds(100) : Milliseconds(0));
+  // A very long job is run only once.
+  const auto end = Clock::now() + (outcome.first_call < Milliseconds(20000) ? Milliseconds(100) : Milliseconds(0));
   for (auto before = Clock::now(); before < end; before = Clock::now()) {
     call();
     outcome.best_call = std::min<Milliseconds>(outcome.best_call, Clock::now() - before);

@@ -36,6 +36,8 @@ struct CompileOptions {
   /// Whether native code times its kernels, for `explain` to report. Call such a model from one thread at a time.
   bool profile = false;
   OrtOptions ort;
+  /// Whether native convolutions may use Winograd's method, which is faster but has larger weights and rounding errors.
+  bool winograd = true;
 };
 
 }  // namespace clew

@@ -23,7 +23,8 @@ class TypedStream;
 
 /// A compiled model with its state and its working memory, for one thread at a time. Its inputs and outputs are the
 /// model's without those that feed back. A call that throws leaves the state as it was. A copy shares the code, and
-/// goes its own way from the same state.
+/// goes its own way from the same state. Random numbers are not state: neither a copy nor `reset` repeats them. A
+/// stream that was moved from may only be assigned to.
 class Stream {
  public:
   Stream(const Model& model, const std::vector<Feedback>& feedback, const CompileOptions& options = {});

@@ -1,6 +1,5 @@
 #include "engine/backends.h"
 
-#include "engine/session.h"
 #include "formats/schema.h"
 #include "ir/walk.h"
 #include "native/backend.h"
@@ -51,11 +50,13 @@ native::Host prepare_for_native(ir::Model& model, const CompileOptions& options)
   native::Host host{.infer = [](ir::Model& single) { formats::infer(single); },
                     .expand = formats::expand,
                     .threads = options.threads,
-                    .profile = options.profile};
+                    .profile = options.profile,
+                    .winograd = options.winograd};
   if (options.fallback) {
     CompileOptions exact = options;
     exact.ort.optimize = false;
     host.fall_back = [exact](const ir::Model& single) { return ort::compile(single, exact); };
+    host.ask_for_types = [exact](ir::Model& single) { ort::find_output_types(single, exact); };
   }
   return host;
 }

@@ -8,6 +8,7 @@
 #include "clew/options.h"
 #include "ir/graph.h"
 #include "ir/runnable.h"
+#include "ir/session.h"
 
 namespace clew::engine {
 
@@ -28,5 +29,8 @@ struct OperatorCall {
 
 /// Runs the call as a one-node graph with `outputs.size()` outputs. Compiles only on the first call of its kind.
 void run_operator(const OperatorCall& call, std::span<Datum> outputs, const CompileOptions& options);
+
+/// Compiles a model whose last `states` outputs feed its last inputs. Takes over a model that nobody else holds.
+std::unique_ptr<ir::Session> open_session(ir::Model model, size_t states, const CompileOptions& options);
 
 }  // namespace clew::engine

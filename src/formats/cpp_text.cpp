@@ -19,7 +19,8 @@ constexpr std::string_view reserved_words =
     " mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public register"
     " reinterpret_cast requires return short signed sizeof static static_assert static_cast struct switch template this"
     " thread_local throw true try typedef typeid typename typeof union unsigned using virtual void volatile wchar_t"
-    " while xor xor_eq assert errno linux unix stdin stdout stderr EOF I INFINITY NAN NULL ";
+    " while xor xor_eq assert errno linux unix stdin stdout stderr EOF I INFINITY NAN NULL math_errhandling"
+    " sched_priority st_atime st_ctime st_mtime ";
 
 bool is_printable(char c) { return c >= ' ' && c <= '~'; }
 bool is_digit(char c) { return c >= '0' && c <= '9'; }

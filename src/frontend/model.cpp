@@ -1,5 +1,6 @@
 #include "clew/model.h"
 
+#include <algorithm>
 #include <mutex>
 #include <optional>
 #include <ostream>
@@ -11,11 +12,13 @@
 #include "frontend/location.h"
 #include "frontend/ports.h"
 #include "frontend/quant/boundary.h"
+#include "frontend/quant/edits.h"
 #include "frontend/tracer.h"
 #include "ir/printer.h"
 #include "ir/splice.h"
 #include "passes/edit.h"
 #include "passes/simplify.h"
+#include "quant/layout.h"
 
 namespace clew {
 
@@ -115,25 +118,40 @@ ir::Model& Model::editable() {
 }
 
 Model Model::cut(const std::vector<std::string>& inputs, const std::vector<std::string>& outputs) const {
-  return Model(passes::cut(ir(), inputs, outputs));
+  ir::Model part = passes::cut(ir(), frontend::with_companions(ir(), inputs), frontend::with_companions(ir(), outputs));
+  frontend::restore_companions(part);
+  return Model(std::move(part));
 }
 
 Model& Model::pin(const std::string& size_name, int64_t size) {
-  passes::pin_size(editable(), size_name, size);
-  return *this;
+  const auto has_it = [&](const Type& type) { return std::ranges::count(type.dims(), Dim(size_name)) > 0; };
+  // The words of a packed input have a last size of another name.
+  Model pinned = *this;
+  bool was_packed = false;
+  for (const Port& port : inputs()) {
+    if (!quant::has_companion(port.type) || !has_it(port.type) || size < 0) continue;
+    std::vector<Dim> dims(port.type.dims().begin(), port.type.dims().end());
+    std::ranges::replace(dims, Dim(size_name), Dim(size));
+    pinned.pin_input(port.name, dims);
+    was_packed = true;
+  }
+  if (!was_packed || std::ranges::any_of(pinned.inputs(), has_it, &Port::type))
+    passes::pin_size(pinned.editable(), size_name, size);
+  return *this = pinned;
 }
 
 Model& Model::pin_input(const std::string& input, const std::vector<Dim>& dims) {
   const std::vector<Port> ports = inputs();
   const Port& port = ports[frontend::position_of(ports, input)];
   if (!port.type.is_tensor()) fail("the input '{}' is {}, which has no sizes", input, port.type.str());
-  passes::pin_input(editable(), input, Type::tensor(port.type.element(), dims));
+  const Type type = Type::tensor(port.type.element(), dims);
+  quant::is_quantized_tensor(type) ? frontend::pin_quantized_input(editable(), port, type)
+                                   : passes::pin_input(editable(), input, type);
   return *this;
 }
 
 Model& Model::rename(const std::string& from, const std::string& to) {
-  passes::rename(editable(), from, to);
-  frontend::rename_quantized_port(editable(), from, to);
+  frontend::rename_value(editable(), std::string(from), to);
   return *this;
 }
 

@@ -6,7 +6,7 @@
 #include <boost/scope/scope_exit.hpp>
 #include <cstring>
 
-#include "engine/session.h"
+#include "engine/engine.h"
 #include "frontend/builder.h"
 #include "frontend/calling.h"
 #include "quant/layout.h"

@@ -119,6 +119,9 @@ struct Model {
   std::vector<Function> functions;
   std::string doc;
   std::map<std::string, std::string> metadata;
+  /// As a file gave them, to be saved again.
+  std::string domain;
+  int64_t version = 0;
 
   /// Null if the node is an operator.
   const Function* function_called_by(const Node& node) const;

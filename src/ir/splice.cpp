@@ -208,8 +208,12 @@ std::vector<Value*> splice(const Model& source, Graph& target, std::span<Value* 
 std::unique_ptr<Graph> clone(const Graph& graph) { return Copier().copy_graph(graph); }
 
 Model clone(const Model& model) {
-  Model copy{
-      .graph = clone(*model.graph), .output_names = model.output_names, .doc = model.doc, .metadata = model.metadata};
+  Model copy{.graph = clone(*model.graph),
+             .output_names = model.output_names,
+             .doc = model.doc,
+             .metadata = model.metadata,
+             .domain = model.domain,
+             .version = model.version};
   for (const Function& function : model.functions) {
     copy.functions.push_back({function.domain, function.name, clone(*function.body)});
   }

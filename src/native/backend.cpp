@@ -75,7 +75,8 @@ class NativeModel final : public ir::Runnable {
   std::string explain() const override {
     const std::scoped_lock lock(compiling_);
     if (links_.empty())
-      return "The code depends on the inputs' ranks or values, so it is compiled on the first call.\n";
+      return "The code depends on the inputs' ranks or values, so it is compiled on the first call. Until then, "
+             "no node is known to be native.\n";
     std::string text;
     for (const auto& link : links_)
       text += (text.empty() ? "" : "\nCompiled again for other inputs:\n") + link->variant.report();

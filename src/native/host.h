@@ -16,9 +16,11 @@ struct Host {
   std::function<std::unique_ptr<ir::Graph>(const ir::Node&)> expand;
   /// Compiles a model of one node that has no native code. If this is empty, such nodes are an error.
   std::function<std::shared_ptr<const ir::Runnable>(const ir::Model&)> fall_back;
+  /// Gives element types to the outputs of such a model that have none. It goes with `fall_back`.
+  std::function<void(ir::Model&)> ask_for_types;
   /// 0 for one a core.
   int threads = 0;
-  bool profile = false;
+  bool profile = false, winograd = true;
   /// Whether the model works in memory common to all such models, as single operators do, and keeps none of its own.
   bool shares_memory = false;
   /// Set for a stream: how many of the last inputs and outputs are its state.

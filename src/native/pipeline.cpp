@@ -13,7 +13,8 @@ int64_t workers_for(const Host& host) { return host.threads > 0 ? host.threads :
 
 Scheduled::Scheduled(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation,
                      const Host& host, const Target& target)
-    : program{.target = target}, lowered(lower(graph, call, speculation, host, program)) {
+    : program{.target = target, .allows_winograd = host.winograd},
+      lowered(lower(graph, call, speculation, host, program)) {
   std::string unsupported;
   for_each_statement(program.body, [&](Statement& statement) {
     if (const auto* s = std::get_if<Assign>(&statement)) is_random |= s->symbol == program.draws;

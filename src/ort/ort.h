@@ -20,6 +20,9 @@ std::shared_ptr<const ir::Runnable> compile(const ir::Model& model, const Compil
 std::shared_ptr<const ir::Runnable> open(const std::filesystem::path& path, const ir::Model& model,
                                          const CompileOptions& options);
 
+/// Gives an element type to each output that has no type, if ONNX Runtime can load the model and takes it for a tensor.
+void find_output_types(ir::Model& model, const CompileOptions& options);
+
 /// Such as "1.24.2".
 std::string version(const OrtOptions& options = {});
 /// The execution providers of this build, such as "CPU".

@@ -98,6 +98,17 @@ class Session final : public ir::Runnable {
     }
   }
 
+  /// None unless it is a tensor.
+  Type output_type(size_t output) const {
+    const auto info = library_.make(api_.ReleaseTypeInfo, api_.SessionGetOutputTypeInfo, session_.get(), output);
+    const OrtTensorTypeAndShapeInfo* tensor = nullptr;
+    library_.check(api_.CastTypeInfoToTensorInfo(info.get(), &tensor));
+    if (!tensor) return {};
+    ONNXTensorElementDataType element{};
+    library_.check(api_.GetTensorElementType(tensor, &element));
+    return Type::tensor(static_cast<DType>(element));
+  }
+
   std::string explain() const override { return explanation_; }
 
  private:
@@ -136,6 +147,18 @@ class Session final : public ir::Runnable {
 
 std::shared_ptr<const ir::Runnable> compile(const ir::Model& model, const CompileOptions& options) {
   return std::make_shared<Session>(model, options);
+}
+
+void find_output_types(ir::Model& model, const CompileOptions& options) {
+  try {
+    const Session session(model, options);
+    for (size_t i = 0; i < model.graph->outputs.size(); ++i) {
+      if (Type& type = model.graph->outputs[i]->type; !type) type = session.output_type(i);
+    }
+  } catch (const Error&) {
+    // Compiling the model reports this, with the node's name.
+    return;
+  }
 }
 
 std::shared_ptr<const ir::Runnable> open(const std::filesystem::path& path, const ir::Model& model,

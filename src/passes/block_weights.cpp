@@ -1,6 +1,7 @@
 #include "passes/block_weights.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -38,7 +39,10 @@ ir::Value* multiply(const quant::Emitter& op, const ir::Node& node, const quant:
     return value == 1 ? x : op("Mul", {x, op.real(blocks.scales.dtype(), value)});
   };
   ir::Value* x = node.get<int64_t>("transA") == 0 ? node.inputs[0] : op("Transpose", {node.inputs[0]});
-  ir::Value* product = scaled(quant::multiply(op, x, blocks, weights_of(node).value->name), "alpha");
+  // In 16 bits, a product may only fit once it is scaled down.
+  const bool scales_first = std::abs(node.get<float>("alpha", 1)) < 1;
+  ir::Value* product = quant::multiply(op, scales_first ? scaled(x, "alpha") : x, blocks, weights_of(node).value->name);
+  if (!scales_first) product = scaled(product, "alpha");
   return node.input(2) && node.get<float>("beta", 1) != 0 ? op("Add", {product, scaled(node.inputs[2], "beta")})
                                                           : product;
 }

@@ -19,11 +19,11 @@ using ir::Value;
 /// A result this small takes about as much of a file as the node that it replaces.
 constexpr size_t free_bytes = 64;
 
-/// Narrow elements and unsigned words are how quantized weights are stored.
+/// Narrow elements and unsigned words are how quantized weights are stored. So are halves, if there are many.
 bool may_be_quantized(const Array& array) {
   const DType dtype = array.dtype();
   const bool is_storage = bits_of(dtype) <= 8 ? dtype != DType::boolean : is_integer(dtype) && !is_signed(dtype);
-  return is_storage && array.size() > 1;
+  return (is_storage && array.size() > 1) || (bits_of(dtype) == 16 && array.size() > 4096);
 }
 
 /// Nothing unless inference finds every size, since evaluating could then take any amount of memory.

@@ -29,16 +29,27 @@ Value numbers_in(const Emitter& op, Value bytes, int64_t bits, int64_t count) {
   return op("BitwiseAnd", {joined, op.integer(u8, (1 << bits) - 1)});
 }
 
+Value derived_from(const Emitter& op, Value x, DType type, const std::vector<int64_t>& shape,
+                   const std::function<Array()>& make) {
+  auto& [source, result] = (*op.derived)[{x->constant.identity(), type, shape}];
+  if (!result) source = x->constant, result = make();
+  return op.graph.add_constant(result, x->name);
+}
+
 Value shaped(const Emitter& op, Value x, const std::vector<int64_t>& shape) {
-  return x->constant ? op.graph.add_constant(x->constant.reshaped(shape), x->name) : op.reshape(x, op.list(shape));
+  if (!x->constant) return op.reshape(x, op.list(shape));
+  return derived_from(op, x, x->constant.dtype(), shape, [&] { return x->constant.reshaped(shape); });
 }
 
 /// Constant nibbles as ONNX's own 4-bit type. Without zero points, flipping the top bit makes them signed.
 Value nibbles(const Emitter& op, Value bytes, const std::vector<int64_t>& shape, bool is_signed) {
-  Array array = Array::copy_of(is_signed ? DType::int4 : DType::uint4, shape, bytes->constant.data());
-  for (uint8_t& byte : std::span(static_cast<uint8_t*>(array.mutable_data()), is_signed ? array.bytes() : 0))
-    byte ^= 0x88;
-  return op.graph.add_constant(std::move(array), bytes->name);
+  const DType type = is_signed ? DType::int4 : DType::uint4;
+  return derived_from(op, bytes, type, shape, [&] {
+    Array array = Array::copy_of(type, shape, bytes->constant.data());
+    for (uint8_t& byte : std::span(static_cast<uint8_t*>(array.mutable_data()), is_signed ? array.bytes() : 0))
+      byte ^= 0x88;
+    return array;
+  });
 }
 
 }  // namespace
@@ -76,7 +87,8 @@ bool has_standard_form(const ir::Node& node) {
 
 bool fits_ort(const ir::Node& node) {
   const auto bits = node.get<int64_t>("bits", 4), block = node.get<int64_t>("block_size");
-  return (bits == 2 || bits == 4 || bits == 8) && block <= 256;
+  const bool is_float = node.inputs[2]->type.dtype() == DType::float32;
+  return ((bits == 2 && is_float) || bits == 4 || bits == 8) && block <= 256;
 }
 
 Value as_dequantize_linear(const Emitter& op, const ir::Node& node) {

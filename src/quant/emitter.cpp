@@ -5,10 +5,11 @@
 namespace clew::quant {
 
 void replace_nodes(ir::Model& model, const std::function<ir::Value*(const Emitter&, const ir::Node&)>& replace) {
+  Emitter::Derived derived;
   for (ir::Graph* root : ir::roots(model)) {
     ir::for_each_graph(*root, [&](ir::Graph& graph) {
       for (auto& node : std::exchange(graph.nodes, {})) {
-        const ir::Value* result = replace({graph, *node}, *node);
+        const ir::Value* result = replace({graph, *node, &derived}, *node);
         if (!result) {
           graph.nodes.push_back(std::move(node));
           continue;

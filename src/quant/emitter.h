@@ -2,6 +2,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <tuple>
 #include <utility>
 
 #include "ir/graph.h"
@@ -13,6 +15,10 @@ struct Emitter {
 
   ir::Graph& graph;
   const ir::Node& replaced;
+  /// Constants made from others, by source, type and shape, so that a weight of several nodes is still stored once.
+  /// Each is paired with its source, whose address must not be used again.
+  using Derived = std::map<std::tuple<const void*, DType, std::vector<int64_t>>, std::pair<Array, Array>>;
+  Derived* derived = nullptr;
 
   Value operator()(const char* op, std::vector<Value> inputs, std::vector<Attribute> attributes = {}) const {
     ir::Node* node = graph.add_node(op, std::move(inputs), 1, std::move(attributes));

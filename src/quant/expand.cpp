@@ -149,14 +149,25 @@ Value pack(const Emitter& op, const ir::Node& node) {
   return op("BitwiseOr", {join(low), op.left(join(op.right(placed, half)), half)});
 }
 
+/// A zero, if the two are equal. ONNX has no assertion, but Gather reports an index out of range.
+Value zero_if_equal(const Emitter& op, DType type, Value a, Value b) {
+  return op("Gather", {op.list({0}, type), op.cast(op("Not", {op("Equal", {a, b})}), DType::int64)});
+}
+
 Value unpack(const Emitter& op, const ir::Node& node) {
   Value words = node.inputs[0], last = op.list({-1});
   const int64_t bits = node.get<int64_t>("bits"), per_word = bits_of(words->type.dtype()) / bits;
+  Value size = op.reshape(node.inputs[1], op.list({1}));
+  if (!node.inputs[1]->constant) {
+    Value needed = op("Div", {op("Add", {op("Abs", {size}), op.list({per_word - 1})}), op.list({per_word})});
+    size = op("Add",
+              {size, zero_if_equal(op, DType::int64, op("Mul", {needed, op("Sign", {size})}), last_size(op, words))});
+  }
   const DType wide = words->type.dtype() == DType::uint64 ? DType::uint64 : u32;
   Value moved = op.right(op("Unsqueeze", {op.cast(words, wide), last}), offsets(op, bits, per_word, wide));
   Value fields = op("BitwiseAnd", {op.cast(moved, u32), op.integer(u32, (int64_t{1} << bits) - 1)});
   Value all = op.reshape(fields, ending_in(op, words, op("Mul", {last_size(op, words), op.list({per_word})})));
-  return op("Slice", {all, op.list({0}), op.reshape(node.inputs[1], op.list({1})), last});
+  return op("Slice", {all, op.list({0}), size, last});
 }
 
 Value shift(const Emitter& op, const ir::Node& node) {
@@ -170,10 +181,9 @@ Value shift(const Emitter& op, const ir::Node& node) {
   return widens ? op.cast(moved, type) : moved;
 }
 
-/// ONNX has no assertion, but Gather reports an index out of range.
 Value expect(const Emitter& op, const ir::Node& node) {
-  Value differs = op.cast(op("Not", {op("Equal", {node.inputs[1], node.inputs[2]})}), DType::int64);
-  return op("BitwiseOr", {node.inputs[0], op("Gather", {op.list({0}, node.inputs[0]->type.dtype()), differs})});
+  return op("BitwiseOr",
+            {node.inputs[0], zero_if_equal(op, node.inputs[0]->type.dtype(), node.inputs[1], node.inputs[2])});
 }
 
 Value expansion(const Emitter& op, const ir::Node& node) {

@@ -42,4 +42,7 @@ inline std::string metadata_key(const std::string& role, const std::string& name
 Type with_element(Type tensor, Type element);
 Type with_last_size(Type tensor, Dim size);
 
+/// What follows the name of a port in that of its companion.
+constexpr const char* companion_suffix = ".last_size";
+
 }  // namespace clew::quant

@@ -39,6 +39,7 @@ class Case:
 
     def model(self) -> onnx.ModelProto:
         opsets = f'"": {self.opset}' + (f', "ai.onnx.ml": {self.ml_opset}' if self.ml_opset else "")
+        opsets += ', "com.microsoft": 1' if "com.microsoft" in self.graph else ""
         model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{opsets}]> {self.name} {self.graph}")
         onnx.checker.check_model(model)
         return model

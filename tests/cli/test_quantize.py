@@ -62,3 +62,38 @@ def test_small_matrices_stay(model, tmp_path):
 def test_a_mistake_writes_nothing(model, tmp_path, arguments, message):
     assert message in clew("quantize", model, "-o", tmp_path / "out.onnx", *arguments, status=1).stderr
     assert not (tmp_path / "out.onnx").exists()
+
+
+def save(path, text, weights):
+    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21], model_version: 7> g {text}')
+    model.graph.initializer.append(numpy_helper.from_array(weights, "w"))
+    onnx.save(model, path)
+    return path
+
+
+@pytest.mark.parametrize("options", [["--bits", 3], ["--standard"]])
+def test_a_shared_matrix_is_stored_once(tmp_path, options):
+    text = (
+        "(float[2,128] x) => (float[2,128] y) { v = Identity(w)  a = MatMul(x, w)  b = MatMul(a, v)  y = MatMul(b, w) }"
+    )
+    path = save(tmp_path / "model.onnx", text, WEIGHTS[:128])
+    clew("quantize", path, "-o", path, *options)
+    assert path.stat().st_size < 16000
+    assert onnx.load(path).model_version == 7
+
+
+@pytest.mark.parametrize("bits", [2, 4])
+def test_halves_stay_finite_and_run_on_onnxruntime(tmp_path, bits):
+    text = "(float16[1,128] x) => (float16[1,64] y) { y = Gemm<alpha = 0.001>(x, w) }"
+    path = save(tmp_path / "model.onnx", text, np.full((128, 64), 10, np.float16))
+    assert "Converted 1" in clew("quantize", path, "--bits", bits, "-o", path).stdout
+    [y] = onnxruntime.InferenceSession(path).run(None, {"x": np.full((1, 128), 100, np.float16)})
+    np.testing.assert_allclose(y, 128, rtol=2e-3)
+
+
+def test_no_matrix_grows(model, tmp_path):
+    assert "Converted nothing" in clew("quantize", model, "--block", 4096, "-o", model).stdout
+    text = "(float[2,256] x) => (float[2,128] y) { v = Cast<to = 1>(w)  y = MatMul(x, v) }"
+    path = save(tmp_path / "halves.onnx", text, WEIGHTS.astype(np.float16))
+    clew("quantize", path, "-o", path)
+    assert path.stat().st_size < 2.1 * WEIGHTS.size

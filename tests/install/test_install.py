@@ -81,6 +81,12 @@ def test_a_project_generates_operators_and_the_command_line_shows_them(prefix):
     assert "Blend" in run(prefix / "bin/clew", "show", "blend.onnx").stdout
 
 
+def test_a_c_program_links_a_model_and_nothing_of_clew(prefix):
+    program = build("ahead", SYSTEM_GCC, f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert run(program).stdout == "2 4\n"
+    assert not re.search("clew|stdc", run(Path("ldd"), program).stdout)
+
+
 def test_the_bundled_libraries_come_with_their_licences(prefix):
     for package in ("libllvm22", "onnxruntime-cpp", "libonnx", "libprotobuf", "libboost-headers"):
         (licence,) = (prefix / "share/doc/clew/third_party").glob(f"{package}-[0-9]*/SPDX")

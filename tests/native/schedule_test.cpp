@@ -132,6 +132,25 @@ TEST(Winograd, LeavesAnInfinityInItsWindows) {
   EXPECT_EQ(std::ranges::count_if(y.as<float>(), [](float v) { return std::isnan(v); }), 0);
 }
 
+TEST(Winograd, LeavesAnInfiniteWeightInfinite) {
+  Array weights = noise({32, 32, 3, 3});
+  static_cast<float*>(weights.mutable_data())[0] = INFINITY;
+  const ir::Model model =
+      with_weights("(float[1,32,24,24] x, float[32,32,3,3] f) => (float[1,32,22,22] y) { y = Conv(x, f) }", {weights});
+  const Array y = run(*engine::compile(model, {}), ramp({1, 32, 24, 24}, 1));
+  EXPECT_EQ(std::ranges::count(y.as<float>(), INFINITY), 22 * 22);
+}
+
+TEST(Winograd, YieldsToASentinelOrToTheOption) {
+  const ir::Model model = with_weights(
+      "(float[1,32,24,24] x, float[32,32,3,3] f) => (float[1,32,22,22] y) { y = Conv(x, f) }", {noise({32, 32, 3, 3})});
+  Array x = noise({1, 32, 24, 24});
+  static_cast<float*>(x.mutable_data())[0] = -1e9;
+  const auto plain = engine::compile(model, {.winograd = false});
+  EXPECT_THAT(plain->explain(), Not(HasSubstr("reducing [32]")));
+  EXPECT_NEAR(run(*engine::compile(model, {}), x).real_at(3), run(*plain, x).real_at(3), 1e-4);
+}
+
 struct LowBitCase {
   int64_t bits, block, depth, rows, level;
 };

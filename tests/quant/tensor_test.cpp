@@ -135,6 +135,26 @@ TEST(QuantTensor, KeepsItsTypeInAFile) {
                "the metadata of the input 'b' is wrong: qint(5)[6] is not stored as uint32[6]");
 }
 
+TEST(QuantTensor, PortsSurviveEdits) {
+  const auto both = [](const Tenths& x) {
+    return std::tuple(named("doubled", Tenths(x * 2)), named("words", x.words()));
+  };
+  const Model model = trace(both, Input<Tenths::Element>{"x", {2, "n"}});
+  const Tenths x = {{0.5, 1, 2, 3}, {-1, 0, 0, 0}};
+  const auto doubles = [&](const Model& edited) {
+    return Tenths(saved_and_loaded(edited)(x)[0]).to_vector() == std::vector<float>{1, 2, 4, 6, -2, 0, 0, 0};
+  };
+  for (const Model& pinned : {Model(model).pin("n", 4), Model(model).pin_input("x", {2, 4})}) {
+    EXPECT_EQ(pinned.inputs()[0].type.str(), "qfixed(10,0.1)[2,4]");
+    EXPECT_TRUE(doubles(pinned));
+    EXPECT_ERROR(Model(pinned).pin_input("x", {2, 5}), "is qfixed(10,0.1)[2,4], so it cannot become");
+  }
+  EXPECT_TRUE(doubles(model.cut({}, {"doubled"})));
+  EXPECT_TRUE(doubles(model.cut({"x"}, {"doubled"})));
+  EXPECT_EQ(model.cut({}, {"words"})(x)[0].type().str(), "uint32[2,2]");
+  EXPECT_THAT(Model(model).rename("x", "y").text(), HasSubstr("y.last_size"));
+}
+
 TEST(QuantTensor, StaysPackedAsAWeight) {
   const Bodies weights = named("weights", Bodies::pack({0, {1, 2, 3}, 4}));
   const auto scale = [&](const Floats& x) { return x * weights[&Body::x] + weights[&Body::y]; };

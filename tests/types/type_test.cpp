@@ -5,7 +5,6 @@
 
 #include "support/errors.h"
 #include "types/lattice.h"
-#include "types/promotion.h"
 
 namespace clew {
 namespace {
@@ -58,11 +57,11 @@ TEST(Promotion, FollowsOneOrder) {
   using enum DType;
   const std::array order{boolean, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, float32, float64};
   for (size_t i = 0; i < order.size(); ++i) {
-    for (size_t j = 0; j < order.size(); ++j) EXPECT_EQ(promote(order[i], order[j]), order[std::max(i, j)]);
+    for (size_t j = 0; j < order.size(); ++j) EXPECT_EQ(promoted(order[i], order[j]), order[std::max(i, j)]);
   }
-  EXPECT_EQ(promote(float16, bfloat16), float32);
-  EXPECT_EQ(promote(int64, bfloat16), bfloat16);
-  EXPECT_ERROR(promote(string, int8), "string and int8 have no common type");
+  EXPECT_EQ(promoted(float16, bfloat16), float32);
+  EXPECT_EQ(promoted(int64, bfloat16), bfloat16);
+  EXPECT_EQ(promoted(string, int8), undefined);
 }
 
 }  // namespace

@@ -28,7 +28,8 @@ bool bench(const CaseArguments& arguments, CompileOptions options, double second
 
 enum class View : uint8_t { text, dot, svg };
 void show(const std::filesystem::path& model, View view);
-void explain(const std::filesystem::path& model, const CompileOptions& options);
+/// Runs the model once if there are inputs.
+void explain(const RunArguments& arguments, const CompileOptions& options);
 
 struct LiftArguments {
   std::filesystem::path model, out;
@@ -44,7 +45,7 @@ struct CompileArguments {
   std::vector<std::string> samples, pins;
   std::string target;
   std::vector<std::string> cpus;
-  bool shared = false;
+  bool shared = false, winograd = true;
 };
 void compile(const CompileArguments& arguments);
 

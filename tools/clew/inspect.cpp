@@ -4,6 +4,7 @@
 #include "engine/engine.h"
 #include "formats/dot.h"
 #include "formats/onnx.h"
+#include "inputs.h"
 #include "ir/printer.h"
 #include "svg.h"
 
@@ -15,8 +16,12 @@ void show(const std::filesystem::path& model, View view) {
   fmt::print("{}", view == View::svg ? render_svg(text) : text);
 }
 
-void explain(const std::filesystem::path& model, const CompileOptions& options) {
-  const std::string text = engine::compile(formats::read_model(model), options)->explain();
+void explain(const RunArguments& arguments, const CompileOptions& options) {
+  const ir::Model model = formats::read_model(arguments.model);
+  const auto code = engine::compile(model, options);
+  std::vector<Datum> outputs(model.output_names.size());
+  if (!arguments.inputs.empty()) code->run(read_inputs(arguments.inputs, *model.graph), outputs);
+  const std::string text = code->explain();
   fmt::print("{}{}", text, text.ends_with('\n') ? "" : "\n");
 }
 

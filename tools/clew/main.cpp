@@ -58,6 +58,13 @@ class CommandLine {
         ->type_name("N");
     command.add_flag_callback(
         "--no-fallback", [this] { options_.fallback = false; }, "Fail rather than hand an operator to ONNX Runtime");
+    add_winograd(command, options_.winograd);
+  }
+
+  static void add_winograd(CLI::App& command, bool& winograd) {
+    command.add_flag_callback(
+        "--no-winograd", [&winograd] { winograd = false; },
+        "Convolve by plain sums: slower, but smaller and more exact");
   }
 
   void add_backend_options(CLI::App& command) {
@@ -115,9 +122,11 @@ class CommandLine {
   void add_explain() {
     CLI::App& command =
         add_command("explain", "Print a model's kernels, what fused, and what falls back and why", "lenet.onnx");
-    add_model(command, model_);
+    add_model(command, run_.model);
+    command.add_option("INPUT", run_.inputs, "For a model whose code depends on its inputs, each as NAME=FILE")
+        ->type_name("");
     add_native_options(command);
-    command.callback([this] { explain(model_, options_); });
+    command.callback([this] { explain(run_, options_); });
   }
 
   void add_lift() {
@@ -156,6 +165,7 @@ class CommandLine {
     command.add_option("SAMPLE", compile_.samples, "An input that the code depends on, as NAME=FILE")->type_name("");
     command.add_option("-o,--out", compile_.out, "Write NAME.h and libNAME.a")->required()->type_name("[DIR/]NAME");
     command.add_flag("--shared", compile_.shared, "Write libNAME.so instead");
+    add_winograd(command, compile_.winograd);
     command
         .add_option("--cpu", compile_.cpus,
                     "LLVM's name, or native; with several, the library picks (default: x86-64-v3, or any ARMv8)")

@@ -3,6 +3,7 @@
 
 #include "clew/quant/weights.h"
 #include "commands.h"
+#include "frontend/quant/boundary.h"
 #include "inputs.h"
 #include "ir/printer.h"
 
@@ -32,17 +33,21 @@ void quantize(const QuantizeArguments& arguments) {
       .standard_operators = arguments.standard};
   if (isatty(STDERR_FILENO) != 0) options.progress = ProgressBar();
   if (!arguments.inputs.empty()) {
-    const ir::Graph& graph = *model.ir().graph;
-    const std::vector<Datum> inputs = read_inputs(arguments.inputs, graph);
+    std::vector<Value> words;
+    for (const Datum& input : read_inputs(arguments.inputs, *model.ir().graph)) words.emplace_back(input);
+    const std::vector<Port> ports = model.inputs();
+    const std::vector<Value> values = frontend::from_words(ports, std::move(words));
     auto& sample = options.samples.emplace_back();
-    for (size_t i = 0; i < inputs.size(); ++i) sample[graph.inputs[i]->name] = Value(inputs[i]);
+    for (size_t i = 0; i < ports.size(); ++i) sample[ports[i].name] = values[i];
   }
 
   const QuantizeResult result = clew::quantize(model, options);
   result.model.save(arguments.out);
   if (result.matrices == 0) {
-    fmt::println("Converted nothing: no matrix of {} elements or more is read by MatMul and Gemm alone",
-                 arguments.min_size);
+    fmt::println(
+        "Converted nothing. A matrix must be a constant of {} finite floats or halves or more, be read directly by "
+        "MatMul and Gemm alone, and get smaller",
+        arguments.min_size);
   } else {
     fmt::println("Converted {} {} to {} bits, in blocks of {}", result.matrices,
                  result.matrices == 1 ? "matrix" : "matrices", arguments.bits, arguments.block);

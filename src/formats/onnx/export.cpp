@@ -359,6 +359,8 @@ Exported export_model(const ir::Model& model, int opset, Reader reader) {
   proto.set_producer_name("clew");
   proto.set_producer_version(CLEW_VERSION);
   add_opsets(opsets, *proto.mutable_opset_import());
+  if (!model.domain.empty()) proto.set_domain(model.domain);
+  if (model.version != 0) proto.set_model_version(model.version);
   if (!model.doc.empty()) proto.set_doc_string(model.doc);
   for (const auto& [key, value] : model.metadata) {
     auto& entry = *proto.add_metadata_props();

@@ -106,7 +106,7 @@ class Importer {
     for (const auto& function : proto.functions()) {
       definitions_[{canonical_domain(function.domain()), function.name(), function.overload()}] = &function;
     }
-    ir::Model model{.doc = proto.doc_string()};
+    ir::Model model{.doc = proto.doc_string(), .domain = proto.domain(), .version = proto.model_version()};
     for (const auto& entry : proto.metadata_props()) model.metadata[entry.key()] = entry.value();
     for (const auto& output : proto.graph().output()) model.output_names.push_back(output.name());
     const Attributes none;

@@ -27,6 +27,10 @@ onnx::ModelProto parse_binary(std::string_view bytes) {
   onnx::ModelProto proto;
   const bool is_whole = parse_message(bytes, proto);
   if (!is_whole && bytes[0] == '\x08') fail("it is truncated or damaged");
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"))
+    fail("it is UTF-16 text; ONNX text must be UTF-8");
+  if (!is_whole && bytes.find("=>") < 4096)
+    fail("it is not an ONNX model; ONNX text must start with <opset_import: ...>");
   if (!is_whole || !proto.has_graph()) fail("it is not an ONNX model");
   // The opsets come after the graph, so a file may end cleanly between the two.
   if (proto.opset_import().empty()) fail("it names no opset; it may be truncated");

@@ -47,9 +47,8 @@ std::string identifier_for(std::string_view name) {
 }
 
 Identifiers::Identifiers() {
-  for (const char* taken :
-       {"call_operator", "clew", "file", "forward", "from_bytes", "lifted", "math_errhandling", "named", "none", "op",
-        "results", "sched_priority", "std", "trace", "trace_model", "traced", "weights"}) {
+  for (const char* taken : {"call_operator", "clew", "file", "forward", "from_bytes", "lifted", "named", "none", "op",
+                            "results", "std", "trace", "trace_model", "traced", "weights"}) {
     names_.claim(taken);
   }
   for (int number = 1; number <= static_cast<int>(DType::int2); ++number) {

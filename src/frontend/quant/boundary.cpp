@@ -13,7 +13,7 @@
 namespace clew::frontend {
 namespace {
 
-constexpr const char *version_key = "clew.quant.version", *version = "1", *companion_suffix = ".last_size";
+constexpr const char *version_key = "clew.quant.version", *version = "1";
 
 /// The quantized type of a value or an `Input`; else none.
 Type quantized_type(const Value& value) {
@@ -54,13 +54,6 @@ std::vector<Port> with_quantized_types(const ir::Model& model, const char* role,
     if (quant::has_companion(port.type)) ++i;
   }
   return typed;
-}
-
-void rename_quantized_port(ir::Model& model, const std::string& from, const std::string& to) {
-  for (const char* role : {"input", "output"}) {
-    if (auto entry = model.metadata.extract(quant::metadata_key(role, from)))
-      model.metadata[quant::metadata_key(role, to)] = entry.mapped();
-  }
 }
 
 bool has_quantized(const std::vector<Port>& ports) {
@@ -116,7 +109,7 @@ Boundary::Boundary(const detail::NamedLeaves& examples) {
       examples_.values.push_back(detail::placeholder(std::string(example.name()), quant::words_of(type), nullptr));
     }
     if (!quant::has_companion(type)) continue;
-    examples_.paths.push_back(examples.paths[i] + companion_suffix);
+    examples_.paths.push_back(examples.paths[i] + quant::companion_suffix);
     examples_.values.push_back(detail::placeholder("", Type::tensor(DType::int64, {}), nullptr));
   }
 }
@@ -129,7 +122,7 @@ detail::TracedBody Boundary::around(const detail::TracedBody& body) {
       const Type type = outputs_.emplace_back(Port{.type = quantized_type(result)}).type;
       if (results.paths.empty()) continue;
       paths.push_back(results.paths[outputs_.size() - 1]);
-      if (quant::has_companion(type)) paths.push_back(paths.back() + companion_suffix);
+      if (quant::has_companion(type)) paths.push_back(paths.back() + quant::companion_suffix);
     }
     return detail::NamedLeaves{to_words(outputs_, std::move(results.values)), std::move(paths)};
   };
@@ -150,7 +143,7 @@ ir::Model Boundary::annotate(ir::Model model) const {
       if (port.type) model.metadata[quant::metadata_key(role, name)] = port.type.str();
       if (!quant::has_companion(port.type)) continue;
       std::string& companion = **next++;
-      if (companion != name + companion_suffix) companion = taken.claim(name + companion_suffix);
+      if (companion != name + quant::companion_suffix) companion = taken.claim(name + quant::companion_suffix);
     }
   }
   return model;

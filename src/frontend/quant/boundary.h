@@ -11,7 +11,6 @@ namespace clew::frontend {
 /// A graph's ports as users see them: a quantized tensor in place of its words and companion. `role` is "input" or
 /// "output". Throws if the metadata does not fit the graph.
 std::vector<Port> with_quantized_types(const ir::Model& model, const char* role, std::vector<Port> ports);
-void rename_quantized_port(ir::Model& model, const std::string& from, const std::string& to);
 
 bool has_quantized(const std::vector<Port>& ports);
 /// From a value for each port to one for each of the graph's, and back.

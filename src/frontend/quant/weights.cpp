@@ -8,10 +8,12 @@
 #include "clew/eager.h"
 #include "formats/schema.h"
 #include "frontend/location.h"
+#include "frontend/quant/words.h"
 #include "ir/walk.h"
 #include "passes/block_weights.h"
 #include "passes/dead_code.h"
 #include "passes/inline_functions.h"
+#include "passes/share.h"
 
 namespace clew {
 namespace {
@@ -57,6 +59,15 @@ class Difference {
   double largest_ = 0, change_ = 0, norm_ = 0;
 };
 
+/// Empty for what has no one number for each element.
+Array numbers_of(const Value& value) {
+  if (frontend::is_quantized(value)) {
+    return value.type().element().members().empty() ? QuantTensor(value).unpack().datum().array() : Array();
+  }
+  const DType type = value.type().dtype();
+  return is_real(type) || is_integer(type) || type == DType::boolean ? value.datum().array() : Array();
+}
+
 std::vector<QuantizeResult::OutputError> measure(const Model& model, const std::vector<Values>& expected,
                                                  const QuantizeOptions& options) {
   std::vector<Values> actual;
@@ -64,12 +75,10 @@ std::vector<QuantizeResult::OutputError> measure(const Model& model, const std::
   for (const auto& sample : options.samples) actual.push_back(model.call_named(sample));
   std::vector<QuantizeResult::OutputError> errors;
   for (size_t output = 0; !expected.empty() && output < expected[0].size(); ++output) {
-    const DType type = expected[0][output].type().dtype();
-    if (!is_real(type) && !is_integer(type) && type != DType::boolean) continue;
+    if (!numbers_of(expected[0][output])) continue;
     Difference difference;
-    for (size_t i = 0; i < expected.size(); ++i) {
-      difference.add(expected[i][output].datum().array(), actual[i][output].datum().array());
-    }
+    for (size_t i = 0; i < expected.size(); ++i)
+      difference.add(numbers_of(expected[i][output]), numbers_of(actual[i][output]));
     errors.push_back(difference.result(expected[0].names()[output]));
   }
   return errors;
@@ -129,6 +138,7 @@ QuantizeResult quantize(const Model& model, const QuantizeOptions& options) {
 
   ir::Model converted = ir::clone(model.ir());
   passes::inline_functions(converted);
+  passes::share_repeated_work(converted);
   passes::remove_dead_code(converted);
   int64_t done = 0, total = 0;
   for (const quant::Matrix& matrix : passes::product_weights(converted, options.min_size)) total += matrix.array.size();
@@ -137,7 +147,9 @@ QuantizeResult quantize(const Model& model, const QuantizeOptions& options) {
     if (options.progress) options.progress(done, total);
   };
   const size_t matrices = passes::quantize_weights(converted, options.min_size, [&](const quant::Matrix& matrix) {
-    return convert(matrix, options.format, advance);
+    auto blocks = convert(matrix, options.format, advance);
+    if (blocks && blocks->bytes() >= matrix.array.bytes()) blocks.reset();
+    return blocks;
   });
   if (done < total) advance(total - done);
   if (options.standard_operators) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "native/kernel/target.h"
-#include "native/library/tables.h"
+#include "native/runtime/library_tables.h"
 
 namespace clew::native {
 

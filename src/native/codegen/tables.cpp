@@ -23,7 +23,7 @@ alignas(4) constexpr char kArmRuntime[] =
     ;
 constexpr std::string_view kRuntimePrefix = "clew_library";
 
-/// Writes the structs of `library/tables.h`.
+/// Writes the structs of `runtime/library_tables.h`.
 class TableWriter {
  public:
   explicit TableWriter(llvm::Module& module) : module_(module), context_(module.getContext()) {}

@@ -1,7 +1,7 @@
 // The object file that makes generated code a library: the runtime, the weights and the tables that describe the model.
 #pragma once
 
-#include "native/library/contents.h"
+#include "native/codegen/library_contents.h"
 
 namespace clew::native {
 

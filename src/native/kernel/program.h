@@ -206,6 +206,7 @@ struct Origin {
 
 struct Program {
   Target target;
+  bool allows_winograd = true;
   Block body;
   /// Each has its buffer, and for each axis a fixed size or a symbol of its own. Null for one that is left out.
   std::vector<Stage*> inputs;

@@ -1,7 +1,7 @@
 // The host of generated code in an ahead-of-time library. It is compiled to bitcode for each architecture, and each
 // library gets a copy in which `clew_library_` is replaced by its name.
 #include "native/library/interface.h"
-#include "native/library/tables.h"
+#include "native/runtime/library_tables.h"
 #include "native/runtime/policy.h"
 
 // A target's own headers may not be on the machine that builds Clew.
@@ -317,14 +317,14 @@ static bool run_variants(context* c) {
 
 clew_status clew_library_run(context* c, const input* inputs, output* outputs) {
   if (!c) return CLEW_ERROR_MEMORY;
-  if ((!inputs && model->input_count > 0) || (!outputs && model->output_count > 0))
-    return fail(c, CLEW_ERROR_ARGUMENT, outputs ? "the inputs" : "the outputs", " are null"), c->status;
+  if (!outputs && model->output_count > 0) return fail(c, CLEW_ERROR_ARGUMENT, "the outputs are null", ""), c->status;
   for (int64_t i = 0; i < model->output_count; ++i) {
     c->results[i].given = outputs;
     outputs = (output*)(outputs->shape + model->outputs[i].rank);
   }
   if (c->processor) c->status = CLEW_SUCCESS, *c->message = 0;
-  const bool has_run = c->processor && take_inputs(c, inputs) && run_variants(c);
+  const bool has_inputs = inputs || model->input_count == 0 || fail(c, CLEW_ERROR_ARGUMENT, "the inputs are null", "");
+  const bool has_run = has_inputs && c->processor && take_inputs(c, inputs) && run_variants(c);
   for (int64_t i = 0; i < model->output_count; ++i) {
     if (!has_run) c->results[i].given->data = NULL;
     if (has_run && model->outputs[i].bits < 8) pack(&c->results[i], model->outputs[i].bits);

@@ -168,6 +168,12 @@ Lazy Builder::reserve(DType type, const Exprs& shape) {
   return deliver(stage, program_.add_buffer(type));
 }
 
+std::string why_opaque(Type type) {
+  if (!type) return "comes from an operator whose types are not known";
+  if (type.is_tensor() && is_native(type.dtype())) return "has a rank that is known only once the model has run";
+  return "is a " + type.str();
+}
+
 Lazy Builder::opaque(Type type) {
   Buffer& buffer = program_.add_buffer(DType::undefined, Buffer::Kind::external, program_.handles++);
   return program_.stages.emplace_back(Stage{.buffer = &buffer, .is_opaque = true, .opaque_type = type});
@@ -300,7 +306,7 @@ Expr Builder::specialise(Expr value) {
 int64_t Builder::known(Expr value, std::string_view what) {
   if (const auto result = specialise(value).integer()) return *result;
   if (speculation_ == Speculation::before_any_call) throw NeedsCall();
-  throw Unsupported(fmt::format("{} is only known once the model has computed it", what));
+  throw Unsupported(fmt::format("{} cannot be known until the model has run", what));
 }
 
 void Builder::set_sample(Lazy input, const Array& array) {

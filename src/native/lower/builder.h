@@ -42,6 +42,9 @@ struct NeedsCall : std::exception {};
 /// Whether generated code can hold elements of this type.
 bool is_native(DType type);
 
+/// Why only the host can read a value of this type, as the rest of a sentence.
+std::string why_opaque(Type type);
+
 class Builder {
  public:
   using Formula = std::function<Expr(Indices)>;

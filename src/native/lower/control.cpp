@@ -15,7 +15,7 @@ Lazies native_region(const Call& c, std::string_view name, const Lazies& argumen
   Lazies results = c.lower_region(c.node.region(name), arguments);
   for (const Lazy result : results) {
     if (result.stage().is_opaque && !result.stage().container)
-      throw Unsupported(fmt::format("{} gives a {}", name, result.stage().opaque_type.str()));
+      throw Unsupported(fmt::format("a result of {} {}", name, why_opaque(result.stage().opaque_type)));
   }
   return results;
 }

@@ -203,6 +203,11 @@ Operators elementwise_operators() {
       {"Relu", unary([](Expr x) { return max(x, 0); })},
       {"LeakyRelu", unary([](Expr x, const Call& c) { return leaky_relu(x, c.real("alpha", 0.01F)); })},
       {"PRelu", binary([](Expr x, Expr slope) { return select(x < 0, apply(Op::mul, x, slope), x); })},
+      {"Shrink", unary([](Expr given, const Call& c) {
+         const Expr x = is_real(given->type) ? given : wide(given);
+         const Expr limit = like(x, c.real("lambd", 0.5F)), bias = like(x, c.real("bias", 0));
+         return cast(given->type, select(x < -limit, x + bias, select(x > limit, x - bias, like(x, 0))));
+       })},
       {"Sigmoid", unary(sigmoid)},
       {"HardSigmoid",
        unary([](Expr x, const Call& c) { return hard_sigmoid(x, c.real("alpha", 0.2F), c.real("beta", 0.5F)); })},

@@ -66,6 +66,7 @@ Results split(const Call& c) {
   const size_t axis = c.axis(0, x.rank()), count = c.node.outputs.size();
   const Expr size = x.dim(axis), chunk = ceil_div(size, count);
   Exprs sizes = c.has(1) ? c.indices(1) : with(Exprs(count, chunk), count - 1, size - chunk * (count - 1));
+  if (!c.has(1)) c.b.require(sizes.back() >= 0, "an axis of size {} does not make {} parts", {size, count});
   if (sizes.size() != count) fail("there are {} sizes for {} outputs", sizes.size(), count);
   for (Expr& part : sizes) part = c.b.as_shape({part})[0];
   const Expr total = std::accumulate(sizes.begin(), sizes.end(), Expr(0));

@@ -237,7 +237,7 @@ class GraphLowering {
     for (const ir::Value* input : node.inputs) {
       const Lazy x = call.inputs.emplace_back(find(input));
       if (x && x.stage().is_opaque && !(x.stage().container && takes_containers))
-        throw Unsupported(fmt::format("an input is a {}", type_of(x).str()));
+        throw Unsupported("an input " + why_opaque(type_of(x)));
     }
     if (!row) return lower_definition(node, call.inputs);
 
@@ -300,6 +300,10 @@ class GraphLowering {
     }
     ir::Model model = ir::isolate(node, types, constants);
     host_.infer(model);
+    const auto is_typed = [](const ir::Value* value) { return !value || value->type; };
+    if (host_.ask_for_types && !std::ranges::all_of(model.graph->outputs, is_typed) &&
+        !std::ranges::all_of(node.outputs, is_typed))
+      host_.ask_for_types(model);
 
     Lazies results;
     std::vector<Type> inferred;

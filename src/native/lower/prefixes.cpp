@@ -18,10 +18,11 @@ auto running(Op combiner) {
     const Table y(c.b, x.type(), x.shape());
     if (product_of(Indices(slice).subspan(axis)).is(1)) {
       for_each_index(c.b, slice, [&](Indices row) {
-        const Variable total(c.b, identity);
+        // In float, a long running sum would drift.
+        const Variable total(c.b, is_real(x.type()) ? wide(identity) : identity);
         for_each_index(c.b, {size}, [&](Indices step) {
           const Exprs at = with(row, axis, place(step[0]));
-          const Expr before = total.get(), after = c.b.bind(apply(combiner, before, x(at)));
+          const Expr before = total.get(), after = c.b.bind(apply(combiner, before, cast(before->type, x(at))));
           y.set(at, is_exclusive ? before : after);
           total.set(after);
         });

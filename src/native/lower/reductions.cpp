@@ -6,6 +6,7 @@
 
 #include "native/lower/operators.h"
 #include "native/lower/tensors.h"
+#include "native/lower/windows.h"
 #include "types/fail.h"
 
 namespace clew::native {
@@ -222,6 +223,29 @@ Results instance_norm(const Call& c) {
   return rescale(c.b, offset, factor, per_channel(c, 1), per_channel(c, 2));
 }
 
+// ONNX defines the next two by a difference of squares, which cancels when the mean is large.
+Results group_norm(const Call& c) {
+  const Lazy x = c[0];
+  if (x.rank() < 2) fail("the input must have rank 2 or more, but has rank {}", x.rank());
+  const Expr groups = groups_of(c, "num_groups", x.dim(1));
+  const Exprs shape = concat(Exprs{x.dim(0), groups, floor_div(x.dim(1), groups)}, Indices(x.shape()).subspan(2));
+  const Axes axes = axes_from(2, shape.size());
+  const Lazy grouped = reshape(c.b, x, shape), offset = centred(c.b, grouped, mean(c.b, grouped, axes));
+  const Lazy factor = inverse_deviation(c, mean(c.b, each(c.b, offset, square), axes));
+  const auto by_group = [&](size_t i) {
+    return reshape(c.b, per_channel(c, i), with(with(Exprs(shape.size(), 1), 1, groups), 2, shape[2]));
+  };
+  return reshape(c.b, rescale(c.b, offset, factor, by_group(1), by_group(2)), x.shape());
+}
+
+Results standardise(const Call& c) {
+  const Axes axes = mark_axes(c.integers("axes", {0, 2, 3}), c[0].rank());
+  const Lazy offset = centred(c.b, c[0], mean(c.b, c[0], axes));
+  const Lazy deviation =
+      each(c.b, mean(c.b, each(c.b, offset, square), axes), [](Expr v) { return sqrt(v) + like(v, 1e-9); });
+  return c.b.map(offset.shape(), [&](Indices at) { return offset(at) / deviation(at); });
+}
+
 }  // namespace
 
 Lazy softmax(Builder& b, Lazy x, size_t axis, Lazy sink) {
@@ -269,6 +293,8 @@ Operators reduction_operators() {
       {"LpNormalization", lp_normalise},
       {"LRN", local_response_norm},
       {"InstanceNormalization", instance_norm},
+      {"GroupNormalization", group_norm},
+      {"MeanVarianceNormalization", standardise},
   };
 }
 

@@ -60,6 +60,22 @@ Indices image_sizes(const Call& c, Filter filter) {
   return sizes;
 }
 
+Results affine_grid(const Call& c) {
+  const Exprs size = c.b.as_shape(c.indices(1));
+  if (size.size() != 4 && size.size() != 5) fail("size must have 4 or 5 entries, but has {}", size.size());
+  const size_t rank = size.size() - 2;
+  const Lazy theta = c.shaped(0, "theta", {size[0], rank, rank + 1});
+  return c.b.map(concat(Indices(size).first(1), Indices(size).last(rank), Exprs{rank}), [&](Indices at) {
+    Expr sum = theta({at[0], at.back(), rank});
+    for (size_t i = 0; i < rank; ++i) {
+      const Expr step = cast(theta.type(), at[rank - i]), count = cast(theta.type(), size[rank + 1 - i]);
+      const Expr place = c.flag("align_corners") ? 2 * step / max(count - 1, 1) : (2 * step + 1) / count;
+      sum = sum + theta({at[0], at.back(), i}) * (place - 1);
+    }
+    return sum;
+  });
+}
+
 Results grid_sample(const Call& c) {
   const auto filter =
       std::array{Filter::linear, Filter::nearest, Filter::cubic}[c.choice("mode", {"linear", "nearest", "cubic"})];
@@ -216,7 +232,8 @@ Results max_roi_pool(const Call& c) {
 }  // namespace
 
 Operators sampling_operators() {
-  return {{"GridSample", grid_sample},
+  return {{"AffineGrid", affine_grid},
+          {"GridSample", grid_sample},
           {"DeformConv", deformable_convolve},
           {"RoiAlign", roi_align},
           {"MaxRoiPool", max_roi_pool}};

@@ -123,6 +123,12 @@ Results range(const Call& c) {
   const Expr start = cast(wide, c.b.only_element(c[0], "start")), limit = cast(wide, c.b.only_element(c[1], "limit"));
   const Expr step = cast(wide, c.b.only_element(c[2], "delta"));
   c.b.require(~equal(step, 0), "delta must not be zero");
+  // The distance between two int64 may need all 64 bits.
+  const auto is_far = [](Expr x) { return (x < -(int64_t{1} << 61)) | (x > int64_t{1} << 61); };
+  if (!is_real(type)) {
+    c.b.require(~((is_far(start) | is_far(limit)) & ((start < 0) ^ (limit < 0))), "the range from {} to {} is too wide",
+                {start, limit});
+  }
   const Expr count = is_real(type) ? cast(DType::int64, apply(Op::ceil, (limit - start) / step))
                                    : ceil_div(select(step > 0, limit - start, start - limit), abs(step));
   return c.b.map(c.b.as_shape({max(count, 0)}),

@@ -1,7 +1,6 @@
 #include "native/lower/winograd.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "native/kernel/bounds.h"
@@ -10,8 +9,15 @@
 namespace clew::native {
 namespace {
 
-/// Leaves room for the transforms, which magnify their inputs, to stay finite.
-constexpr float kLargestInput = 1e30F;
+/// The rounding error of a whole tile follows its largest input. Activations stay below this; sentinels do not.
+constexpr int64_t kLargestOperand = 1 << 15;
+
+/// NaN if there is one. The bits of magnitudes order as integers, whose maximum is the cheaper.
+Expr largest_magnitude(Builder& b, Lazy x) {
+  const Lazy bits = fold_axes(b, Op::max, x.shape(), std::vector(x.rank(), true), DType::int32,
+                              [&](Indices at) { return bit_cast(DType::int32, abs(x(at))); });
+  return bit_cast(DType::float32, max(b.only_element(bits, "the largest magnitude"), 0));
+}
 
 using Matrix = std::vector<std::vector<double>>;
 
@@ -81,8 +87,8 @@ const Method* choose(const Window& window, double channels, double filters) {
 
 Lazy try_winograd(Builder& b, Lazy x, Lazy weights, const Window& window) {
   const auto is_plain = [](const Slide& s) { return s.taps.is(3) && s.stride == 1 && s.dilation == 1; };
-  if (x.type() != DType::float32 || window.slides.size() != 2 || !weights.stage().is_constant ||
-      !std::ranges::all_of(window.slides, is_plain))
+  if (!b.program().allows_winograd || x.type() != DType::float32 || window.slides.size() != 2 ||
+      !weights.stage().is_constant || !std::ranges::all_of(window.slides, is_plain))
     return {};
   const Expr batch = x.dim(0), channels = weights.dim(1), filters = weights.dim(0);
   const Method* method =
@@ -96,10 +102,8 @@ Lazy try_winograd(Builder& b, Lazy x, Lazy weights, const Window& window) {
     after.push_back(s.after + b.as_size(tiles.back() * tile - s.count));
   }
   const Lazy padded = pad_with(b, x, concat(Exprs{0, 0}, window.each(&Slide::before)), after, constant(x.type(), 0));
-  // The transforms mix a whole tile, so an infinity would spoil outputs whose windows do not hold it.
-  const Lazy largest = fold_axes(b, Op::max, padded.shape(), std::vector(padded.rank(), true), DType::int32,
-                                 [&](Indices at) { return bit_cast(DType::int32, padded(at)) & 0x7fffffff; });
-  if (!b.assume(b.only_element(largest, "the largest magnitude") < std::bit_cast<int32_t>(kLargestInput))) return {};
+  // The transforms mix a whole tile, so a huge value would spoil outputs whose windows do not hold it.
+  if (!b.assume(max(largest_magnitude(b, padded), largest_magnitude(b, weights)) < kLargestOperand)) return {};
   const Lazy u = b.map({span, span, channels, filters}, [&](Indices at) {
     return transform(method->filter, at[0], at[1], [&](int64_t i, int64_t j) { return weights({at[3], at[2], i, j}); });
   });

@@ -61,7 +61,7 @@ double access_cost(Expr position, Expr axis, int lanes) {
   const Expr stride = stride_of(without_clamps(position, axis), axis);
   if (stride && stride->bounds.low >= 0 && stride->bounds.high <= 1) return 1;
   const int64_t step = stride ? std::abs(stride.integer().value_or(lanes)) : lanes;
-  return static_cast<double>(std::min<int64_t>(step <= 4 ? step + 1 : lanes, lanes));
+  return static_cast<double>(std::min<int64_t>(step <= kMaxShuffledStride ? step + 1 : lanes, lanes));
 }
 
 /// The axis along which the neighbours of a load lie, if its lanes lie far apart.

@@ -1,6 +1,6 @@
 # A user's project. The test adds readme.cpp, which is the README's first example, and own_operators.json.
 cmake_minimum_required(VERSION 3.25)
-project(app CXX)
+project(app C CXX)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Werror)
 
 if(CLEW_URL)
@@ -17,6 +17,9 @@ target_link_libraries(readme PRIVATE clew::clew)
 add_executable(operators operators.cpp)
 target_link_libraries(operators PRIVATE clew::clew)
 clew_add_operators(operators own SCHEMAS own_operators.json)
+
+add_executable(ahead ahead.c)
+clew_add_model(ahead 2x.onnxtxt)
 
 find_package(Protobuf)
 if(Protobuf_FOUND)
