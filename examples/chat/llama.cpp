@@ -63,7 +63,7 @@ Llama::Llama(const Checkpoint& checkpoint, const Config& config, const Format& f
 
 Tensor<float> Llama::normalise(const Tensor<float>& x, const Tensor<float>& scale) const {
   // RMSNormalization would need opset 23, at which ONNX Runtime 1.24 has no random operators to sample with.
-  return op::SimplifiedLayerNormalization(x, scale, {.epsilon = config_.rms_norm_eps}).Y;
+  return x / op::Sqrt(op::ReduceMean(op::Pow(x, Tensor<float>(2)), {-1}) + config_.rms_norm_eps) * scale;
 }
 
 ScanReturn<Cache, Tensor<float>> Llama::operator()(const Cache& cache, const Tensor<int64_t>& tokens) const {

@@ -7,8 +7,10 @@ import sys
 import time
 from pathlib import Path
 
+# First, as PyTorch needs a newer C++ library than the system's, which llama.cpp would load.
+from to_gguf import convert  # isort: skip
+
 import llama_cpp
-from to_gguf import convert
 
 FOLDER = Path(__file__).resolve().parents[2] / "build/models/chat"
 

@@ -79,7 +79,8 @@ struct Layer {
 /// From [sentences, length, width] to the direction of each sentence's mean token.
 inline Tensor<float> pool(const Tensor<float>& tokens, const Tensor<int64_t>& mask) {
   const Tensor<float> sum = op::ReduceSum(tokens * mask[{ellipsis, new_axis}], {1}, {.keepdims = 0});
-  return named("embeddings", op::LpNormalization(sum));
+  // Attention needs opset 23, at which ONNX Runtime 1.24 has no LpNormalization.
+  return named("embeddings", sum / op::ReduceL2(sum, {1}));
 }
 
 struct MiniLM {
@@ -92,7 +93,10 @@ struct MiniLM {
 
   /// A unit vector for each sentence.
   Tensor<float> operator()(const Batch& batch) const {
-    const Tensor<bool> mask = (batch.attention_mask != 0)[{all, new_axis, new_axis, all}];
+    // ONNX Runtime 1.24 needs a row of the mask for each query.
+    const Tensor<bool> counts = batch.attention_mask != 0;
+    const Tensor<bool> mask =
+        op::Expand(counts[{all, new_axis, new_axis, all}], op::Shape(counts[{all, new_axis, all, new_axis}]));
     Tensor<float> x = embeddings(batch.input_ids);
     for (const Layer& layer : encoder.layer) x = layer(x, mask);
     return pool(named("last_hidden_state", x), batch.attention_mask);

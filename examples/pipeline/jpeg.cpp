@@ -11,8 +11,8 @@
 namespace pipeline {
 
 clew::Tensor<uint8_t> read_jpeg(const std::string& path) {
-  const std::string text = example::read_text(path);
-  const std::vector<uint8_t> bytes(text.begin(), text.end());
+  const std::string file = example::read_bytes(path);
+  const std::vector<uint8_t> bytes(file.begin(), file.end());
 
   const std::unique_ptr<void, decltype(&tj3Destroy)> decoder(tj3Init(TJINIT_DECOMPRESS), tj3Destroy);
   const auto check = [&](int status) {

@@ -1,6 +1,7 @@
-// Reading a text file as people save them.
+// Reading files, and text as people save it.
 #pragma once
 
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
@@ -11,15 +12,23 @@
 
 namespace example {
 
+inline std::string read_bytes(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string bytes;
+  for (std::array<char, 4096> part{}; file; bytes.append(part.data(), file.gcount()))
+    file.read(part.data(), part.size());
+  if (!file.eof()) throw std::runtime_error(path + ": " + std::strerror(errno));
+  return bytes;
+}
+
 /// Without a byte-order mark, and with each line ended by a line feed alone.
 inline std::string read_text(const std::string& path) {
-  std::ifstream file(path);
+  std::istringstream file(read_bytes(path));
   std::string text;
   for (std::string line; std::getline(file, line);) {
     if (line.ends_with('\r')) line.pop_back();
     text += line + '\n';
   }
-  if (!file.eof()) throw std::runtime_error(path + ": " + std::strerror(errno));
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   return text.starts_with(byte_order_mark) ? text.substr(byte_order_mark.size()) : text;
 }

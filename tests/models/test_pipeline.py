@@ -10,8 +10,7 @@ import pytest
 from programs import ROOT, clew, example, run
 
 PHOTOGRAPH = ROOT / "examples/pipeline/china.jpg"
-# Pillow rounds to bytes after each pass of its filter, and the pipeline does not.
-TOLERANCE = 0.01
+TOLERANCE = 1e-4
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import timm
+import torch
 from PIL import Image
 
 network = timm.create_model("hf-hub:timm/resnet18.a1_in1k", pretrained=True).eval()
@@ -14,6 +15,10 @@ transform = timm.data.create_transform(**timm.data.resolve_model_data_config(net
 photograph = Image.open(sys.argv[1])
 images = {"wide": photograph, "tall": photograph.crop((0, 0, 301, 427)), "small": photograph.resize((160, 107))}
 arrays = {name: np.array(image) for name, image in images.items()}
-for name, image in images.items():
-    arrays[f"{name}_probabilities"] = network(transform(image)[None])[0].softmax(0).detach().numpy()
+resize, crop, _, normalise = transform.transforms
+for name in images:
+    # On floats, as in the pipeline. Pillow would round to bytes after each pass of the same filter.
+    planes = torch.from_numpy(arrays[name]).permute(2, 0, 1) / 255
+    scores = network(normalise(crop(resize(planes)).clamp(0, 1))[None])
+    arrays[f"{name}_probabilities"] = scores[0].softmax(0).detach().numpy()
 np.savez(sys.argv[2], allow_pickle=False, **arrays)

@@ -18,7 +18,8 @@ PROMPTS = [
 
 def main() -> None:
     folder = ROOT / "build/models/chat"
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    # AutoTokenizer would drop the published rule that sets each digit apart.
+    tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(folder)
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     answers = []
     for prompt in PROMPTS:
