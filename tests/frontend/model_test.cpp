@@ -153,5 +153,12 @@ TEST(DLPack, CopiesStridedMemoryAndAlwaysCallsTheDeleter) {
   EXPECT_EQ(deleted, 2);
 }
 
+TEST(Shaped, SizesAreBuiltIntoNativeCode) {
+  const auto head = [](const Tensor<float>& x) { return op::ReduceSum(x[slice(0, 400)].shaped({400})); };
+  const auto code = compile(trace(head, Input<float>{"x", {"n"}}));
+  EXPECT_THAT(code.explain(), testing::HasSubstr("reducing [400]"));
+  EXPECT_EQ(code(Tensor<float>::full({500}, 1)).item(), 400);
+}
+
 }  // namespace
 }  // namespace clew::test

@@ -106,6 +106,14 @@ TEST(Speculation, ACallThatBreaksAnAssumptionIsStillRight) {
   EXPECT_ERROR(add({ramp({2}), ramp({3})}), "the shapes [2] and [3] do not broadcast");
 }
 
+TEST(Sizes, AnInferredOneCancelsThoseThatAreCopied) {
+  const Native model(
+      "(float[b,l,24] x) => (float[b,l,3] y) <int64[4] s = {0, 0, 3, -1}, int64[1] last = {3}>"
+      "{ heads = Reshape(x, s)  y = ReduceSum<keepdims = 0>(heads, last) }");
+  EXPECT_THAT(model.explain(), HasSubstr("reducing [8]"));
+  EXPECT_EQ(model.first({ramp({0, 2, 24})}).type().str(), "float[0,2,3]");
+}
+
 TEST(Winograd, AgreesWithPlainConvolution) {
   for (const auto& [dims, shape] :
        {std::pair("1,32,24,24", Shape{1, 32, 24, 24}), std::pair("1,32,23,11", Shape{1, 32, 23, 11}),

@@ -97,14 +97,10 @@ class OperatorWriter {
       const bool has_default = field->default_value && !field->is_required;
       out_.source +=
           fmt::format("  list.add({}, attributes.{}{});\n", cpp_string(field->name), cpp_identifier(field->name),
-                      has_default ? ", {" + unbraced(formats::cpp_value(*field->default_value)) + "}" : "");
+                      has_default ? ", " + formats::cpp_value(*field->default_value) : "");
     }
     out_.header += fmt::format("}};\nnamespace internal {{\n{};\n}}\n\n", function);
     out_.source += "  return list.take();\n}\n\n";
-  }
-
-  static std::string unbraced(const std::string& text) {
-    return text[0] == '{' ? text.substr(1, text.size() - 2) : text;
   }
 
   void write_result_struct() {

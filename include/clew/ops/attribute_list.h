@@ -14,7 +14,7 @@ namespace clew::detail {
 class AttributeList {
  public:
   template <class T>
-  void add(const char* name, T& value, const T& usual = {}) {
+  void add(const char* name, T& value, const std::type_identity_t<T>& usual = {}) {
     if (value != usual) append(name, std::move(value));
   }
   void add(const char* name, float value, float usual) {

@@ -109,7 +109,7 @@ Expr operator*(Expr a, Expr b) {
 }
 
 Expr floor_div(Expr a, Expr divisor) {
-  if (divisor->bounds.high <= 1) return a;
+  if (divisor->bounds.high <= 1 || a.is(0)) return a;
   if (a == divisor) return 1;
   if (lies_below(a, divisor)) return 0;
   const Terms terms = terms_of(divisor);

@@ -219,7 +219,8 @@ class GraphLowering {
         if (i >= results.size()) fail("there is no output {}", i);
         if (results[i].rank() > max_rank)
           fail("a result has {} axes, but the limit is {}", results[i].rank(), max_rank);
-        values_[node.outputs[i]] = results[i];
+        values_[node.outputs[i]] =
+            is_own && nesting_ == 1 ? as_declared(results[i], node.outputs[i]->type) : results[i];
       }
     } catch (const NodeError&) {
       throw;
@@ -227,6 +228,17 @@ class GraphLowering {
       if (!is_own) throw;
       throw NodeError(fmt::format("{}: {}", node.describe(), error.what()));
     }
+  }
+
+  /// Builds in the sizes that a type fixes. Types inside a body often hold for its first trip only.
+  Lazy as_declared(Lazy x, Type type) {
+    if (x.stage().is_opaque || !type.is_tensor() || !type.has_rank() || type.dims().size() != x.rank()) return x;
+    Exprs shape = x.shape();
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const Dim& dim = type.dims()[axis];
+      if (dim.is_fixed() && !shape[axis].integer() && b_.assume(equal(shape[axis], dim.size))) shape[axis] = dim.size;
+    }
+    return shape == x.shape() ? x : b_.map(shape, x);
   }
 
   Lazies lower_natively(const ir::Node& node) {
