@@ -22,7 +22,7 @@ class NativeModel final : public ir::Runnable {
  public:
   NativeModel(ir::Model model, Host host) : model_(std::move(model)), host_(std::move(host)), pool_(pool_for(host_)) {
     try {
-      add({}, Speculation::before_any_call);
+      add(make_link({}, Speculation::before_any_call));
     } catch (const NeedsCall&) {
       return;
     }
@@ -66,8 +66,14 @@ class NativeModel final : public ir::Runnable {
       const std::scoped_lock lock(compiling_);
       // Another thread may have compiled just what this call needs.
       if (try_the_rest()) return;
-      add(inputs, speculation);
-      if (try_the_rest()) return;
+      auto link = make_link(inputs, speculation);
+      // Code that guesses wrong about the very call that it is for is dropped, or each later call would try it first.
+      bool is_miss = false;
+      const boost::scope::scope_exit keep([&] {
+        if (!is_miss) add(std::move(link));
+      });
+      is_miss = !attempt(link->variant);
+      if (!is_miss) return;
     }
     throw InternalError("code that was compiled for a call does not accept it");
   }
@@ -95,9 +101,13 @@ class NativeModel final : public ir::Runnable {
     std::atomic<const Link*> next = nullptr;
   };
 
-  void add(std::span<const Datum> call, Speculation speculation) const {
+  std::unique_ptr<Link> make_link(std::span<const Datum> call, Speculation speculation) const {
+    return std::make_unique<Link>(Variant(*model_.graph, call, speculation, host_));
+  }
+
+  void add(std::unique_ptr<Link> link) const {
     std::atomic<const Link*>& end = links_.empty() ? first_ : links_.back()->next;
-    links_.push_back(std::make_unique<Link>(Variant(*model_.graph, call, speculation, host_)));
+    links_.push_back(std::move(link));
     end.store(links_.back().get(), std::memory_order_release);
   }
 
