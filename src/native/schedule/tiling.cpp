@@ -15,7 +15,7 @@ namespace {
 
 constexpr int64_t kCacheLine = 64;
 /// How far ahead of a stream of weights to fetch. Going further gets in the way of the processor's own fetching.
-constexpr int64_t kPrefetchLines = 10;
+constexpr int64_t kPrefetchLines = 20;
 
 /// Keeps the lanes past the end of an axis from touching memory.
 Expr masked(Expr value, Expr mask) {
