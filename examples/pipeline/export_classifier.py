@@ -1,4 +1,4 @@
-"""Exports timm's ResNet-18 as ONNX, with the names of its classes as metadata. It runs in exporter.yml's environment."""
+"""Exports timm's ResNet-18 as ONNX, with its classes' names as metadata. It runs in exporter.yml's environment."""
 
 import argparse
 import io
