@@ -41,7 +41,8 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   llvm::cantFail(builder.parsePassPipeline(for_kernels, kKernelPasses));
   llvm::cantFail(builder.parsePassPipeline(for_entry, kEntryPasses));
   for (llvm::Function& function : module) {
-    if (!function.isDeclaration()) (function.hasExternalLinkage() ? for_entry : for_kernels).run(function, functions);
+    const bool is_kernel = function.getReturnType()->isVoidTy();
+    if (!function.isDeclaration()) (is_kernel ? for_kernels : for_entry).run(function, functions);
   }
 }
 

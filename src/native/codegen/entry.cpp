@@ -6,6 +6,7 @@
 
 #include "clew/error.h"
 #include "native/codegen/kernels.h"
+#include "native/codegen/locals.h"
 #include "native/kernel/arithmetic.h"
 #include "native/runtime/abi.h"
 
@@ -18,6 +19,8 @@ using llvm::Value;
 constexpr int64_t kMaxInlineWork = 48;
 /// Constants of up to this many bytes become part of the code, where LLVM can fold them.
 constexpr size_t kMaxEmbeddedBytes = 256;
+/// LLVM's time grows faster than a function's length, so a longer block is cut into functions of half as many.
+constexpr size_t kMaxStatements = 512;
 
 class EntryEmitter {
  public:
@@ -26,17 +29,13 @@ class EntryEmitter {
         program_(program),
         ir_(module.getContext()),
         outliner_(module, program.target),
+        locals_(ir_),
         values_(ir_, {[this](Expr s) { return ir_.CreateLoad(register_type(ir_.getContext(), s->type), variable(s)); },
                       [this](const Buffer& b) { return start_of(b); }, [](const Buffer& /*any*/) { return nullptr; },
                       program.target}) {}
 
   std::vector<Array> emit() {
-    auto* type = llvm::FunctionType::get(ir_.getInt32Ty(), {ir_.getPtrTy(), ir_.getPtrTy()}, false);
-    function_ = llvm::Function::Create(type, llvm::Function::ExternalLinkage, kEntryName, module_);
-    ir_.SetInsertPoint(llvm::BasicBlock::Create(ir_.getContext(), "", function_));
-    context_ = function_->getArg(0);
-    stop_ = pointer_at(context_, offsetof(clew_context, stop));
-    slots_ = pointer_at(context_, offsetof(clew_context, slots));
+    begin_function(llvm::Function::ExternalLinkage, kEntryName);
     ir_.CreateStore(integer_at(context_, offsetof(clew_context, workers)), variable(program_.workers));
     ir_.CreateStore(integer_at(context_, offsetof(clew_context, entropy)), variable(program_.entropy));
     ir_.CreateStore(integer_at(context_, offsetof(clew_context, call_number)), variable(program_.call_number));
@@ -51,13 +50,23 @@ class EntryEmitter {
   }
 
  private:
+  /// The entry and its parts all take the context and one more pointer, and give a status.
+  void begin_function(llvm::Function::LinkageTypes linkage, const char* name) {
+    auto* type = llvm::FunctionType::get(ir_.getInt32Ty(), {ir_.getPtrTy(), ir_.getPtrTy()}, false);
+    function_ = llvm::Function::Create(type, linkage, name, module_);
+    ir_.SetInsertPoint(llvm::BasicBlock::Create(ir_.getContext(), "", function_));
+    context_ = function_->getArg(0);
+    stop_ = pointer_at(context_, offsetof(clew_context, stop));
+    slots_ = pointer_at(context_, offsetof(clew_context, slots));
+  }
+
   Value* at(Value* base, size_t bytes) { return ir_.CreateConstGEP1_64(ir_.getInt8Ty(), base, bytes); }
   Value* pointer_at(Value* base, size_t bytes) { return ir_.CreateLoad(ir_.getPtrTy(), at(base, bytes)); }
   Value* integer_at(Value* base, size_t bytes) { return ir_.CreateLoad(ir_.getInt64Ty(), at(base, bytes)); }
 
   /// Writes values of up to 8 bytes each to the stack, a word apart. The memory serves every call in turn.
   Value* words(int purpose, const std::vector<Value*>& values) {
-    llvm::AllocaInst*& memory = scratch_[{purpose, values.size()}];
+    llvm::AllocaInst*& memory = scratch_[{function_, purpose, values.size()}];
     if (!memory) memory = emit_stack(ir_, ir_.getInt64Ty(), std::max<int64_t>(std::ssize(values), 1));
     for (size_t i = 0; i < values.size(); ++i) ir_.CreateStore(values[i], at(memory, 8 * i));
     return memory;
@@ -80,23 +89,22 @@ class EntryEmitter {
   }
 
   Value* variable(Expr symbol) {
-    Value*& memory = symbols_[symbol];
-    if (!memory) memory = emit_stack(ir_, register_type(ir_.getContext(), symbol->type));
-    return memory;
+    return locals_.find(symbol.operator->(), register_type(ir_.getContext(), symbol->type));
   }
 
   /// The memory of a buffer that lies in the code or on the stack; for any other, the variable that points to it.
   Value* home(const Buffer& buffer) {
-    Value*& memory = homes_[&buffer];
-    if (memory) return memory;
     if (buffer.kind == Buffer::Kind::stack || buffer.kind == Buffer::Kind::local) {
-      return memory = emit_stack(ir_, memory_type(ir_.getContext(), buffer.type), std::max<int64_t>(buffer.index, 1));
+      return locals_.find(&buffer, memory_type(ir_.getContext(), buffer.type), std::max<int64_t>(buffer.index, 1),
+                          buffer.kind == Buffer::Kind::stack);
     }
-    if (buffer.kind != Buffer::Kind::constant) return memory = emit_stack(ir_, ir_.getPtrTy());
+    if (buffer.kind != Buffer::Kind::constant) return locals_.find(&buffer, ir_.getPtrTy());
+    Value*& memory = embedded_[&buffer];
+    if (memory) return memory;
     const llvm::StringRef bytes(static_cast<const char*>(buffer.constant.data()), buffer.constant.bytes());
     llvm::Constant* data = llvm::ConstantDataArray::getString(ir_.getContext(), bytes, false);
     auto* global = llvm::cast<llvm::GlobalVariable>(
-        module_.getOrInsertGlobal("constant" + std::to_string(homes_.size()), data->getType()));
+        module_.getOrInsertGlobal("constant" + std::to_string(embedded_.size()), data->getType()));
     global->setInitializer(data);
     global->setConstant(true);
     global->setLinkage(llvm::GlobalValue::PrivateLinkage);
@@ -129,11 +137,29 @@ class EntryEmitter {
     }
   }
 
-  void emit(Block& block) {
+  void emit(std::span<Statement> block) {
+    for (constexpr size_t length = kMaxStatements / 2; block.size() > kMaxStatements; block = block.subspan(length)) {
+      emit_part(block.first(length));
+    }
     for (Statement& statement : block) {
       // Symbols and memory change between statements, so no value outlives one.
       values_.scoped([&] { match(statement, [&](auto& s) { emit_statement(s); }); });
     }
+  }
+
+  void emit_part(std::span<Statement> statements) {
+    Value* frame = locals_.frame();
+    const std::tuple caller(function_, context_, stop_, slots_);
+    llvm::BasicBlock* place = ir_.GetInsertBlock();
+    begin_function(llvm::Function::InternalLinkage, "part");
+    llvm::Function* part = function_;
+    emit(statements);
+    ir_.CreateRet(ir_.getInt32(CLEW_OK));
+
+    std::tie(function_, context_, stop_, slots_) = caller;
+    ir_.SetInsertPoint(place);
+    Value* status = ir_.CreateCall(part, {context_, frame});
+    values_.branch(ir_.CreateICmpNE(status, ir_.getInt32(CLEW_OK)), [&] { ir_.CreateRet(status); }, {}, true);
   }
 
   /// Evaluates without remembering, ahead of statements that may change what it read.
@@ -282,12 +308,12 @@ class EntryEmitter {
   Program& program_;
   llvm::IRBuilder<> ir_;
   KernelOutliner outliner_;
+  Locals locals_;
   Values values_;
   llvm::Function* function_ = nullptr;
   Value *context_ = nullptr, *slots_ = nullptr, *stop_ = nullptr;
-  std::unordered_map<Expr, Value*> symbols_;
-  std::unordered_map<const Buffer*, Value*> homes_;
-  std::map<std::pair<int, size_t>, llvm::AllocaInst*> scratch_;
+  std::unordered_map<const Buffer*, Value*> embedded_;
+  std::map<std::tuple<llvm::Function*, int, size_t>, llvm::AllocaInst*> scratch_;
   std::unordered_map<const Buffer*, size_t> constant_numbers_;
   std::vector<Array> constants_;
 };
