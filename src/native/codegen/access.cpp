@@ -123,16 +123,45 @@ void Values::emit_transposed_loads(Indices roots) {
   }
 }
 
-void Values::emit_store(const Store& store) {
+std::vector<Values::Woven> Values::weave(std::span<const Store> stores) {
+  std::vector<Woven> groups;
+  std::unordered_set<const Store*> taken;
+  for (const Store& store : stores) {
+    if (taken.contains(&store)) continue;
+    const int lanes = store.position->lanes;
+    const Expr stride = lanes == 1 ? Expr() : stride_of(store.position, lane(lanes));
+    const int64_t count = stride ? stride.integer().value_or(1) : 1;
+    Woven group{&store};
+    for (const Store* next = &store + 1; next != std::to_address(stores.end()) && count <= kMaxShuffledStride; ++next) {
+      if (std::ssize(group) < count && next->buffer == store.buffer && next->mask == store.mask &&
+          next->position == store.position + group.size())
+        group.push_back(next);
+    }
+    if (std::ssize(group) != count) group.resize(1);
+    taken.insert(group.begin(), group.end());
+    groups.push_back(std::move(group));
+  }
+  return groups;
+}
+
+void Values::emit_store(const Woven& group) {
+  const Store& store = *group[0];
   const Buffer& buffer = *store.buffer;
-  const int lanes = store.position->lanes;
-  Value* value = widened(store.value, lanes);
-  if (buffer.type == DType::boolean) value = ir_.CreateZExt(value, memory_type(ir_.getContext(), buffer.type, lanes));
-  Value* mask = store.mask ? widened(store.mask, lanes) : nullptr;
+  const int lanes = store.position->lanes, count = static_cast<int>(group.size());
+  llvm::SmallVector<Value*> values;
+  for (const Store* each : group) {
+    values.push_back(
+        ir_.CreateZExtOrBitCast(widened(each->value, lanes), memory_type(ir_.getContext(), buffer.type, lanes)));
+  }
+  Value *value = values[0], *mask = store.mask ? widened(store.mask, lanes) : nullptr;
+  if (count > 1) {
+    value = ir_.CreateShuffleVector(llvm::concatenateVectors(ir_, values), llvm::createInterleaveMask(lanes, count));
+    if (mask) mask = ir_.CreateShuffleVector(mask, llvm::createReplicatedMask(count, lanes));
+  }
   const Expr stride = lanes == 1 ? Expr(1) : stride_of(store.position, lane(lanes));
   const auto address_of = [&](int i) { return address(buffer, store.position + stride * (i - lane(lanes))); };
   const llvm::Align align = alignment(buffer);
-  if (stride == Expr(1)) {
+  if (stride == Expr(count)) {
     Value* start = address_of(0);
     tagged(mask ? static_cast<llvm::Instruction*>(ir_.CreateMaskedStore(value, start, align, mask))
                 : ir_.CreateAlignedStore(value, start, align),

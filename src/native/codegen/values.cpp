@@ -316,10 +316,13 @@ void Values::store_all(const Stores& stores) {
   for (const Store& store : stores.stores) values.push_back(store.value);
   emit_reductions(values, stores.prefetches);
   if (values.size() >= kTransposedRows) emit_transposed_loads(values);
-  for (size_t first = 0; first < values.size(); first += kMaxInStep / 2) {
-    const size_t count = std::min(kMaxInStep / 2, values.size() - first);
-    emit_in_step(Indices(values).subspan(first, count));
-    for (const Store& store : std::span(stores.stores).subspan(first, count)) emit_store(store);
+  const std::vector<Woven> groups = weave(stores.stores);
+  for (auto first = groups.begin(), end = first; first != groups.end(); first = end) {
+    for (values.clear(); end != groups.end() && values.size() < kMaxInStep / 2; ++end) {
+      for (const Store* store : *end) values.push_back(store->value);
+    }
+    emit_in_step(values);
+    for (const Woven& group : std::span(first, end)) emit_store(group);
   }
 }
 

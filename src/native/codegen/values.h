@@ -57,7 +57,10 @@ class Values {
   llvm::Value* emit_load(Expr e);
   llvm::Value* load_run(const Buffer& buffer, Expr first, int lanes, int step, llvm::Value* mask);
   void emit_transposed_loads(Indices roots);
-  void emit_store(const Store& store);
+  /// Strided stores that fill each other's gaps, and so become one; or a single store.
+  using Woven = std::vector<const Store*>;
+  static std::vector<Woven> weave(std::span<const Store> stores);
+  void emit_store(const Woven& group);
   llvm::Value* tagged(llvm::Instruction* access, const Buffer& buffer) const;
 
   llvm::IRBuilder<>& ir_;

@@ -77,15 +77,22 @@ void for_each_vector(Builder& b, const Exprs& extents, const std::function<void(
 
 void for_each_where(Builder& b, Expr count, const std::function<Expr(Expr)>& holds,
                     const std::function<void(Expr)>& body) {
-  for_each_index(b, {ceil_div(count, kLanes)}, [&](Indices block) {
-    const Expr first = block[0] * kLanes, length = min(count - first, kLanes);
-    const Variable is_worth_a_look(b, boolean(true));
-    when(b, equal(length, kLanes),
-         [&] { is_worth_a_look.set(reduce_lanes(Op::max, holds(first + lane(kLanes)), kLanes)); });
-    when(b, is_worth_a_look.get(), [&] {
-      for_each_index(b, {length}, [&](Indices at) { when(b, holds(first + at[0]), [&] { body(first + at[0]); }); });
-    });
-  });
+  const Variable next(b, 0);
+  const auto look_further = [&] {
+    const Expr first = next.get();
+    const Variable is_found(b, boolean(false));
+    const auto by_vector = [&] {
+      const Expr flags = holds(first + lane(kLanes));
+      const Expr places = select(flags, cast(DType::int32, lane(kLanes)), kLanes);
+      is_found.set(reduce_lanes(Op::max, flags, kLanes));
+      when(
+          b, is_found.get(), [&] { next.set(first + cast(DType::int64, reduce_lanes(Op::min, places, kLanes)) + 1); },
+          [&] { next.set(first + kLanes); });
+    };
+    when(b, first + kLanes <= count, by_vector, [&] { is_found.set(holds(first)), next.set(first + 1); });
+    when(b, is_found.get(), [&] { body(next.get() - 1); });
+  };
+  repeat_while(b, [&] { return next.get() < count; }, look_further);
 }
 
 void when(Builder& b, Expr condition, const std::function<void()>& then, const std::function<void()>& otherwise) {

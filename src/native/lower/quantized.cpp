@@ -92,11 +92,12 @@ Results dequantize(const Call& c) {
 }
 
 Results quantize_dynamically(const Call& c) {
-  const auto extreme = [&](Op op) {
-    const Expr found = c.b.only_element(fold_axes(c.b, op, c[0], std::vector(c[0].rank(), true)), "an extreme");
-    return apply(op, found, 0);
-  };
-  const Expr low = extreme(Op::min), high = extreme(Op::max);
+  // As two rows of one fold, both ends are found in one pass.
+  const Lazy reaches = c.b.map({2}, [&](Indices end) {
+    const Expr sign = cast(float32, end[0] * 2 - 1);
+    return fold(Op::max, float32, c[0].shape(), [&](Indices at) { return c[0](at) * sign; });
+  });
+  const Expr low = min(-c.b.bind(reaches({0})), 0), high = max(c.b.bind(reaches({1})), 0);
   const Expr scale = c.b.bind(select(equal(low, high), 1, (high - low) / 255));
   const Expr zero = c.b.bind(to_integer(uint8, -low / scale, 0));
   return Lazies{each(c.b, c[0], [&](Expr x) { return to_integer(uint8, x / scale, zero); }), c.b.scalar(scale),

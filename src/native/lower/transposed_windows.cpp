@@ -67,8 +67,8 @@ Window inverse_window(const Call& c, const Exprs& taps, bool ignores_pads = fals
 Results transposed_convolve(const Call& c) {
   const Lazy x = c[0];
   if (x.rank() < 3) fail("the input must have rank 3 or more, but has rank {}", x.rank());
-  const Lazy weights = c.shaped(1, "the weights", with(Exprs(x.rank()), 0, x.dim(1)));
-  const Exprs taps = kernel_of(c, weights);
+  const Exprs taps = kernel_of(c, c.shaped(1, "the weights", with(Exprs(x.rank()), 0, x.dim(1))));
+  const Lazy weights = with_kernel(c.b, c[1], taps);
   const Expr groups = groups_of(c, "group", weights.dim(0)), depth = floor_div(weights.dim(0), groups);
   const Expr per_group = groups.is(1) ? weights.dim(1) : c.b.specialise(weights.dim(1));
   const Lazy columns =

@@ -56,6 +56,11 @@ Exprs kernel_of(const Call& c, Lazy weights) {
   return taps;
 }
 
+Lazy with_kernel(Builder& b, Lazy weights, Indices taps) {
+  const Exprs shape = concat(Indices(weights.shape()).first(2), taps);
+  return shape == weights.shape() ? weights : reshape(b, reshape(b, weights, {weights.size()}), shape);
+}
+
 Expr groups_of(const Call& c, std::string_view name, Expr channels) {
   const int64_t groups = c.integer(name, 1);
   if (groups < 1) fail("{} must be positive, but is {}", name, groups);
@@ -70,6 +75,7 @@ Lazy convolve(const Call& c, Lazy x, Lazy weights, Lazy bias) {
   const int64_t groups = c.integer("group", 1);
   if (groups < 1) fail("group must be positive, but is {}", groups);
   const Exprs taps = kernel_of(c, weights);
+  weights = with_kernel(c.b, weights, taps);
   const Expr filters = groups > 1 ? c.b.specialise(weights.dim(0)) : weights.dim(0), depth = weights.dim(1);
   const Expr per_group = floor_div(filters, groups);
   c.b.require(equal(depth * groups, x.dim(1)) & equal(per_group * groups, filters),

@@ -48,6 +48,8 @@ Window window_of(const Call& c, const Exprs& taps, Indices sizes = {});
 
 /// The spatial sizes of a convolution's weights.
 Exprs kernel_of(const Call& c, Lazy weights);
+/// The weights with those sizes in their strides too, so that loops over them can merge.
+Lazy with_kernel(Builder& b, Lazy weights, Indices taps);
 /// An attribute that splits channels into equal groups.
 Expr groups_of(const Call& c, std::string_view name, Expr channels);
 

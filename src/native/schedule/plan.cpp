@@ -20,6 +20,8 @@ constexpr double kCachedBytes = 128 * 1024;
 /// Independent operations that keep two pipes of latency 4 busy.
 constexpr int kInFlight = 8;
 constexpr int kCopiedRows = 8;
+/// A map with more stores than this keeps its short loops.
+constexpr size_t kMaxUnrolledStores = 4;
 constexpr int64_t kStreamedBytesACycle = 8;
 /// Of a load that is transposed in registers, in plain loads.
 constexpr double kTransposedCost = 5;
@@ -73,6 +75,14 @@ Expr axis_to_transpose(Expr load, const FlatNest& nest, Expr vector_axis, int la
     return stride_of(load->args[0], axis) == Expr(1) && axis->extent->bounds.high >= kTransposedRows;
   });
   return found == nest.axes.end() ? Expr() : *found;
+}
+
+/// Whether a short loop of a map fills the gaps between the lanes of a store. Its rows are then stored as one.
+bool is_woven(Expr position, const FlatNest& nest, Expr vector_axis) {
+  const Expr row = nest.axes.back();
+  return row->extent->bounds.high <= kMaxShuffledStride && row->extent.integer() &&
+         nest.stores.size() <= kMaxUnrolledStores && stride_of(position, row) == Expr(1) &&
+         stride_of(position, vector_axis) == row->extent;
 }
 
 bool is_weights(Expr operand) { return operand->buffer().kind == Buffer::Kind::constant; }
@@ -131,7 +141,8 @@ double cost_with(const FlatNest& nest, const Exprs& along, int full) {
   for (const Store& store : nest.stores) {
     const Expr axis = vector_axis(store.position);
     const bool is_scattered = axis && stride_of(store.position, axis) != Expr(1);
-    total += count(nest.axes) * (is_scattered ? 1.5 * lanes_along(axis, full) : 1);
+    const bool is_shuffled = is_scattered && is_map && is_woven(store.position, nest, axis);
+    total += count(nest.axes) * (is_shuffled ? kTransposedCost : is_scattered ? 1.5 * lanes_along(axis, full) : 1);
   }
   return total;
 }
@@ -312,7 +323,7 @@ Plan plan_nest(const FlatNest& nest, const Target& target) {
     // Fusion counts on short loops being unrolled.
     for (const Expr axis : nest.axes) {
       const int64_t extent = axis->extent.integer().value_or(5);
-      if (axis != plan.vector_axis && extent >= 1 && extent <= 4 && nest.stores.size() <= 4)
+      if (axis != plan.vector_axis && extent >= 1 && extent <= 4 && nest.stores.size() <= kMaxUnrolledStores)
         plan.row_axis = axis, plan.rows = static_cast<int>(extent);
     }
     if (!plan.row_axis) tile_for_transposing(plan, nest);
