@@ -85,4 +85,6 @@ void free_block(Block block) noexcept {
   }
 }
 
+std::shared_ptr<void> allocate_once(size_t bytes) { return {allocate_block(bytes).start, std::free}; }
+
 }  // namespace clew::ir

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 
 namespace clew::ir {
 
@@ -13,5 +14,8 @@ struct Block {
 /// At least `bytes` long. Throws `Error` if there is not enough memory.
 Block allocate_block(size_t bytes);
 void free_block(Block block) noexcept;
+
+/// Memory that is not kept for the next array once it is freed, as its size will not be asked for again.
+std::shared_ptr<void> allocate_once(size_t bytes);
 
 }  // namespace clew::ir

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "ir/blocks.h"
 #include "native/codegen/compiler.h"
 #include "native/codegen/jit.h"
 #include "native/kernel/index.h"
 #include "native/kernel/rewrite.h"
 #include "native/runtime/parallel.h"
+#include "native/runtime/policy.h"
 #include "native/runtime/workspace.h"
 #include "native/schedule/nest.h"
 #include "native/schedule/schedule.h"
@@ -34,6 +36,15 @@ bool has_constant_byte_dot(Block& block) {
     for (const Piece& piece : compute->stage->pieces) values.push_back(piece.value);
   });
   return !collect(values, Op::dot_bytes).empty();
+}
+
+/// Most of these are freed as soon as they have been packed.
+Array allocate_weights(DType type, Sizes shape) {
+  const size_t bytes = Array::bytes_for(type, shape);
+  size_t room = bytes + CLEW_ALIGNMENT;
+  std::shared_ptr<void> memory = ir::allocate_once(room);
+  void* data = memory.get();
+  return Array::adopt(type, shape, std::align(CLEW_ALIGNMENT, bytes, data, room), std::move(memory));
 }
 
 void run(Program& program, std::span<const clew_tensor> results, int64_t workers) {
@@ -75,7 +86,7 @@ void precompute_constants(Program& program, int64_t workers) {
     if (!readers.contains(&stage)) continue;
     std::vector<int64_t> shape;
     for (const Expr size : stage.shape) shape.push_back(size->value);
-    results.push_back({arrays.emplace_back(Array::allocate(stage.type, shape)).mutable_data(), nullptr});
+    results.push_back({const_cast<void*>(arrays.emplace_back(allocate_weights(stage.type, shape)).data()), nullptr});
     stage.buffer = &program.add_buffer(stage.type, Buffer::Kind::input, std::ssize(wanted));
     stage.strides = dense_strides(stage.shape);
     stage.is_pinned = true;

@@ -111,6 +111,15 @@ class LowBitProduct {
     });
   }
 
+  /// The chunks as they lie. Constant weights need no copy for that.
+  Lazy plain_words() const {
+    const Array bytes = kind_of(c_[1].stage()) == Buffer::Kind::constant ? c_[1].stage().buffer->constant : Array();
+    const std::array shape{width_, chunks_, bits_};
+    if (!bytes || bytes.bytes() != Array::bytes_for(uint32, shape) || std::bit_cast<uintptr_t>(bytes.data()) % 4 != 0)
+      return words([](Expr word, int place) { return word * 4 + place; });
+    return b_.constant(Array::adopt(uint32, shape, bytes.data(), std::make_shared<Array>(bytes)));
+  }
+
   /// The field that starts `offset` bits into lanes of `lane` bits, in every lane of a word at once.
   Expr extract(Lazy from, Expr column, Expr chunk, int64_t offset, int64_t lane) const {
     const int64_t word = offset / lane, shift = offset % lane, here = std::min(bits_, lane - shift);
@@ -151,7 +160,7 @@ class LowBitProduct {
     for (int64_t k = 0; k < std::ssize(factors); ++k)
       factors[k] = std::ldexp(1.0, stays(k) ? -static_cast<int>(k * bits_ % 32) : 0);
     const Lazy factor = b_.constant(Array::from_reals(float32, std::array{chunks_ * kChunk}, factors));
-    const Lazy packed = words([](Expr word, int place) { return word * 4 + place; });
+    const Lazy packed = plain_words();
     const Lazy scaled = b_.map(x.shape(), [&](Indices at) { return x(at) * factor({at.back()}); });
     const int64_t run = std::min(block_, kChunk);
     return combine(
@@ -170,9 +179,11 @@ class LowBitProduct {
         });
   }
 
-  /// Rounds A to bytes, a chunk at a time. Each byte of a word holds a stream of eight weights, so one mask gives four
-  /// weights ready for a dot product.
+  /// Rounds A to bytes, a chunk at a time. One mask gives four weights, a byte apart, ready for a dot product. If
+  /// weights straddle bytes, the chunk is first dealt out so that each place in a word holds a stream of eight.
   Lazy in_bytes(Lazy x) const {
+    const bool straddles = 8 % bits_ != 0;
+    const int64_t per_place = straddles ? 8 : 8 / bits_;
     const size_t last = rows_.size();
     const Lazy steps =
         each(b_, over_runs(x, kChunk, Op::max, [](Expr a) { return abs(a); }), [](Expr peak) { return peak / 127; });
@@ -184,13 +195,12 @@ class LowBitProduct {
     const Lazy quads = b_.map(concat(rows_, Exprs{chunks_, 8}), [&](Indices at) {
       Expr word = constant(int32, 0);
       for (int place = 0; place < 4; ++place) {
-        word = word |
-               ((cast(int32, rounded(concat(at.first(last), Exprs{at[last] * kChunk + place * 8 + at.back()}))) & 255)
-                << 8 * place);
+        const Expr k = (floor_div(at.back(), per_place) * 4 + place) * per_place + floor_mod(at.back(), per_place);
+        word = word | ((cast(int32, rounded(concat(at.first(last), Exprs{at[last] * kChunk + k}))) & 255) << 8 * place);
       }
       return word;
     });
-    const Lazy packed = words([&](Expr word, int place) { return word + place * bits_; });
+    const Lazy packed = straddles ? words([&](Expr word, int place) { return word + place * bits_; }) : plain_words();
     const Lazy sums = b_.map(steps.shape(), [&](Indices at) { return totals(at) * steps(at); });
     return combine(sums, kChunk, [&](Indices row, Expr column, Expr chunk, int64_t /*first*/) {
       const auto dot_of = [&](const std::function<Expr(Expr)>& part) {

@@ -47,9 +47,7 @@ class GroupEmitter {
     ReaderCounts inside;
     std::unordered_map<const Stage*, size_t> writes;
     for (const Nest& nest : group_.nests) {
-      std::set<const Stage*> read;
-      for (const Expr e : nest.reads()) read.insert(&e->stage());
-      for (const Stage* stage : read) ++inside[stage];
+      for (const Stage* stage : stages_of(nest.reads())) ++inside[stage];
       for (const Nest::Write& write : nest.writes) ++writes[write.stage];
     }
     for (const Nest& nest : group_.nests) {

@@ -11,12 +11,6 @@ namespace {
 /// Keeps a nest within what the machine's registers and the compiler's patience can hold.
 constexpr size_t kMaxWrites = 64;
 
-std::set<const Stage*> stages_of(const Exprs& reads) {
-  std::set<const Stage*> stages;
-  for (const Expr read : reads) stages.insert(&read->stage());
-  return stages;
-}
-
 Nest nest_of(Stage& stage, const Piece& piece) {
   Nest nest{.writes = {{&stage, piece.offset, piece.value}}, .origins = stage.absorbed};
   nest.origins.insert(stage.origin);
@@ -60,6 +54,12 @@ Rewriter flattener() {
 }
 
 }  // namespace
+
+std::set<const Stage*> stages_of(const Exprs& reads) {
+  std::set<const Stage*> stages;
+  for (const Expr read : reads) stages.insert(&read->stage());
+  return stages;
+}
 
 Exprs Nest::reads() const {
   Exprs values;

@@ -32,6 +32,8 @@ struct FlatNest {
   void rewrite(const std::function<Expr(Expr)>& change);
 };
 
+std::set<const Stage*> stages_of(const Exprs& reads);
+
 /// For each stage, how many nests and statements read it.
 using ReaderCounts = std::unordered_map<const Stage*, int>;
 ReaderCounts count_readers(Program& program);

@@ -41,10 +41,31 @@ struct Panels {
   }
 };
 
+/// One axis of a copy: how many elements it has, and how far apart they are in the source.
+struct Walk {
+  int64_t count, stride;
+};
+
+/// Fills rows of `width` elements, with zeros after the last column.
 template <class Element>
-void copy_row(std::byte* to, const std::byte* from, int64_t count, int64_t stride) {
-  for (int64_t i = 0; i < count; ++i) {
-    std::memcpy(to + i * sizeof(Element), from + i * stride * static_cast<int64_t>(sizeof(Element)), sizeof(Element));
+void copy_rows(std::byte* to, const std::byte* from, Walk rows, Walk columns, int64_t width) {
+  constexpr int64_t bytes = sizeof(Element);
+  if (columns.count < width) std::memset(to, 0, rows.count * width * bytes);
+  if (columns.stride == 1) {
+    for (int64_t row = 0; row < rows.count; ++row)
+      std::memcpy(to + row * width * bytes, from + row * rows.stride * bytes, columns.count * bytes);
+    return;
+  }
+  // Columns that lie far apart compete for the same places in the cache, so each is read a few lines at a time.
+  constexpr int64_t band = 64;
+  for (int64_t first = 0; first < rows.count; first += band) {
+    const int64_t end = std::min(first + band, rows.count);
+    for (int64_t column = 0; column < columns.count; ++column) {
+      for (int64_t row = first; row < end; ++row) {
+        std::memcpy(to + (row * width + column) * bytes, from + (row * rows.stride + column * columns.stride) * bytes,
+                    bytes);
+      }
+    }
   }
 }
 
@@ -67,17 +88,17 @@ Array pack_constant(Expr operand, const Panels& panels) {
 
   Array packed = Array::allocate(source.dtype(), shape);
   const int64_t bytes = bits_of(source.dtype()) / 8;
-  const auto copy = bytes == 1   ? copy_row<uint8_t>
-                    : bytes == 2 ? copy_row<uint16_t>
-                    : bytes == 4 ? copy_row<uint32_t>
-                                 : copy_row<uint64_t>;
+  const auto copy = bytes == 1   ? copy_rows<uint8_t>
+                    : bytes == 2 ? copy_rows<uint16_t>
+                    : bytes == 4 ? copy_rows<uint32_t>
+                                 : copy_rows<uint64_t>;
   auto* to = static_cast<std::byte*>(packed.mutable_data());
-  std::vector<int64_t> at(strides.size());
+  const Walk rows{shape[strides.size() - 1], strides.back()};
+  std::vector<int64_t> at(strides.size() - 1);
   int64_t from = constant_term(position);
-  for (int64_t row = 0; row < packed.size() / panels.width; ++row, to += panels.width * bytes) {
-    const int64_t count = std::min(panels.width, extent - at[panel_dim] * panels.width);
-    copy(to, static_cast<const std::byte*>(source.data()) + from * bytes, count, stride);
-    std::memset(to + count * bytes, 0, (panels.width - count) * bytes);
+  for (const std::byte* end = to + packed.bytes(); to < end; to += rows.count * panels.width * bytes) {
+    const Walk columns{std::min(panels.width, extent - at[panel_dim] * panels.width), stride};
+    copy(to, static_cast<const std::byte*>(source.data()) + from * bytes, rows, columns, panels.width);
     for (size_t dim = at.size(); dim-- > 0;) {
       from += strides[dim];
       if (++at[dim] < shape[dim]) break;

@@ -57,12 +57,26 @@ class Scheduler {
     vector_axes.reserve(nests.size());
     for (const Nest& nest : nests) vector_axes.push_back(choose_layout(nest, program_));
     for (const Group& group : group_nests(std::move(nests), vector_axes)) {
-      emit_group(group, readers_, reserved_, program_, out);
+      Block kernels;
+      emit_group(group, readers_, reserved_, program_, kernels);
+      release_packed(group, buffers_in(kernels));
+      std::ranges::move(kernels, std::back_inserter(out));
+    }
+  }
+
+  /// Frees precomputed weights once each reader has a packed copy, so that few are held twice at any time.
+  void release_packed(const Group& group, const std::vector<Buffer*>& in_use) {
+    for (const Nest& nest : group.nests) {
+      for (const Stage* stage : stages_of(nest.reads())) {
+        const bool is_precomputed = !stage->pieces.empty() && kind_of(*stage) == Buffer::Kind::constant;
+        if (!is_precomputed || std::ranges::find(in_use, stage->buffer) != in_use.end()) continue;
+        if (++packed_readers_[stage] == readers_.at(stage)) stage->buffer->constant = {};
+      }
     }
   }
 
   Program& program_;
-  ReaderCounts readers_;
+  ReaderCounts readers_, packed_readers_;
   std::set<const Stage*> reserved_;
 };
 
