@@ -23,7 +23,9 @@ def sentence(rng: np.random.Generator) -> list[Feeds]:
     return [{"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}]
 
 
-TIMED = MODELS | {"minilm": Published(minilm, sentence, atol=1e-4)}
+# The light models have equal weights, which Clew folds away. Their twins with random weights are timed instead.
+TIMED = {name: model for name, model in MODELS.items() if not name.startswith("light_")}
+TIMED["minilm"] = Published(minilm, sentence, atol=1e-4)
 
 
 def measure(only: Collection[str], seconds: float) -> Results:

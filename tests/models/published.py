@@ -18,6 +18,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from huggingface_hub import hf_hub_download
+from onnx import helper, numpy_helper
 
 from case_writer import write_data_set
 from programs import CONFORMANCE
@@ -62,6 +63,22 @@ def light(name: str) -> bytes:
     model = onnx.load(CONFORMANCE / "light" / f"light_{name}.onnx")
     if model.graph.node[-1].op_type == "Softmax":
         model.graph.output.add(name=model.graph.node[-1].input[0])
+    return bytes(model.SerializeToString())
+
+
+def light_with_random_weights(name: str) -> bytes:
+    """Equal weights hide a mix-up of channels, and a compiler need not store them."""
+    model = onnx.load_from_string(light(name))
+    graph, rng = model.graph, np.random.default_rng(0)
+    constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    for node in [node for node in graph.node if node.op_type == "ConstantOfShape"]:
+        shape = constants[node.input[0]]
+        if len(shape) > 1:
+            weights = rng.standard_normal(shape, np.float32) / np.float32(np.sqrt(shape[1:].prod()))
+            graph.initializer.append(numpy_helper.from_array(weights, node.output[0]))
+            # At this IR version, each initializer is an input too.
+            graph.input.append(helper.make_tensor_value_info(node.output[0], onnx.TensorProto.FLOAT, weights.shape))
+            graph.node.remove(node)
     return bytes(model.SerializeToString())
 
 
@@ -125,7 +142,11 @@ def rapidocr(name: str) -> Callable[[], bytes]:
 LIGHT = "bvlc_alexnet densenet121 inception_v1 inception_v2 resnet50 shufflenet squeezenet vgg19 zfnet512"
 PYTORCH = Path(__file__).parent / "pytorch"
 
-MODELS = {f"light_{name}": Published(partial(light, name), noise((1, 3, 224, 224))) for name in LIGHT.split()} | {
+IMAGE = noise((1, 3, 224, 224))
+
+MODELS = {
+    **{f"light_{name}": Published(partial(light, name), IMAGE) for name in LIGHT.split()},
+    **{name: Published(partial(light_with_random_weights, name), IMAGE) for name in LIGHT.split()},
     "silero_vad": Published(silero("silero_vad"), chunks((1, 16000), (3, 16000), (2, 8000))),
     "silero_vad_16k": Published(silero("silero_vad_16k_op15"), chunks((1, 16000), (3, 16000))),
     "silero_vad_sequence": Published(silero("silero_vad_16k_sequence"), recordings),
