@@ -1,7 +1,8 @@
-// Tracing and exporting a chain of operators. trace_onnxscript.py builds the same graph with ONNX Script.
+// Tracing, exporting and compiling a chain of operators. trace_onnxscript.py builds the same graph with ONNX Script.
 #include <benchmark/benchmark.h>
 #include <clew/clew.h>
 
+#include <cstdlib>
 #include <filesystem>
 
 #include "formats/onnx.h"
@@ -43,6 +44,11 @@ void trace_and_save(benchmark::State& state) {
   std::filesystem::remove(path);
 }
 
+void trace_and_compile(benchmark::State& state) {
+  setenv("CLEW_CACHE_DIR", "", 1);
+  per_node(state, [](const Model& model) { compile(model); });
+}
+
 void sizes(benchmark::Benchmark* benchmark) {
   benchmark->RangeMultiplier(10)->Range(1'000, 100'000)->UseRealTime()->Unit(benchmark::kMillisecond);
 }
@@ -50,5 +56,6 @@ void sizes(benchmark::Benchmark* benchmark) {
 BENCHMARK(trace_only)->Apply(sizes);
 BENCHMARK(trace_and_export)->Apply(sizes);
 BENCHMARK(trace_and_save)->Apply(sizes);
+BENCHMARK(trace_and_compile)->RangeMultiplier(10)->Range(100, 10'000)->UseRealTime()->Unit(benchmark::kMillisecond);
 
 }  // namespace

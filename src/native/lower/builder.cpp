@@ -148,7 +148,6 @@ Lazy Builder::constant(const Array& array) {
   Stage& stage = add_stage(array.dtype(), Exprs(array.shape().begin(), array.shape().end()));
   stage.is_constant = true;
   stage.buffer = &program_.add_constant(array);
-  program_.weight_bytes += array.bytes();
   stage.strides = dense_strides(stage.shape);
   return stage;
 }

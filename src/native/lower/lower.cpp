@@ -167,6 +167,7 @@ class GraphLowering {
   }
 
   Lazy constant(const Array& array) {
+    program_.weight_bytes += array.bytes();
     if (is_native(array.dtype())) return native_constant(b_, array);
     const Lazy held = b_.opaque(array.type());
     held.stage().buffer->constant = array;
