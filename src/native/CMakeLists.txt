@@ -3,6 +3,9 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 clew_layer(native LLVM OpenMP::OpenMP_CXX)
 target_include_directories(clew_native SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+# These call generated code, before which UBSan would look for a signature that is not there.
+set_source_files_properties(precompute.cpp runtime/parallel.cpp variant.cpp
+                            PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 
 # What goes into ahead-of-time libraries is part of libclew: their runtime as bitcode, and the start of their headers.
 find_program(CLEW_CLANG clang-${LLVM_VERSION_MAJOR} HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
