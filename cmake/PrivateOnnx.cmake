@@ -42,6 +42,9 @@ foreach(original copy IN ZIP_LISTS originals CLEW_PRIVATE_LIBRARIES)
 endforeach()
 add_custom_target(clew_private_onnx DEPENDS ${CLEW_PRIVATE_LIBRARIES})
 
+# Ninja would take the linker's list of inputs for stale once patchelf has touched the result, and link on every build.
+set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
+
 # Points a program or library that was linked with libonnx at the copies.
 function(clew_use_private_onnx target)
   add_dependencies(${target} clew_private_onnx)
