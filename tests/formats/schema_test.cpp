@@ -131,6 +131,10 @@ TEST(SchemaFile, MistakesNameTheOperator) {
   EXPECT_ERROR(parse(R"({"name": "Y", "type": "float", "optinal": true})"), "unknown key 'optinal'");
   EXPECT_ERROR(parse(R"({"name": "Y", "type": "float", "shape": "2, X"})"),
                "needs a number, an input or an attribute at column 4");
+  for (const std::string version : {"1.5", "1e31", "4294967297"}) {
+    EXPECT_ERROR(formats::parse_schemas(R"({"domain": "d", "operators": [{"name": "A", "version": )" + version + "}]}"),
+                 "is not a whole number in range");
+  }
   EXPECT_ERROR(formats::parse_schemas("{"), "in the schema file: [json.exception.parse_error");
 }
 

@@ -81,6 +81,8 @@ TEST(Safetensors, BadFilesNameTheirCause) {
   EXPECT_ERROR(load(entry, "\1"), "it is truncated: the tensor 'w' ends past the end of the file");
   EXPECT_ERROR(load(R"({"dtype": "I16", "shape": [2], "data_offsets": [0, 2]})", "ab"), "'w' needs 4 bytes");
   EXPECT_ERROR(load(R"({"dtype": "Q3"})", ""), "unknown element type 'Q3'");
+  EXPECT_ERROR(load(R"({"dtype": "I16", "shape": [1.5], "data_offsets": [0, 2]})", "ab"), "1.5 is not a whole number");
+  EXPECT_ERROR(load(R"({"dtype": "I16", "shape": [1], "data_offsets": [-2, 2]})", "ab"), "-2 is not a whole number");
   EXPECT_ERROR(load("[", ""), "its header is malformed");
 }
 

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "formats/files.h"
+#include "formats/json_numbers.h"
 #include "formats/operators/registry.h"
 #include "formats/operators/shape_rules.h"
 #include "types/fail.h"
@@ -43,10 +44,10 @@ Parameter parse_parameter(const json& entry, const json& variables) {
 
 AttributeValue parse_default(const json& value, Kind kind) {
   switch (kind) {
-    case Kind::integer: return value.get<int64_t>();
+    case Kind::integer: return whole_number<int64_t>(value);
     case Kind::real: return value.get<float>();
     case Kind::string: return value.get<std::string>();
-    case Kind::integers: return value.get<std::vector<int64_t>>();
+    case Kind::integers: return whole_numbers<int64_t>(value);
     case Kind::reals: return value.get<std::vector<float>>();
     case Kind::strings: return value.get<std::vector<std::string>>();
     default: fail("only numbers, strings and lists of them can have defaults");
@@ -71,7 +72,7 @@ Schema parse_operator(const json& entry, const json& file) {
   Schema schema{.domain = canonical_domain(entry.contains("domain") ? entry["domain"] : file.at("domain")),
                 .name = entry.at("name"),
                 .doc = entry.value("doc", ""),
-                .version = entry.value("version", file.value("version", 1)),
+                .version = whole_number<int>(entry.value("version", file.value("version", json(1)))),
                 .is_random = entry.value("random", false)};
   if (schema.version < 1) fail("versions start at 1");
   const json variables = entry.value("types", json::object());
