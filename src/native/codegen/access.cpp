@@ -132,10 +132,10 @@ std::vector<Values::Woven> Values::weave(std::span<const Store> stores) {
     const Expr stride = lanes == 1 ? Expr() : stride_of(store.position, lane(lanes));
     const int64_t count = stride ? stride.integer().value_or(1) : 1;
     Woven group{&store};
-    for (const Store* next = &store + 1; next != std::to_address(stores.end()) && count <= kMaxShuffledStride; ++next) {
-      if (std::ssize(group) < count && next->buffer == store.buffer && next->mask == store.mask &&
-          next->position == store.position + group.size())
-        group.push_back(next);
+    for (const Store& next : stores.subspan(&store - stores.data() + 1)) {
+      if (count > kMaxShuffledStride || std::ssize(group) >= count) break;
+      if (next.buffer == store.buffer && next.mask == store.mask && next.position == store.position + group.size())
+        group.push_back(&next);
     }
     if (std::ssize(group) != count) group.resize(1);
     taken.insert(group.begin(), group.end());

@@ -19,7 +19,7 @@ llvm::Value* Locals::find(const void* key, llvm::Type* type, int64_t count, bool
 
 llvm::Value* Locals::frame_of(llvm::Function& function) {
   if (!is_entry(function)) return function.getArg(function.arg_size() - 1);
-  // The entry asks first, to pass it on.
+  // The entry asks first, to pass it on. This first size only earns it a cache line's alignment.
   if (!frame_) frame_ = emit_stack(ir_, ir_.getInt8Ty(), 64);
   return frame_;
 }
