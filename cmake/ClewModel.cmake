@@ -3,11 +3,11 @@
 #   clew_add_model(app lenet.onnx)      app exists: it can now #include "lenet.h", and links the library
 #   clew_add_model(digits lenet.onnx)   digits is a new target to link to, with the header "digits.h"
 #
-# NAME gives the header and its functions another name. SHARED, NO_WINOGRAD, TARGET, CPU, PIN and SAMPLES are the
-# command's options. The property CLEW_LIBRARY of a new target is the path of its library.
+# NAME gives the header and its functions another name. SHARED, NO_WINOGRAD, PRECISION, TARGET, CPU, PIN and SAMPLES
+# are the command's options. The property CLEW_LIBRARY of a new target is the path of its library.
 # DEPENDS lists other files that the model is made of, such as its external data.
 function(clew_add_model target model)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "SHARED;NO_WINOGRAD" "NAME;TARGET" "CPU;PIN;SAMPLES;DEPENDS")
+  cmake_parse_arguments(PARSE_ARGV 2 arg "SHARED;NO_WINOGRAD" "NAME;PRECISION;TARGET" "CPU;PIN;SAMPLES;DEPENDS")
   if(arg_UNPARSED_ARGUMENTS OR arg_KEYWORDS_MISSING_VALUES)
     message(FATAL_ERROR "clew_add_model cannot use: ${arg_UNPARSED_ARGUMENTS} ${arg_KEYWORDS_MISSING_VALUES}")
   endif()
@@ -37,6 +37,9 @@ function(clew_add_model target model)
   endif()
   if(arg_NO_WINOGRAD)
     list(APPEND options --no-winograd)
+  endif()
+  if(arg_PRECISION)
+    list(APPEND options --precision=${arg_PRECISION})
   endif()
   if(arg_TARGET)
     list(APPEND options --target=${arg_TARGET})

@@ -19,8 +19,9 @@ struct LibraryOptions {
   /// Inputs by name, for a model whose code depends on their ranks or values. An input with a default is a constant
   /// unless it has a sample.
   std::map<std::string, Value> samples;
-  /// As in `CompileOptions`. Without it, a convolutional network's library is up to three times smaller.
+  /// As in `CompileOptions`. Without it, a convolutional network's library is smaller.
   bool winograd = true;
+  Precision precision = Precision::exact;
 };
 
 struct LibraryFiles {

@@ -10,6 +10,9 @@ namespace clew {
 
 enum class Backend : uint8_t { native, ort };
 
+/// Native code is `exact` by default: it keeps the rules of docs/numerics.md. `fast` trades some of them for speed.
+enum class Precision : uint8_t { exact, fast };
+
 /// An ONNX Runtime execution provider, such as "CUDA", with its own options.
 struct Provider {
   std::string name;
@@ -36,8 +39,9 @@ struct CompileOptions {
   /// Whether native code times its kernels, for `explain` to report. Call such a model from one thread at a time.
   bool profile = false;
   OrtOptions ort;
-  /// Whether native convolutions may use Winograd's method, which is faster but has larger weights and rounding errors.
+  /// Whether native convolutions may use Winograd's method, where the precision allows. It has larger weights.
   bool winograd = true;
+  Precision precision = Precision::exact;
 };
 
 }  // namespace clew

@@ -51,7 +51,8 @@ native::Host prepare_for_native(ir::Model& model, const CompileOptions& options)
                     .expand = formats::expand,
                     .threads = options.threads,
                     .profile = options.profile,
-                    .winograd = options.winograd};
+                    .winograd = options.winograd,
+                    .precision = options.precision};
   if (options.fallback) {
     CompileOptions exact = options;
     exact.ort.optimize = false;

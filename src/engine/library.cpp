@@ -47,7 +47,8 @@ LibraryFiles write_library(ir::Model model, const fs::path& path, const LibraryO
 
   const native::LibraryRequest request{name, options.shared, options.target, options.cpus,
                                        settle_inputs(*model.graph, samples)};
-  const native::Host host = prepare_for_native(model, {.fallback = false, .winograd = options.winograd});
+  const native::Host host =
+      prepare_for_native(model, {.fallback = false, .winograd = options.winograd, .precision = options.precision});
   const native::Library library = native::compile_library(model, host, request);
   if (!library.limits.empty()) files.warning = "the library has no code for some valid inputs:" + library.limits;
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "clew/options.h"
 #include "ir/graph.h"
 #include "ir/runnable.h"
 
@@ -21,6 +22,7 @@ struct Host {
   /// 0 for one a core.
   int threads = 0;
   bool profile = false, winograd = true;
+  Precision precision = Precision::exact;
   /// Whether the model works in memory common to all such models, as single operators do, and keeps none of its own.
   bool shares_memory = false;
   /// Set for a stream: how many of the last inputs and outputs are its state.

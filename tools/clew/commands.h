@@ -46,6 +46,7 @@ struct CompileArguments {
   std::string target;
   std::vector<std::string> cpus;
   bool shared = false, winograd = true;
+  Precision precision = Precision::exact;
 };
 void compile(const CompileArguments& arguments);
 

@@ -22,7 +22,8 @@ void pin(Model& model, const std::string& argument) {
 void compile(const CompileArguments& arguments) {
   Model model = load(arguments.model);
   for (const std::string& size : arguments.pins) pin(model, size);
-  LibraryOptions options{arguments.shared, arguments.target, arguments.cpus, {}, arguments.winograd};
+  LibraryOptions options{arguments.shared,   arguments.target,   arguments.cpus, {},
+                         arguments.winograd, arguments.precision};
   const ir::Graph& graph = *model.ir().graph;
   const std::vector<Datum> samples = read_some_inputs(arguments.samples, graph);
   for (size_t i = 0; i < samples.size(); ++i) {

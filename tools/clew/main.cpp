@@ -58,13 +58,18 @@ class CommandLine {
         ->type_name("N");
     command.add_flag_callback(
         "--no-fallback", [this] { options_.fallback = false; }, "Fail rather than hand an operator to ONNX Runtime");
-    add_winograd(command, options_.winograd);
+    add_arithmetic(command, options_.precision, options_.winograd);
   }
 
-  static void add_winograd(CLI::App& command, bool& winograd) {
+  static void add_arithmetic(CLI::App& command, Precision& precision, bool& winograd) {
+    const auto choose = [&precision](const std::string& name) {
+      precision = name == "fast" ? Precision::fast : Precision::exact;
+    };
+    command.add_option_function<std::string>("--precision", choose, "fast trades accuracy for speed (default: exact)")
+        ->check(CLI::IsMember({"exact", "fast"}).description(""))
+        ->type_name("exact|fast");
     command.add_flag_callback(
-        "--no-winograd", [&winograd] { winograd = false; },
-        "Convolve by plain sums: slower, but smaller and more exact");
+        "--no-winograd", [&winograd] { winograd = false; }, "Convolve by plain sums: slower, but with smaller weights");
   }
 
   void add_backend_options(CLI::App& command) {
@@ -165,7 +170,7 @@ class CommandLine {
     command.add_option("SAMPLE", compile_.samples, "An input that the code depends on, as NAME=FILE")->type_name("");
     command.add_option("-o,--out", compile_.out, "Write NAME.h and libNAME.a")->required()->type_name("[DIR/]NAME");
     command.add_flag("--shared", compile_.shared, "Write libNAME.so instead");
-    add_winograd(command, compile_.winograd);
+    add_arithmetic(command, compile_.precision, compile_.winograd);
     command
         .add_option("--cpu", compile_.cpus,
                     "LLVM's name, or native; with several, the library picks (default: x86-64-v3, or any ARMv8)")
