@@ -18,6 +18,15 @@ std::string short_name(std::string_view provider) {
   return std::string(provider);
 }
 
+/// Older releases take only these spellings, and no full names. Newer ones take both.
+std::string name_to_append(const std::string& provider) {
+  for (const char* name :
+       {"AZURE", "CoreML", "DML", "JS", "OpenVINO", "QNN", "SNPE", "VitisAI", "WebGPU", "WEBNN", "XNNPACK"}) {
+    if (boost::iequals(provider, name)) return name;
+  }
+  return provider + std::string(provider_suffix);
+}
+
 void append_provider(const Library& library, const Provider& provider, const OrtOptions& options,
                      OrtSessionOptions* session) {
   const std::vector<std::string> available = providers(options);
@@ -55,9 +64,8 @@ void append_provider(const Library& library, const Provider& provider, const Ort
     append_with(+api.ReleaseCANNProviderOptions, api.CreateCANNProviderOptions, api.UpdateCANNProviderOptions,
                 api.SessionOptionsAppendExecutionProvider_CANN);
   } else if (*name != "CPU") {
-    const std::string full_name = *name + std::string(provider_suffix);
-    library.check(
-        api.SessionOptionsAppendExecutionProvider(session, full_name.c_str(), keys.data(), values.data(), keys.size()));
+    library.check(api.SessionOptionsAppendExecutionProvider(session, name_to_append(*name).c_str(), keys.data(),
+                                                            values.data(), keys.size()));
   } else if (!keys.empty()) {
     fail("the CPU execution provider has no option '{}'", keys[0]);
   }
