@@ -33,7 +33,13 @@ constexpr auto codes = std::to_array<Code>({{"BOOL", DType::boolean},
                                             {"C64", DType::complex64},
                                             {"F8_E4M3", DType::float8e4m3fn},
                                             {"F8_E5M2", DType::float8e5m2},
-                                            {"F8_E8M0", DType::float8e8m0}});
+                                            {"F8_E4M3FNUZ", DType::float8e4m3fnuz},
+                                            {"F8_E5M2FNUZ", DType::float8e5m2fnuz},
+                                            {"F8_E8M0", DType::float8e8m0},
+                                            {"F4", DType::float4e2m1}});
+
+bool has_code(DType dtype) { return std::ranges::find(codes, dtype, &Code::second) != codes.end(); }
+bool fills_its_bytes(const Array& array) { return bits_of(array.dtype()) >= 8 || array.size() % 2 == 0; }
 
 Array read_tensor(const std::string& name, const json& entry, const FileBytes& data) {
   const auto code = entry.at("dtype").get<std::string>();
@@ -76,7 +82,7 @@ Safetensors parse_safetensors(const FileBytes& file) {
 
 Safetensors read_safetensors(const std::filesystem::path& path) { return parse_file(path, parse_safetensors); }
 
-bool safetensors_can_hold(DType dtype) { return std::ranges::find(codes, dtype, &Code::second) != codes.end(); }
+bool safetensors_can_hold(const Array& array) { return has_code(array.dtype()) && fills_its_bytes(array); }
 
 void write_safetensors(const Safetensors& contents, const std::filesystem::path& path) {
   // The format allows no gaps, so the widest elements go first to keep every tensor aligned.
@@ -87,8 +93,11 @@ void write_safetensors(const Safetensors& contents, const std::filesystem::path&
   size_t offset = 0;
   for (const auto& [name, array] : tensors) {
     if (name == metadata_key) fail("cannot write '{}': safetensors reserves the name '{}'", path.string(), name);
-    if (!safetensors_can_hold(array.dtype())) {
+    if (!has_code(array.dtype())) {
       fail("cannot write '{}': safetensors has no {} type for '{}'", path.string(), name_of(array.dtype()), name);
+    }
+    if (!fills_its_bytes(array)) {
+      fail("cannot write '{}': safetensors needs an even number of 4-bit elements in '{}'", path.string(), name);
     }
     header[name] = {{"dtype", std::ranges::find(codes, array.dtype(), &Code::second)->first},
                     {"shape", std::vector(array.shape().begin(), array.shape().end())},

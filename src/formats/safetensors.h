@@ -20,6 +20,6 @@ Safetensors parse_safetensors(const FileBytes& file);
 
 /// Replaces the file atomically. Throws for an element type that the format lacks, such as string or int4.
 void write_safetensors(const Safetensors& contents, const std::filesystem::path& path);
-bool safetensors_can_hold(DType dtype);
+bool safetensors_can_hold(const Array& array);
 
 }  // namespace clew::formats

@@ -69,6 +69,20 @@ TEST(Safetensors, WritesWhatItMaps) {
   EXPECT_ERROR(formats::write_safetensors({{{"s", strings({"x"})}}}, folder / "w"), "no string type for 's'");
 }
 
+TEST(Safetensors, NarrowReals) {
+  const Folder folder;
+  const std::string header = R"({"a": {"dtype": "F8_E4M3FNUZ", "shape": [1], "data_offsets": [0, 1]},
+    "b": {"dtype": "F8_E5M2FNUZ", "shape": [1], "data_offsets": [1, 2]},
+    "c": {"dtype": "F4", "shape": [1, 2], "data_offsets": [2, 3]}})";
+  formats::write_file(folder / "w", static_cast<char>(header.size()) + std::string(7, '\0') + header + "HH\xa7");
+  const formats::Safetensors file = formats::read_safetensors(folder / "w");
+  EXPECT_EQ(text(file.tensors.at("a")) + text(file.tensors.at("b")) + text(file.tensors.at("c")), "[2][4][[6, -1]]");
+  formats::write_safetensors(file, folder / "w");
+  EXPECT_EQ(formats::read_safetensors(folder / "w").tensors, file.tensors);
+  const Array odd = Array::allocate(DType::float4e2m1, std::array{int64_t{3}});
+  EXPECT_ERROR(formats::write_safetensors({{{"odd", odd}}}, folder / "w"), "an even number of 4-bit elements in 'odd'");
+}
+
 TEST(Safetensors, BadFilesNameTheirCause) {
   const Folder folder;
   const auto load = [&](const std::string& entry, const std::string& data) {

@@ -65,7 +65,7 @@ std::string Constants::member(const Array& array, const std::string& name) {
   // A key is JSON text, and the format reserves one that starts with underscores.
   const bool keeps_name = !name.empty() && ir::plain(name) == name && !name.starts_with("__");
   const std::string key = keys_.claim(keeps_name ? name : identifier), entry = "file[" + cpp_string(key) + ']';
-  if (safetensors_can_hold(array.dtype())) {
+  if (safetensors_can_hold(array)) {
     file_.tensors[key] = array;
     members_ += fmt::format("{} {} = {}({});\n", type, identifier, type, entry);
   } else {
