@@ -18,6 +18,26 @@ bool is_under(const fs::path& file, const fs::path& folder) {
   return std::ranges::mismatch(folder, file).in1 == folder.end();
 }
 
+/// The folder, and those of the links that lead on from the model and of the file at their end.
+std::vector<fs::path> folders_of(const fs::path& folder, fs::path model) {
+  constexpr size_t most_links = 40;
+  std::error_code error;
+  std::vector<fs::path> folders{fs::weakly_canonical(folder, error)};
+  while (folders.size() <= most_links && fs::is_symlink(model, error)) {
+    model = folders.back() / fs::read_symlink(model, error);
+    folders.push_back(fs::weakly_canonical(model.parent_path(), error));
+  }
+  std::erase(folders, fs::path());
+  return folders;
+}
+
+/// A Hugging Face cache keeps the large files of all its models in CACHE/blobs/XX, and marks CACHE/blobs.
+bool is_in_same_cache(const fs::path& file, const fs::path& folder) {
+  const fs::path store = file.parent_path().parent_path();
+  std::error_code error;
+  return fs::exists(store / ".huggingface-shared-blobs", error) && is_under(folder, store.parent_path());
+}
+
 size_t parse_count(const onnx::StringStringEntryProto& entry, const std::string& tensor) {
   const std::string& text = entry.value();
   size_t count = 0;
@@ -118,13 +138,16 @@ const FileBytes& TensorReader::open(const std::string& location, const std::stri
     fail("the external data of '{}' lies outside the model's folder: {:?}", tensor, location);
   };
   if (relative.is_absolute() || (!relative.empty() && *relative.begin() == "..")) refuse();
+  const std::vector<fs::path> folders = folders_of(folder_, model_);
   std::error_code error;
-  const fs::path path = fs::canonical(folder_ / relative, error);
-  if (error || !fs::is_regular_file(path, error)) {
+  const auto home = std::ranges::find_if(
+      folders, [&](const fs::path& folder) { return fs::is_regular_file(folder / relative, error); });
+  const fs::path path = home == folders.end() ? fs::path() : fs::canonical(*home / relative, error);
+  if (path.empty()) {
     fail("the external data file '{}' is missing; it holds the tensor '{}'", (folder_ / relative).string(), tensor);
   }
-  const fs::path linked = fs::canonical(model_, error).parent_path();
-  if (!is_under(path, fs::canonical(folder_)) && path.parent_path() != linked) refuse();
+  const auto holds = [&](const fs::path& folder) { return is_under(path, folder) || is_in_same_cache(path, folder); };
+  if (std::ranges::none_of(folders, holds)) refuse();
   return files_[location] = read_file(path);
 }
 

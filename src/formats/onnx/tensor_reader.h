@@ -13,7 +13,7 @@ namespace clew::formats {
 
 class TensorReader {
  public:
-  /// External data may lie under `folder`, or beside the file that `model` links to, as in a download cache.
+  /// External data may lie under `folder`, under that of a file that `model` links to, or in the same download cache.
   explicit TensorReader(std::filesystem::path folder = {}, std::filesystem::path model = {})
       : folder_(std::move(folder)), model_(std::move(model)) {}
 
