@@ -4,8 +4,10 @@ find_library(XXHASH_LIBRARY xxhash REQUIRED)
 clew_layer(formats ONNX::onnx protobuf::libprotobuf nlohmann_json::nlohmann_json ${XXHASH_LIBRARY})
 
 # The schemas of ONNX Runtime's operators are part of the library, so that it needs no file at run time.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS operators/microsoft.json)
-file(READ operators/microsoft.json json)
-file(CONFIGURE OUTPUT microsoft_json.inc CONTENT "R\"json(@json@)json\"\n" @ONLY)
+foreach(name IN ITEMS microsoft experimental)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS operators/${name}.json)
+  file(READ operators/${name}.json json)
+  file(CONFIGURE OUTPUT ${name}_json.inc CONTENT "R\"json(@json@)json\"\n" @ONLY)
+endforeach()
 target_include_directories(clew_formats PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(clew_formats PRIVATE CLEW_VERSION="${PROJECT_VERSION}")

@@ -59,7 +59,9 @@ struct Schema {
 /// The operator as it is at `opset` of its domain, or for 0 its newest version that is not deprecated. Null if there is
 /// none. Knows ONNX's operators, the `com.microsoft` ones that Clew declares, and those registered. Schemas never move.
 const Schema* find_schema(std::string_view domain, std::string_view op, int opset = 0);
-inline const Schema* find_schema(const ir::Node& node) { return find_schema(node.domain, node.op, node.version); }
+/// Also null for a node that stays at its version because it does not fit Clew's account of an operator of ONNX
+/// Runtime. It may be right by a newer one, so it counts as an unknown operator.
+const Schema* find_schema(const ir::Node& node);
 
 /// What `find_schema` gives for each operator of a domain, sorted by name, without those that are deprecated at
 /// `opset`. For 0, only Scatter and Upsample, which import replaces, are left out.
@@ -76,7 +78,8 @@ void register_schemas(std::vector<Schema> schemas);
 
 /// Sets the types of the node's outputs from its inputs' types and constants. Throws `Error` with the operator, the
 /// rule and the types received. The outputs of an unknown operator keep the types they have. Regions must be typed
-/// already; a body is inferred again if its inputs turn out more general, as when a Loop's state grows.
+/// already; a body is inferred again if its inputs turn out more general, as when a Loop's state grows. Choices get
+/// their standard spelling, and a node of ONNX Runtime's with an attribute that Clew lacks is tied to its version.
 void infer(ir::Node& node);
 
 enum class ShapeErrors : uint8_t { report, tolerate };
@@ -92,7 +95,7 @@ void infer(ir::Graph& graph, size_t first_node, const ir::Model& model, ShapeErr
 std::unique_ptr<ir::Graph> expand(const ir::Node& node);
 
 /// Rewrites each node that has a `version` into nodes at their newest versions with the same meaning, and infers
-/// types. Nodes of domains other than `ai.onnx` and `ai.onnx.ml` keep theirs unless their schema is the newest.
+/// types. Nodes of domains other than `ai.onnx` and `ai.onnx.ml` keep theirs unless they fit the newest schema.
 void upgrade(ir::Model& model);
 
 }  // namespace clew::formats

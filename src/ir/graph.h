@@ -17,6 +17,14 @@ namespace clew::ir {
 struct Graph;
 struct Node;
 
+/// What a file says about one of its parts. It is saved again, and has no bearing on results.
+struct Remarks {
+  std::string doc;
+  std::map<std::string, std::string> metadata;
+};
+/// Null if there are none.
+using Notes = std::shared_ptr<const Remarks>;
+
 /// A graph's input, a constant or a node's output. Regions use the values of the graphs around them directly.
 struct Value {
   Graph* owner = nullptr;
@@ -30,6 +38,7 @@ struct Value {
   Array constant;
   /// What an input of the main graph is when the caller leaves it out.
   Array default_value;
+  Notes notes;
 };
 
 /// A graph attribute, such as "body" or "then_branch".
@@ -43,7 +52,7 @@ struct Node {
   std::string domain;
   std::string op;
   /// 0 for the operator's newest version that is not deprecated, to which import upgrades nodes. Otherwise the opset
-  /// of `domain` that the node must stay at.
+  /// of `domain` that the node must stay at, as one does that Clew does not fully understand.
   int version = 0;
   std::string name;
   /// The user's "file:line", where the node was traced.
@@ -53,6 +62,7 @@ struct Node {
   /// One that is absent has the schema's default.
   std::vector<Attribute> attributes;
   std::vector<Region> regions;
+  Notes notes;
 
   bool is(std::string_view standard_op) const { return domain.empty() && op == standard_op; }
   /// Null if left out or past the end.
@@ -82,6 +92,13 @@ struct Node {
   [[noreturn]] void fail_attribute_type(std::string_view name) const;
 };
 
+/// An input or output of a graph, as a file gave it.
+struct Declaration {
+  std::string name;
+  Type type;
+  Notes notes;
+};
+
 /// Values point to their graph, so a graph never moves.
 struct Graph {
   std::string name;
@@ -89,6 +106,10 @@ struct Graph {
   std::vector<Value*> inputs, outputs;
   /// In an order of execution.
   std::vector<std::unique_ptr<Node>> nodes;
+  /// Empty unless the graph was loaded. Inference leaves these alone, since an operator may read them in its bodies.
+  std::vector<Declaration> declared_inputs, declared_outputs;
+  /// Of a function's body, the function's.
+  Notes notes;
 
   Graph() = default;
   Graph(const Graph&) = delete;
@@ -101,6 +122,10 @@ struct Graph {
                  std::string domain = {});
   /// A value of this graph that is not yet defined.
   Value* add_value(Type type = {}, std::string name = {});
+  /// None if the output was not declared.
+  Type declared_type(size_t output) const {
+    return output < declared_outputs.size() ? declared_outputs[output].type : Type();
+  }
 
  private:
   std::deque<Value> values_;

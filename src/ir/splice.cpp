@@ -26,9 +26,13 @@ class Copier {
   std::unique_ptr<Graph> copy_graph(const Graph& source) {
     auto graph = std::make_unique<Graph>();
     graph->name = source.name;
+    graph->declared_inputs = source.declared_inputs;
+    graph->declared_outputs = source.declared_outputs;
+    graph->notes = source.notes;
     for (const Value* input : source.inputs) {
       bind(input, graph->add_input(copy_type_(input->type), input->name));
       graph->inputs.back()->default_value = input->default_value;
+      graph->inputs.back()->notes = input->notes;
     }
     graph->outputs = copy_body(source, *graph);
     return graph;
@@ -39,12 +43,14 @@ class Copier {
     copy->version = node.version;
     copy->name = node.name;
     copy->location = node.location;
+    copy->notes = node.notes;
     for (const Region& region : node.regions) copy->regions.push_back({region.name, copy_graph(*region.graph)});
     for (const Value* output : node.outputs) {
       Value* value = output ? target.add_value(copy_type_(output->type), output->name) : nullptr;
       copy->outputs.push_back(value);
       if (!value) continue;
       value->producer = copy;
+      value->notes = output->notes;
       bind(output, value);
     }
     return copy;
@@ -66,6 +72,7 @@ class Copier {
       if (owner == graphs_.end()) return copy = &use;
       ensure(static_cast<bool>(use.constant), "a value is used where it is not defined");
       copy = owner->second->add_constant(use.constant, use.name);
+      copy->notes = use.notes;
     }
     return copy;
   }

@@ -95,6 +95,7 @@ void trim_loop(ir::Node& node, const Values& live) {
     if (live.contains(node.outputs[i]) || (is_carried && live.contains(body.inputs[i + 2]))) continue;
     erase_at(node.outputs, i);
     erase_at(body.outputs, i + 1);
+    if (!body.declared_outputs.empty()) erase_at(body.declared_outputs, i + 1);
     if (!is_carried) continue;
     erase_at(node.inputs, i + 2);
     erase_at(body.inputs, i + 2);

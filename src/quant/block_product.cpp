@@ -79,7 +79,8 @@ Value look_up(const Emitter& op, const Blocks& blocks, std::span<const Value> op
 }
 
 bool has_standard_form(const ir::Node& node) {
-  if (node.domain != "com.microsoft" || node.op != "MatMulNBits" || node.inputs.size() < 3) return false;
+  if (node.domain != "com.microsoft" || node.op != "MatMulNBits" || node.version != 0) return false;
+  if (node.inputs.size() < 3) return false;
   // A node that is wrong, or whose columns pick their own blocks, is left for the runtime to judge.
   const auto bits = node.get<int64_t>("bits", 4);
   return bits >= 2 && bits <= 8 && is_block_size(node.get<int64_t>("block_size")) && !node.input(4);

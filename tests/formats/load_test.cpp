@@ -45,7 +45,8 @@ TEST(Load, BadGraphsNameTheirCause) {
   EXPECT_ERROR(model_of("(float x) => (float y) { y = Add(x, z) }"), "the value 'z' is used but never defined");
   EXPECT_ERROR(model_of("(float x) => (float y) { y = Neg(x) y = Abs(x) }"), "the value 'y' is defined twice");
   EXPECT_ERROR(model_of("(float x) => (float y) { y = Neg(x) }", 99), "opset 99 of ai.onnx, and Clew knows 1 to 27");
-  EXPECT_ERROR(model_of("(float x) => (float y) { y = other.Op(x) }"), "the model names no opset");
+  EXPECT_ERROR(model_of(R"((float x) => (float y) { y = Gelu<approximate = "fast">(x) })"),
+               R"(approximate must be one of none, tanh, but is "fast")");
   EXPECT_ERROR(model_of("(float x) => (float y) <float[3] w = {1}> { y = Add(x, w) }"),
                "'w' needs 3 values, but has 1");
   EXPECT_ERROR(model_of("() => (float y) <float[4294967296,4294967296] y = {1}> {}"), "is too large");
@@ -140,6 +141,77 @@ TEST(Load, LinksOfADownloadCache) {
   fs::create_symlink(put(folder / "blobs/1", with_external_weight("w.bin")), folder / "snapshot/m.onnx");
   fs::create_symlink(put(folder / "blobs/2", formats::bytes_of(floats({2}, {3, 4}))), folder / "snapshot/w.bin");
   EXPECT_EQ(result_of(formats::read_model(folder / "snapshot/m.onnx")), "[13, 24]");
+}
+
+TEST(Load, ExternalDataBesideALinksTarget) {
+  const Folder folder;
+  for (const char* name : {"real/data", "middle", "near"}) fs::create_directories(folder / name);
+  const std::string weight(formats::bytes_of(floats({2}, {3, 4})));
+  put(folder / "real/data/w.bin", weight);
+  fs::create_symlink(put(folder / "outside.bin", weight), folder / "real/link.bin");
+  fs::create_symlink("../real/m.onnx", folder / "middle/m.onnx");
+  fs::create_symlink("../middle/m.onnx", folder / "near/m.onnx");
+  const auto load = [&](const std::string& location) {
+    put(folder / "real/m.onnx", with_external_weight(location));
+    return formats::read_model(folder / "near/m.onnx");
+  };
+  EXPECT_EQ(result_of(load("data/w.bin")), "[13, 24]");
+  for (const char* location : {"../outside.bin", "link.bin"}) {
+    EXPECT_ERROR(load(location), "lies outside the model's folder");
+  }
+}
+
+TEST(Load, AModelOutsideACacheCannotReadItsStore) {
+  const Folder folder;
+  for (const char* name : {"hub/blobs/bb", "model"}) fs::create_directories(folder / name);
+  put(folder / "hub/blobs/.huggingface-shared-blobs", "1\n");
+  fs::create_symlink(put(folder / "hub/blobs/bb/b", formats::bytes_of(floats({2}, {3, 4}))), folder / "model/w.bin");
+  EXPECT_ERROR(formats::read_model(put(folder / "model/m.onnx", with_external_weight("w.bin"))),
+               "lies outside the model's folder");
+}
+
+TEST(Load, KeepsDocsAndMetadataForASave) {
+  onnx::ModelProto proto = proto_of(R"((float[2] x) => (float[2] y) <float[2] w = {1, 2}, float[2] a> {
+      a = Add(x, w)
+      y = Scan<num_scan_inputs = 1, body = b (float e) => (float f) { f = local.Twice(e) }>(a) }
+    <domain: "local", opset_import: ["": 21]> Twice (v) => (r) { r = Add(v, v) })");
+  proto.mutable_functions(0)->add_value_info()->set_name("v");
+  const auto for_each_part = [](onnx::ModelProto& model, const auto& visit) {
+    onnx::GraphProto& graph = *model.mutable_graph();
+    onnx::GraphProto& body = *graph.mutable_node(1)->mutable_attribute(1)->mutable_g();
+    onnx::FunctionProto& function = *model.mutable_functions(0);
+    int number = 0;
+    const auto visit_all = [&](auto*... parts) { (visit(*parts, std::to_string(number++)), ...); };
+    visit_all(&graph, graph.mutable_input(0), graph.mutable_output(0), graph.mutable_initializer(0),
+              graph.mutable_value_info(0), graph.mutable_node(0), &body, body.mutable_input(0), body.mutable_output(0),
+              body.mutable_node(0), &function, function.mutable_node(0), function.mutable_value_info(0));
+  };
+  for_each_part(proto, [](auto& part, const std::string& label) {
+    part.set_doc_string("doc " + label);
+    part.add_metadata_props()->set_key(label);
+    part.mutable_metadata_props(0)->set_value("value");
+  });
+  const Folder folder;
+  formats::write_model(ir::clone(formats::parse_model(proto.SerializeAsString())), folder / "m.onnx");
+  formats::check_model_file(folder / "m.onnx");
+  onnx::ModelProto saved;
+  ASSERT_TRUE(saved.ParseFromString(std::string(formats::read_file(folder / "m.onnx").bytes)));
+  EXPECT_EQ(saved.ir_version(), 10);
+  for_each_part(saved, [](const auto& part, const std::string& label) {
+    EXPECT_EQ(part.doc_string(), "doc " + label);
+    ASSERT_EQ(part.metadata_props_size(), 1) << label;
+    EXPECT_EQ(part.metadata_props(0).key() + part.metadata_props(0).value(), label + "value");
+  });
+}
+
+TEST(Load, KeepsTheDeclaredSizesOfScanOutputsForASave) {
+  const ir::Model model = model_of(R"((int64[n,1] ends, float[k] x, bool[k] m) => (y, z)
+    <int64[1] zero = {0}, int64 two = {2}> {
+    y = Scan(ends) <num_scan_inputs = 1, body = b (int64[1] e) => (float[7] p) { p = Slice(x, zero, e) }>
+    z = Loop(two, "") <body = l (int64 i, bool c) => (bool d, float[9] q) { d = Identity(c)  q = Compress(x, m) }> })");
+  const std::string saved = formats::model_text(model);
+  EXPECT_THAT(saved, testing::HasSubstr("float[7] p"));
+  EXPECT_THAT(saved, testing::HasSubstr("float[9] q"));
 }
 
 TEST(Load, FunctionsAreKeptOncePerUse) {

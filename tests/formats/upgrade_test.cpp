@@ -105,6 +105,19 @@ constexpr auto cases = std::to_array<Case>({
          d = Identity(c) e = Add(a, a) j = Identity(i) }>(n, t, x) })"},
     {"LayerNormalizationBeforeItsTime", 12,
      "(float[2,4] x, float[4] s) => (float[2,4] y) { y = LayerNormalization(x, s) }"},
+    {"CubicUpsample", 9,
+     R"((float[1,1,3,3] x) => (float[1,1,6,6] y) <float[4] s = {1, 1, 2, 2}> { y = Upsample<mode = "cubic">(x, s) })"},
+    {"ExperimentalActivations", 8, R"((float[9] x) => (float[9] a, float[9] b, float[9] c, float[9] d, float[9] e) {
+       a = Affine<alpha = 2.0, beta = 3.0>(x)  b = ScaledTanh<alpha = 2.0, beta = 0.3>(x)  c = Scale<scale = 3.0>(x)
+       d = ParametricSoftplus<alpha = 2.0, beta = 0.3>(x)  e = ThresholdedRelu<alpha = 0.5>(x) })"},
+    {"ExperimentalImages", 8, R"((float[2,2,5,6] x) => (float[2,2,5,6] a, float[2,2,3,2] b, float[2,2,1,3] c) {
+       a = ImageScaler<scale = 0.5, bias = [1.0, -2.0]>(x)
+       b = Crop<border = [1, 2, 3, 0]>(x)  c = Crop<border = [1, 2, 0, 0], scale = [1, 3]>(x) })"},
+    {"DynamicSlice", 9,
+     "(float[3,4] x) => (float[3,2] y) <int32[1] a = {1}, int32[1] b = {-1}> { y = DynamicSlice(x, a, b, a) }"},
+    {"MeanVarianceNormalization", 8, R"((float[2,2,3,3] x) => (float[2,2,3,3] a, float[2,2,3,3] b, float[2,2,3,3] c) {
+       a = MeanVarianceNormalization(x)  b = MeanVarianceNormalization<across_channels = 1>(x)
+       c = MeanVarianceNormalization<normalize_variance = 0>(x) })"},
 });
 
 INSTANTIATE_TEST_SUITE_P(Rules, Upgrade, testing::ValuesIn(cases), testing::PrintToStringParamName());
@@ -124,6 +137,18 @@ TEST(Opset6, BroadcastsAlongTheGivenAxis) {
   const auto outputs = run_on_ort(model, {floats({1, 2, 2}, {-1, -2, -3, 4}), floats({2}, {10, 20})});
   EXPECT_EQ(outputs[0].array(), floats({1, 2, 2}, {9, 8, 17, 24}));
   EXPECT_EQ(outputs[1].array(), floats({1, 2, 2}, {-10, -20, -60, 4}));
+}
+
+TEST(Opset21, APoolIsSavedWithoutTheWindowThatStartsPastItsInput) {
+  const Folder folder;
+  for (const char* pool : {"MaxPool", "AveragePool", "LpPool"}) {
+    const ir::Model model = model_of(fmt::format(R"((float[1,1,2] x) => (float[1,1,2] y) <float[1,1,2] p> {{
+      p = {}<kernel_shape = [1], strides = [2], ceil_mode = 1>(x)  y = Neg(p) }})",
+                                                 pool));
+    EXPECT_EQ(model.graph->outputs[0]->type.str(), "float[1,1,1]");
+    formats::write_model(model, folder / "m.onnx");
+    formats::check_model_file(folder / "m.onnx");
+  }
 }
 
 TEST(Opset6, OlderOperatorsAreRefused) {

@@ -17,6 +17,7 @@ namespace {
 
 using google::protobuf::Arena;
 using Opsets = std::map<std::string, int>;
+using ValueInfos = google::protobuf::RepeatedPtrField<onnx::ValueInfoProto>;
 
 /// Smaller tensors stay in the message, where the shape inference of other tools can read them.
 constexpr size_t smallest_weight = 4096;
@@ -73,6 +74,34 @@ void spell_out_wide_remainders(ir::Graph& graph) {
   }
 }
 
+template <class Proto>
+void write_remarks(const std::string& doc, const std::map<std::string, std::string>& metadata, Proto& proto) {
+  if (!doc.empty()) proto.set_doc_string(doc);
+  for (const auto& [key, value] : metadata) {
+    auto& entry = *proto.add_metadata_props();
+    entry.set_key(key);
+    entry.set_value(value);
+  }
+}
+
+/// Whether the node has bodies from a file and an operator that ONNX does not define. ONNX Runtime's search operators
+/// find the ports of their bodies by name, and read sizes from their declarations.
+bool keeps_declarations(const ir::Node& node) {
+  const auto is_declared = [](const ir::Region& region) {
+    const ir::Graph& body = *region.graph;
+    return body.declared_inputs.size() == body.inputs.size() && body.declared_outputs.size() == body.outputs.size();
+  };
+  if (node.regions.empty() || !std::ranges::all_of(node.regions, is_declared)) return false;
+  const Schema* schema = find_schema(node);
+  return !schema || !onnx_schema(*schema);
+}
+
+/// Of the outputs of the node's body.
+bool is_scan_output(const ir::Node& node, size_t i) {
+  if (node.is("Loop")) return i + 1 >= std::max<size_t>(node.inputs.size(), 2);
+  return node.is("Scan") && std::cmp_greater_equal(i, std::ssize(node.inputs) - node.get<int64_t>("num_scan_inputs"));
+}
+
 /// Writes the main graph or one function, with its regions: one space of names.
 class Writer {
  public:
@@ -82,13 +111,14 @@ class Writer {
     const ir::Graph& graph = *model.graph;
     ensure(model.output_names.size() == graph.outputs.size(), "a model has one name for each output");
     proto.set_name(graph.name.empty() ? "main" : graph.name);
-    const Place& place = open(graph, &proto, *proto.mutable_node());
+    annotate(graph.notes, proto);
+    const Place& place = open(graph, &proto, *proto.mutable_node(), *proto.mutable_value_info());
     for (size_t i = 0; i < graph.inputs.size(); ++i) {
       const ir::Value& input = *graph.inputs[i];
       const std::string& name = names_[&input] = claim_public(input.name, fmt::format("input{}", i));
       if (!input.type) fail("the type of the input '{}' is not known", name);
-      declare(name, input.type, *proto.add_input());
-      if (input.default_value) store(input.default_value, name, place);
+      declare(name, input.type, input.notes, *proto.add_input());
+      if (input.default_value) store(input.default_value, name, nullptr, place);
     }
     std::vector<std::string> names;
     for (size_t i = 0; i < graph.outputs.size(); ++i) {
@@ -98,10 +128,14 @@ class Writer {
       names.push_back(keeps_name ? named->second : claim_public(model.output_names[i], fmt::format("output{}", i)));
       offer_name(graph, *graph.outputs[i], names.back());
     }
+    reserve_declared_names(graph);
     write_body(graph, names);
     for (size_t i = 0; i < names.size(); ++i) {
       const Type type = graph.outputs[i]->type;
-      declare(names[i], reader_ == Reader::anyone ? type : without_shapes(type), *proto.add_output());
+      const auto declared = std::ranges::find(graph.declared_outputs, names[i], &ir::Declaration::name);
+      declare(names[i], reader_ == Reader::anyone ? type : without_shapes(type),
+              declared != graph.declared_outputs.end() && declared->notes ? declared->notes : graph.outputs[i]->notes,
+              *proto.add_output());
     }
   }
 
@@ -112,11 +146,20 @@ class Writer {
     add_opsets(opsets_, *proto.mutable_opset_import());
     // The sizes in a body are those of one call at best.
     has_sizes_ = false;
-    open(graph, nullptr, *proto.mutable_node());
-    for (const ir::Value* input : graph.inputs) proto.add_input(define(*input));
+    annotate(graph.notes, proto);
+    const Place& place = open(graph, nullptr, *proto.mutable_node(), *proto.mutable_value_info());
+    reserve_declared_names(graph);
+    for (const ir::Value* input : graph.inputs) {
+      proto.add_input(define(*input));
+      describe_value(*input, place);
+    }
     const std::vector<std::string> names = name_outputs(graph, false);
     write_body(graph, names);
-    for (const std::string& name : names) proto.add_output(name);
+    for (size_t i = 0; i < names.size(); ++i) {
+      proto.add_output(names[i]);
+      const ir::Notes& notes = graph.outputs[i]->notes;
+      if (notes) declare(names[i], {}, notes, *proto.add_value_info());
+    }
   }
 
  private:
@@ -124,11 +167,22 @@ class Writer {
   struct Place {
     onnx::GraphProto* proto;
     NodeProtos* nodes;
+    ValueInfos* infos;
   };
 
-  const Place& open(const ir::Graph& graph, onnx::GraphProto* proto, NodeProtos& nodes) {
+  const Place& open(const ir::Graph& graph, onnx::GraphProto* proto, NodeProtos& nodes, ValueInfos& infos) {
     if (!root_) root_ = &graph;
-    return places_[&graph] = {proto, &nodes};
+    return places_[&graph] = {proto, &nodes, &infos};
+  }
+
+  void reserve_declared_names(const ir::Graph& graph) {
+    ir::for_each_node(graph, [&](const ir::Node& node) {
+      if (!keeps_declarations(node)) return;
+      for (const ir::Region& region : node.regions) {
+        for (const ir::Declaration& port : region.graph->declared_inputs) taken_.claim(port.name);
+        for (const ir::Declaration& port : region.graph->declared_outputs) taken_.claim(port.name);
+      }
+    });
   }
 
   std::string claim_public(const std::string& name, const std::string& otherwise) {
@@ -175,20 +229,46 @@ class Writer {
     }
   }
 
-  void write_region(const ir::Graph& graph, const std::string& role, bool is_loop_body, onnx::GraphProto& proto) {
-    proto.set_name(graph.name.empty() ? role : graph.name);
-    open(graph, &proto, *proto.mutable_node());
+  void write_region(const ir::Node& node, const ir::Region& region, onnx::GraphProto& proto) {
+    const ir::Graph& graph = *region.graph;
+    proto.set_name(graph.name.empty() ? region.name : graph.name);
+    annotate(graph.notes, proto);
+    open(graph, &proto, *proto.mutable_node(), *proto.mutable_value_info());
+    if (keeps_declarations(node)) return write_as_declared(node, graph, proto);
+    const bool is_loop_body = node.is("Loop");
     for (const ir::Value* input : graph.inputs) {
       const size_t i = proto.input_size();
       const Type type = is_loop_body && i < 2 ? Type::tensor(i == 0 ? DType::int64 : DType::boolean, {}) : hint(*input);
-      declare(define(*input), type, *proto.add_input());
+      declare(define(*input), type, input->notes, *proto.add_input());
     }
     const std::vector<std::string> names = name_outputs(graph, is_loop_body);
     write_body(graph, names, is_loop_body);
     for (size_t i = 0; i < names.size(); ++i) {
-      const Type type = is_loop_body && i == 0 ? Type::tensor(DType::boolean, {}) : hint(*graph.outputs[i]);
-      declare(names[i], type, *proto.add_output());
+      Type type = is_loop_body && i == 0 ? Type::tensor(DType::boolean, {}) : hint(*graph.outputs[i]);
+      // After no trips, a scan output has the sizes that are declared.
+      if (is_scan_output(node, i)) type = refined(type, without_size_names(graph.declared_type(i)));
+      declare(names[i], type, graph.outputs[i]->notes, *proto.add_output());
     }
+  }
+
+  void write_as_declared(const ir::Node& node, const ir::Graph& graph, onnx::GraphProto& proto) {
+    const std::vector<ir::Value*> outer = ir::captures(node);
+    // A port may share its name with one of the model's own, unless that hides a value which the body reads.
+    const auto name_of_port = [&](const ir::Declaration& port) {
+      const auto is_hidden = [&](const ir::Value* value) { return !value->constant && use(*value) == port.name; };
+      return std::ranges::any_of(outer, is_hidden) ? fresh_name(port.name) : port.name;
+    };
+    for (size_t i = 0; i < graph.inputs.size(); ++i) {
+      const ir::Declaration& port = graph.declared_inputs[i];
+      declare(names_[graph.inputs[i]] = name_of_port(port), port.type, graph.inputs[i]->notes, *proto.add_input());
+    }
+    std::vector<std::string> names;
+    for (size_t i = 0; i < graph.outputs.size(); ++i) {
+      const ir::Declaration& port = graph.declared_outputs[i];
+      offer_name(graph, *graph.outputs[i], names.emplace_back(name_of_port(port)));
+      declare(names.back(), port.type, port.notes, *proto.add_output());
+    }
+    write_body(graph, names);
   }
 
   void write_node(const ir::Node& node, const ir::Graph& graph, const Place& place) {
@@ -197,8 +277,8 @@ class Writer {
     proto.set_op_type(node.op);
     if (!node.domain.empty()) proto.set_domain(node.domain);
     if (!node.name.empty()) proto.set_name(node_names_.claim(node.name));
-    const bool is_loop = node.is("Loop");
-    const size_t controls = is_loop ? 2 : node.is("If");
+    annotate(node.notes, proto);
+    const size_t controls = node.is("Loop") ? 2 : node.is("If");
     for (size_t i = 0; i < std::max(written_count(node.inputs), controls); ++i) {
       const ir::Value* input = node.input(i);
       proto.add_input(i < controls ? control_input(input, i, graph) : input ? use(*input) : "");
@@ -208,7 +288,7 @@ class Writer {
       onnx::AttributeProto& attribute = *proto.add_attribute();
       attribute.set_name(region.name);
       attribute.set_type(onnx::AttributeProto::GRAPH);
-      write_region(*region.graph, region.name, is_loop, *attribute.mutable_g());
+      write_region(node, region, *attribute.mutable_g());
     }
     for (size_t i = 0; i < written_count(node.outputs); ++i) {
       const ir::Value* output = node.outputs[i];
@@ -218,9 +298,7 @@ class Writer {
         proto.add_output(named->second);
       } else {
         proto.add_output(define(*output));
-        if (reader_ == Reader::anyone && has_sizes_ && output->type) {
-          declare(proto.output(static_cast<int>(i)), output->type, *place.proto->add_value_info());
-        }
+        describe_value(*output, place);
       }
     }
     place.nodes->AddAllocated(&proto);
@@ -273,24 +351,25 @@ class Writer {
   }
 
   std::string use(const ir::Value& value) {
-    if (value.constant) return constant(value.constant, value.name, *value.owner);
+    if (value.constant) return constant(value.constant, value.name, *value.owner, value.notes);
     const auto found = names_.find(&value);
     ensure(found != names_.end(), "a value is used before it is defined");
     return found->second;
   }
 
   /// A weight is written once, at the top, however many graphs read it.
-  std::string constant(const Array& array, const std::string& name_hint, const ir::Graph& owner) {
+  std::string constant(const Array& array, const std::string& name_hint, const ir::Graph& owner,
+                       const ir::Notes& notes = nullptr) {
     const ir::Graph* home = is_weight(array) ? root_ : &owner;
     const auto [entry, is_new] = constants_.try_emplace({home, array.identity()});
     if (is_new) {
       entry->second = {fresh_name(name_hint), array};
-      store(array, entry->second.first, places_.at(home));
+      store(array, entry->second.first, notes, places_.at(home));
     }
     return entry->second.first;
   }
 
-  void store(const Array& array, const std::string& name, const Place& place) {
+  void store(const Array& array, const std::string& name, const ir::Notes& notes, const Place& place) {
     onnx::TensorProto* tensor = nullptr;
     if (!place.proto) {
       onnx::AttributeProto& value = *append(place, "Constant", {}, name).add_attribute();
@@ -301,6 +380,7 @@ class Writer {
       tensor = is_weight(array) ? Arena::Create<onnx::TensorProto>(out_.arena.get()) : place.proto->add_initializer();
     }
     tensor->set_name(name);
+    annotate(notes, *tensor);
     note(array.dtype());
     if (is_weight(array)) {
       describe(array, *tensor);
@@ -312,14 +392,30 @@ class Writer {
 
   Type hint(const ir::Value& value) const { return has_sizes_ ? value.type : without_shapes(value.type); }
 
-  void declare(const std::string& name, Type type, onnx::ValueInfoProto& info) {
+  void describe_value(const ir::Value& value, const Place& place) {
+    const Type type = has_sizes_ ? value.type : Type();
+    if (reader_ == Reader::anyone && (type || value.notes)) {
+      declare(names_.at(&value), type, value.notes, *place.infos->Add());
+    }
+  }
+
+  void declare(const std::string& name, Type type, const ir::Notes& notes, onnx::ValueInfoProto& info) {
     info.set_name(name);
+    annotate(notes, info);
     if (type) to_proto(type, *info.mutable_type());
     for (; type; type = type.element()) note(type.dtype());
   }
 
-  void note(DType dtype) const {
-    out_.model->set_ir_version(std::max<int64_t>(out_.model->ir_version(), ir_version_for(dtype)));
+  template <class Proto>
+  void annotate(const ir::Notes& notes, Proto& proto) const {
+    if (!notes || reader_ != Reader::anyone) return;
+    write_remarks(notes->doc, notes->metadata, proto);
+    if (!notes->metadata.empty()) need_ir_version(10);
+  }
+
+  void note(DType dtype) const { need_ir_version(ir_version_for(dtype)); }
+  void need_ir_version(int64_t version) const {
+    out_.model->set_ir_version(std::max<int64_t>(out_.model->ir_version(), version));
   }
 
   Exported& out_;
@@ -361,12 +457,7 @@ Exported export_model(const ir::Model& model, int opset, Reader reader) {
   add_opsets(opsets, *proto.mutable_opset_import());
   if (!model.domain.empty()) proto.set_domain(model.domain);
   if (model.version != 0) proto.set_model_version(model.version);
-  if (!model.doc.empty()) proto.set_doc_string(model.doc);
-  for (const auto& [key, value] : model.metadata) {
-    auto& entry = *proto.add_metadata_props();
-    entry.set_key(key);
-    entry.set_value(value);
-  }
+  write_remarks(model.doc, model.metadata, proto);
   Writer(out, opsets, reader).write_main(model, *proto.mutable_graph());
   for (const ir::Function& function : model.functions) {
     Writer(out, opsets, reader).write_function(function, *proto.add_functions());

@@ -65,6 +65,13 @@ struct Scope {
     }
   }
 
+  void annotate(const RepeatedPtrField<onnx::ValueInfoProto>& infos) {
+    for (const auto& info : infos) {
+      const auto found = values.find(info.name());
+      if (found != values.end() && found->second && !found->second->notes) found->second->notes = notes_of(info);
+    }
+  }
+
   void add_output(const std::string& name) const {
     if (!graph.outputs.emplace_back(find(name))) fail("the output '{}' has no value", name);
   }
@@ -97,6 +104,12 @@ void make_loop_inputs_scalar(ir::Graph& body) {
   }
 }
 
+/// ONNX sets names that start with two underscores aside for tools, and these operators allow any attribute.
+bool is_without_meaning(const std::string& attribute, const Schema& schema) {
+  const bool allows_any = schema.name == "LayerNormalization" || schema.name == "SimplifiedLayerNormalization";
+  return !schema.attribute(attribute) && (attribute.starts_with("__") || (schema.domain.empty() && allows_any));
+}
+
 class Importer {
  public:
   explicit Importer(TensorReader tensors) : tensors_(std::move(tensors)) {}
@@ -112,7 +125,7 @@ class Importer {
     const Attributes none;
     Scope scope{*model.graph, opsets_, none};
     for (onnx::TensorProto& tensor : *proto.mutable_graph()->mutable_initializer()) {
-      add_initializer(scope, tensor.name(), tensors_.take(tensor));
+      add_initializer(scope, tensor, tensors_.take(tensor));
     }
     // Before IR version 4, every initializer had to be listed as an input too.
     fill_graph(scope, proto.graph(), proto.ir_version() >= 4);
@@ -136,6 +149,8 @@ class Importer {
       scope.define(function.input(i), is_given ? graph->add_input({}, function.input(i)) : nullptr);
     }
     add_nodes(scope, function.node());
+    scope.annotate(function.value_info());
+    graph->notes = notes_of(function);
     for (int i = 0; i < function.output_size(); ++i) {
       if (all_outputs || (i < call.output_size() && !call.output(i).empty())) scope.add_output(function.output(i));
     }
@@ -150,15 +165,18 @@ class Importer {
     int nesting = 0;
   };
 
-  static void add_initializer(Scope& scope, const std::string& name, Array array) {
+  static void add_initializer(Scope& scope, const onnx::TensorProto& tensor, Array array) {
+    ir::Value* value = scope.graph.add_constant(std::move(array), tensor.name());
+    value->notes = notes_of(tensor);
     // Runtimes accept a repeated initializer, and take the last.
-    scope.values[name] = scope.graph.add_constant(std::move(array), name);
+    scope.values[tensor.name()] = value;
   }
 
   void fill_graph(Scope& scope, const onnx::GraphProto& proto, bool inputs_may_have_defaults) {
     scope.graph.name = proto.name();
+    scope.graph.notes = notes_of(proto);
     for (const auto& sparse : proto.sparse_initializer()) {
-      add_initializer(scope, sparse.values().name(), tensors_.read(sparse));
+      add_initializer(scope, sparse.values(), tensors_.read(sparse));
     }
     for (const auto& input : proto.input()) {
       const auto found = scope.values.find(input.name());
@@ -177,13 +195,18 @@ class Importer {
     add_nodes(scope, proto.node());
     scope.declare(proto.output());
     scope.declare(proto.value_info());
-    for (const auto& output : proto.output()) scope.add_output(output.name());
+    for (const auto* infos : {&proto.input(), &proto.value_info(), &proto.output()}) scope.annotate(*infos);
+    for (const ir::Value* input : scope.graph.inputs) scope.graph.declared_inputs.push_back({input->name, input->type});
+    for (const auto& output : proto.output()) {
+      scope.add_output(output.name());
+      scope.graph.declared_outputs.push_back({output.name(), from_proto(output.type()), notes_of(output)});
+    }
   }
 
   std::unique_ptr<ir::Graph> region(const Scope& outer, const onnx::GraphProto& proto) {
     auto graph = std::make_unique<ir::Graph>();
     Scope scope{*graph, outer.opsets, outer.arguments, &outer};
-    for (const auto& tensor : proto.initializer()) add_initializer(scope, tensor.name(), tensors_.read(tensor));
+    for (const auto& tensor : proto.initializer()) add_initializer(scope, tensor, tensors_.read(tensor));
     fill_graph(scope, proto, false);
     return graph;
   }
@@ -204,13 +227,16 @@ class Importer {
     const Attributes attributes = scope.attributes_of(proto);
     if (domain.empty() && proto.op_type() == "Constant") {
       if (attributes.size() != 1 || proto.output_size() != 1) fail("a Constant needs one value and one output");
-      const std::string& name = proto.output(0);
-      return scope.define(name, scope.graph.add_constant(constant(*attributes.begin()), name));
+      ir::Value* value = scope.graph.add_constant(constant(*attributes.begin()), proto.output(0));
+      value->notes = proto.attribute(0).has_t() ? notes_of(proto.attribute(0).t()) : nullptr;
+      if (!value->notes) value->notes = notes_of(proto);
+      return scope.define(proto.output(0), value);
     }
     std::vector<ir::Value*> inputs;
     for (const std::string& input : proto.input()) inputs.push_back(scope.find(input));
     ir::Node& node = *scope.graph.add_node(proto.op_type(), std::move(inputs), 0, {}, domain);
     node.name = proto.name();
+    node.notes = notes_of(proto);
     ++inlined_nodes_;
 
     const auto function = definitions_.find({domain, proto.op_type(), proto.overload()});
@@ -238,11 +264,13 @@ class Importer {
 
   const Schema* make_operator(ir::Node& node, const Scope& scope, const Attributes& attributes) {
     const auto opset = scope.opsets.find(node.domain);
-    if (opset == scope.opsets.end()) {
-      fail("{} is of the domain {}, for which the model names no opset", node.describe(), domain_name(node.domain));
-    }
-    node.version = opset->second;
+    // ONNX Runtime takes the newest opset of a domain that the model does not import.
+    node.version = opset != scope.opsets.end() ? opset->second : std::max(newest_opset(node.domain), 1);
+    // It also had some operators, such as LayerNormalization, before they were standard.
+    if (!find_schema(node.domain, node.op, node.version) && find_schema(node.domain, node.op)) node.version = 0;
+    const Schema* schema = find_schema(node.domain, node.op, node.version);
     for (const auto& [name, attribute] : attributes) {
+      if (schema && is_without_meaning(name, *schema)) continue;
       if (attribute->type() == AttributeProto::GRAPH) {
         node.regions.push_back({name, region(scope, attribute->g())});
         if (node.is("Loop")) make_loop_inputs_scalar(*node.regions.back().graph);
@@ -250,9 +278,7 @@ class Importer {
         node.attributes.push_back({name, value_of(*attribute)});
       }
     }
-    // ONNX Runtime had some operators, such as LayerNormalization, before they were standard.
-    if (!find_schema(node) && find_schema(node.domain, node.op)) node.version = 0;
-    return find_schema(node);
+    return schema;
   }
 
   void make_call(ir::Node& node, const onnx::FunctionProto& function, onnx::NodeProto call,

@@ -1,6 +1,7 @@
 // The oldest opsets at which a model means what it does in the IR.
 #include <algorithm>
 #include <climits>
+#include <cmath>
 
 #include "formats/onnx.h"
 #include "formats/operators/registry.h"
@@ -37,7 +38,11 @@ int oldest_by_meaning(const ir::Node& node) {
   if (node.is("Pad") && node.get<std::string>("mode") == "wrap") return 19;
   if (node.is("Resize") && node.get<std::string>("coordinate_transformation_mode") == "half_pixel_symmetric") return 19;
   if ((node.is("MaxPool") || node.is("AveragePool") || node.is("LpPool")) && may_drop_last_window(node)) return 22;
-  if (node.domain == ml_domain && node.op == "LabelEncoder") return 2;
+  if (node.domain == ml_domain && node.op == "LabelEncoder") {
+    // Before version 4, ONNX Runtime matches no key that is NaN.
+    const auto is_nan = [](float key) { return std::isnan(key); };
+    return std::ranges::any_of(node.get<std::vector<float>>("keys_floats"), is_nan) ? 4 : 2;
+  }
   return 0;
 }
 
@@ -73,12 +78,12 @@ class Chooser {
   void add(const ir::Node& node) {
     Range& range = ranges_[node.domain];
     const Schema* own = find_schema(node);
-    if (!own && (node.domain.empty() || node.domain == ml_domain)) {
+    if (!own && !find_schema(node.domain, node.op) && (node.domain.empty() || node.domain == ml_domain)) {
       fail("{} is not an operator of {}", node.describe(), domain_name(node.domain));
     }
     int first = own ? own->version : node.version;
     int last = own ? superseded_at(*own) - 1 : node.version;
-    if (!own && node.version == 0) last = INT_MAX;
+    if (!own && (node.version == 0 || node.domain.empty())) last = INT_MAX;
     if (own && node.version == 0 && onnx_schema(*own)) {
       const int floor = std::max(range.first, oldest_by_meaning(node));
       while (first > floor) {

@@ -134,7 +134,9 @@ std::string graph_text(const onnx::GraphProto& graph, const std::string& indent)
   std::vector<std::string> values;
   for (const auto& tensor : graph.initializer())
     values.push_back(tensor_text(tensor, ' ' + identifier(tensor.name()) + " = "));
-  for (const auto& info : graph.value_info()) values.push_back(declaration(info));
+  for (const auto& info : graph.value_info()) {
+    if (info.has_type()) values.push_back(declaration(info));
+  }
   if (!values.empty()) text += fmt::format("<\n{0}  {1}\n{0}> ", indent, fmt::join(values, ",\n  " + indent));
   return text + nodes_text(graph.node(), indent);
 }
@@ -144,20 +146,24 @@ std::string opsets_text(const google::protobuf::RepeatedPtrField<onnx::OperatorS
                 [](const auto& opset) { return fmt::format("{}: {}", literal(opset.domain()), opset.version()); });
 }
 
+std::string doc_text(const auto& proto) {
+  return proto.has_doc_string() ? ", doc_string: " + literal(proto.doc_string()) : "";
+}
+
 }  // namespace
 
 std::string to_text(const onnx::ModelProto& model) {
   std::string text =
       fmt::format("<ir_version: {}, opset_import: [{}]", model.ir_version(), opsets_text(model.opset_import()));
-  if (model.has_doc_string()) text += ", doc_string: " + literal(model.doc_string());
+  text += doc_text(model);
   if (!model.metadata_props().empty()) {
     const auto spell = [](const auto& entry) { return literal(entry.key()) + ": " + literal(entry.value()); };
     text += ", metadata_props: [" + listed(model.metadata_props(), spell) + ']';
   }
   text += ">\n" + graph_text(model.graph(), "") + '\n';
   for (const onnx::FunctionProto& function : model.functions()) {
-    text += fmt::format("\n<domain: {}, opset_import: [{}]>\n{} ({}) => ({}) {}\n", literal(function.domain()),
-                        opsets_text(function.opset_import()), identifier(function.name()),
+    text += fmt::format("\n<domain: {}, opset_import: [{}]{}>\n{} ({}) => ({}) {}\n", literal(function.domain()),
+                        opsets_text(function.opset_import()), doc_text(function), identifier(function.name()),
                         listed(function.input(), identifier), listed(function.output(), identifier),
                         nodes_text(function.node(), ""));
   }

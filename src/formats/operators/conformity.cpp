@@ -60,6 +60,30 @@ std::string type_fault(const Parameter& parameter, Type type, Bindings& bindings
   return {};
 }
 
+/// An attribute of an operator of ONNX Runtime that Clew's schema leaves out, and the value at which it changes
+/// nothing.
+struct Idle {
+  std::string_view op, attribute;
+  /// None if it acts only on inputs that the schema lacks too.
+  std::optional<AttributeValue> value;
+};
+
+bool is_idle(const Attribute& attribute, const Schema& schema) {
+  static const auto& rows = *new std::vector<Idle>{
+      {"GroupQueryAttention", "k_norm_epsilon"},
+      {"GroupQueryAttention", "k_quant_type", std::string("NONE")},
+      {"GroupQueryAttention", "kv_cache_bit_width", int64_t{0}},
+      {"GroupQueryAttention", "q_norm_epsilon"},
+      {"GroupQueryAttention", "qk_norm_epsilon"},
+      {"GroupQueryAttention", "v_quant_type", std::string("NONE")},
+      {"MatMulNBits", "weight_prepacked", int64_t{0}},
+  };
+  return is_borrowed(schema) && std::ranges::any_of(rows, [&](const Idle& row) {
+           return row.op == schema.name && row.attribute == attribute.name &&
+                  (!row.value || *row.value == attribute.value);
+         });
+}
+
 }  // namespace
 
 const AttributeSchema* Schema::attribute(std::string_view name) const {
@@ -123,6 +147,17 @@ std::string attribute_fault(const ir::Node& node, const Schema& schema) {
     }
   }
   return {};
+}
+
+bool has_undeclared_attribute(const ir::Node& node, const Schema& schema) {
+  const auto is_declared = [&](const auto& each) { return schema.attribute(each.name) != nullptr; };
+  const auto is_harmless = [&](const Attribute& each) { return is_declared(each) || is_idle(each, schema); };
+  return !std::ranges::all_of(node.attributes, is_harmless) || !std::ranges::all_of(node.regions, is_declared);
+}
+
+bool fits(const ir::Node& node, const Schema& schema) {
+  return !has_undeclared_attribute(node, schema) && signature_fault(node, schema, false).empty() &&
+         attribute_fault(node, schema).empty();
 }
 
 }  // namespace clew::formats

@@ -78,6 +78,24 @@ Type filled_by(const ir::Graph& body, const ir::Value& sequence, Type otherwise)
   return filled ? filled : otherwise;
 }
 
+/// ONNX Runtime lets an empty input of a Concat have any sizes. ONNX does not, so such a constant goes.
+void drop_empty_misfits(ir::Node& concat) {
+  const auto is_empty = [](const ir::Value* input) { return input->constant && input->constant.size() == 0; };
+  const auto full = std::ranges::find_if_not(concat.inputs, is_empty);
+  if (full == concat.inputs.end()) return;
+  const auto dims = (*full)->type.dims();
+  const auto axis = concat.get<int64_t>("axis");
+  std::erase_if(concat.inputs, [&](const ir::Value* input) {
+    if (!is_empty(input) || input->type.dims().size() != dims.size()) return false;
+    for (int64_t i = 0; i < std::ssize(dims); ++i) {
+      const Dim& own = input->type.dims()[i];
+      if (i != axis && i != axis + std::ssize(dims) && own != dims[i] && (own.size == 0 || dims[i].is_fixed()))
+        return true;
+    }
+    return false;
+  });
+}
+
 class Inference {
  public:
   /// With `regions_are_typed`, a region is looked into only if the types of its inputs change.
@@ -108,13 +126,17 @@ class Inference {
       return call(node, *function);
     if (quant::is_operator(node)) return {quant::result_type(node)};
     const Schema* schema = find_schema(node);
-    if (!schema) {
-      for (const ir::Region& region : node.regions) infer_region(*region.graph, types_of(region.graph->inputs));
-      return {};
+    // Inside a function, the types that do not fit show only at a call.
+    if (schema && is_borrowed(*schema) && shape_errors_ == ShapeErrors::tolerate && !fits(node, *schema)) {
+      node.version = std::exchange(schema, nullptr)->version;
     }
+    if (!schema) return unknown(node);
     if (auto fault = signature_fault(node, *schema, false); !fault.empty()) throw Error(fault);
     if (auto fault = attribute_fault(node, *schema); !fault.empty()) throw Error(fault);
+    if (auto fault = settle_choices(node, *schema); !fault.empty()) throw Error(fault);
     if (auto fault = precondition_fault(node, *schema); !fault.empty()) throw Error(fault);
+    if (is_borrowed(*schema) && has_undeclared_attribute(node, *schema)) node.version = schema->version;
+    if (node.is("Concat")) drop_empty_misfits(node);
     if (node.is("If")) return branches(node);
     if (node.is("Loop")) return loop(node);
     Types types = apply(node, *schema);
@@ -122,6 +144,16 @@ class Inference {
       types[0] = Type::sequence(node.inputs[1]->type);
     }
     return types;
+  }
+
+  Types unknown(const ir::Node& node) {
+    for (const ir::Region& region : node.regions) {
+      Types inputs = types_of(region.graph->inputs);
+      const auto& declared = region.graph->declared_inputs;
+      if (declared.size() == inputs.size()) std::ranges::transform(declared, inputs.begin(), &ir::Declaration::type);
+      infer_region(*region.graph, inputs);
+    }
+    return {};
   }
 
   Types apply(const ir::Node& node, const Schema& schema) {

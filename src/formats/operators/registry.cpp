@@ -18,10 +18,14 @@ namespace {
 constexpr std::string_view microsoft_json =
 #include "microsoft_json.inc"
     ;
+constexpr std::string_view experimental_json =
+#include "experimental_json.inc"
+    ;
 
 struct Entry : Schema {
   const onnx::OpSchema* original = nullptr;
   int superseded_at = INT_MAX;
+  bool is_borrowed = false;
 };
 
 AttributeSchema::Kind kind_of(onnx::AttributeProto::AttributeType proto_type) {
@@ -113,7 +117,12 @@ std::unique_ptr<Entry> convert(const onnx::OpSchema& original) {
 
 class Registry {
  public:
-  Registry() { add(parse_schemas(microsoft_json)); }
+  Registry() {
+    add(parse_schemas(microsoft_json), true);
+    std::vector<Schema> experimental = parse_schemas(experimental_json);
+    for (Schema& schema : experimental) schema.is_deprecated = true;
+    add(std::move(experimental), true);
+  }
 
   const Schema* find(std::string_view domain, std::string_view op, int opset) {
     const std::scoped_lock lock(mutex_);
@@ -123,13 +132,13 @@ class Registry {
     return nullptr;
   }
 
-  void add(std::vector<Schema> schemas) {
+  void add(std::vector<Schema> schemas, bool are_borrowed) {
     const std::scoped_lock lock(mutex_);
     for (Schema& schema : schemas) {
       Versions& known = versions(schema.domain, schema.name);
       if (std::ranges::any_of(known, [&](const auto& entry) { return entry->version == schema.version; })) continue;
       newest_[schema.domain] = std::max(newest_[schema.domain], schema.version);
-      known.push_back(std::make_unique<Entry>(std::move(schema)));
+      known.emplace_back(std::make_unique<Entry>(std::move(schema)))->is_borrowed = are_borrowed;
       link(known);
     }
   }
@@ -192,6 +201,11 @@ const Schema* find_schema(std::string_view domain, std::string_view op, int opse
   return registry().find(domain, op, opset);
 }
 
+const Schema* find_schema(const ir::Node& node) {
+  const Schema* schema = find_schema(node.domain, node.op, node.version);
+  return schema && node.version != 0 && is_borrowed(*schema) && !fits(node, *schema) ? nullptr : schema;
+}
+
 std::vector<const Schema*> schemas_of(std::string_view domain, int opset) {
   std::set<std::string> names = registry().names(domain);
   for (const onnx::OpSchema& original : onnx::OpSchemaRegistry::get_all_schemas()) {
@@ -212,9 +226,11 @@ int newest_opset(std::string_view domain) {
   return found == ranges.end() ? registry().newest_added(std::string(domain)) : found->second.second;
 }
 
-void register_schemas(std::vector<Schema> schemas) { registry().add(std::move(schemas)); }
+void register_schemas(std::vector<Schema> schemas) { registry().add(std::move(schemas), false); }
 
 const onnx::OpSchema* onnx_schema(const Schema& schema) { return static_cast<const Entry&>(schema).original; }
+
+bool is_borrowed(const Schema& schema) { return static_cast<const Entry&>(schema).is_borrowed; }
 
 int superseded_at(const Schema& schema) { return static_cast<const Entry&>(schema).superseded_at; }
 

@@ -21,6 +21,9 @@ inline std::string_view domain_name(std::string_view domain) { return domain.emp
 /// libonnx's form of a schema that `find_schema` gave; null if it came from a schema file.
 const onnx::OpSchema* onnx_schema(const Schema& schema);
 
+/// Whether a schema that `find_schema` gave is one of Clew's accounts of an operator that ONNX Runtime defines.
+bool is_borrowed(const Schema& schema);
+
 /// The first opset at which the operator is no longer as a schema that `find_schema` gave says; `INT_MAX` if none.
 int superseded_at(const Schema& schema);
 
@@ -35,6 +38,16 @@ std::string signature_fault(const ir::Node& node, const Schema& schema, bool che
 
 /// Why the node's attributes and regions break the schema; empty if they do not.
 std::string attribute_fault(const ir::Node& node, const Schema& schema);
+
+/// Whether the node has an attribute or region that may matter, and that the schema lacks.
+bool has_undeclared_attribute(const ir::Node& node, const Schema& schema);
+
+/// Whether the schema accounts for all of the node, and the node for all that the schema needs.
+bool fits(const ir::Node& node, const Schema& schema);
+
+/// Gives each attribute that is a choice its standard spelling. Returns why one is none of the operator's choices, or
+/// nothing.
+std::string settle_choices(ir::Node& node, const Schema& schema);
 
 /// Why a node that fits its schema cannot be shown to libonnx's inference; empty if it can.
 std::string precondition_fault(const ir::Node& node, const Schema& schema);

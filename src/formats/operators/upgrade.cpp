@@ -39,12 +39,13 @@ struct Rewrite {
     return graph.add_constant(Array::from_integers(DType::int64, std::array{std::ssize(values)}, values));
   }
 
-  Value* real_like(Value* like, double value) const {
+  Value* reals_like(Value* like, Sizes shape, std::span<const double> values) const {
     const bool is_known = is_real(like->type.dtype());
     Value* constant =
-        graph.add_constant(Array::from_reals(is_known ? like->type.dtype() : DType::float32, {}, {&value, 1}));
+        graph.add_constant(Array::from_reals(is_known ? like->type.dtype() : DType::float32, shape, values));
     return is_known ? constant : add("CastLike", {constant, like});
   }
+  Value* real_like(Value* like, double value) const { return reals_like(like, {}, {&value, 1}); }
 
   template <class T>
   std::optional<T> take(std::string_view name) const {
@@ -67,8 +68,9 @@ struct Rewrite {
     if (const auto values = take<Ints>(name)) set_input(i, ints(*values));
   }
 
-  void real_to_input(std::string_view name, size_t i) const {
-    if (const auto value = take<float>(name)) set_input(i, real_like(node.inputs[0], *value));
+  /// The attribute as a scalar of the first input's type.
+  Value* real(std::string_view name, float otherwise) const {
+    return real_like(node.inputs[0], take<float>(name).value_or(otherwise));
   }
 
   int64_t rank(size_t i) const {
@@ -118,7 +120,8 @@ void flattening_softmax(Rewrite& r) {
 
 void batch_normalization(Rewrite& r) {
   r.drop("is_test");
-  const bool is_spatial = r.take<int64_t>("spatial").value_or(1) != 0;
+  // MXNet's converter writes 0 for values that are by channel all the same.
+  const bool is_spatial = r.take<int64_t>("spatial").value_or(1) != 0 || r.node.inputs[1]->type.dims().size() == 1;
   if (std::ranges::any_of(r.node.outputs.begin() + 1, r.node.outputs.end(), std::identity())) {
     if (!is_spatial || r.node.output(3) || r.node.output(4)) r.refuse("its statistics for training no longer exist");
     r.node.set("training_mode", int64_t{1});
@@ -155,9 +158,10 @@ void asymmetric_resize(Rewrite& r) {
   }
   Value* x = r.node.inputs[0];
   Value* scales = r.node.inputs[1];
-  const bool is_nearest = r.node.get<std::string>("mode", "nearest") == "nearest";
+  const auto mode = r.node.get<std::string>("mode", "nearest");
+  const bool is_nearest = mode == "nearest";
   const auto attributes = [&](const char* rounding) {
-    return std::vector<Attribute>{{"mode", is_nearest ? "nearest" : "linear"},
+    return std::vector<Attribute>{{"mode", mode.ends_with("linear") ? "linear" : mode},
                                   {"coordinate_transformation_mode", "asymmetric"},
                                   {"nearest_mode", rounding}};
   };
@@ -175,14 +179,12 @@ void asymmetric_resize(Rewrite& r) {
 void resize(Rewrite& r) {
   if (r.since < 11) return asymmetric_resize(r);
   const auto mode = r.node.get<std::string>("coordinate_transformation_mode");
-  if (mode != "tf_crop_and_resize") r.set_input(1, nullptr);
-  if (r.node.input(3)) r.set_input(2, nullptr);
+  if (r.since < 13 && mode != "tf_crop_and_resize") r.set_input(1, nullptr);
+  if (r.since < 13 && r.node.input(3)) r.set_input(2, nullptr);
   if (mode != "tf_half_pixel_for_nn") return;
-  // That mode's coordinates are those of half_pixel plus a half, which the rounding can take up.
+  // ONNX has dropped that mode. Its coordinates are those of half_pixel plus a half, which some roundings can take up.
   const auto rounding = r.node.get<std::string>("nearest_mode", "round_prefer_floor");
-  if (r.node.get<std::string>("mode", "nearest") != "nearest" || !rounding.ends_with("floor")) {
-    r.refuse("tf_half_pixel_for_nn has an equivalent only for nearest neighbours that round down");
-  }
+  if (r.node.get<std::string>("mode", "nearest") != "nearest" || !rounding.ends_with("floor")) return;
   r.node.set("coordinate_transformation_mode", "half_pixel");
   r.node.set("nearest_mode", rounding == "floor" ? "round_prefer_ceil" : "ceil");
 }
@@ -238,12 +240,12 @@ void slice(Rewrite& r) {
 void pad(Rewrite& r) {
   if (r.since < 2) too_old(r);
   r.ints_to_input("pads", 1);
-  r.real_to_input("value", 2);
+  if (r.node.attribute("value")) r.set_input(2, r.real("value", 0));
 }
 
 void clip(Rewrite& r) {
-  r.real_to_input("min", 1);
-  r.real_to_input("max", 2);
+  r.set_input(1, r.real("min", std::numeric_limits<float>::lowest()));
+  r.set_input(2, r.real("max", std::numeric_limits<float>::max()));
 }
 
 void dft(Rewrite& r) {
@@ -266,13 +268,52 @@ void label_encoder(Rewrite& r) {
   r.drop(encodes ? "default_string" : "default_int64");
 }
 
+// The operators that were experimental until opset 10, and that ONNX Runtime still runs.
+
+void affine(Rewrite& r) { r.become("Add", {r.add("Mul", {r.node.inputs[0], r.real("alpha", 1)}), r.real("beta", 0)}); }
+
+void scaled_activation(Rewrite& r) {
+  Value* inner = r.add("Mul", {r.node.inputs[0], r.real("beta", 1)});
+  r.become("Mul", {r.add(r.node.is("ScaledTanh") ? "Tanh" : "Softplus", {inner}), r.real("alpha", 1)});
+}
+
+void image_scaler(Rewrite& r) {
+  Value* x = r.node.inputs[0];
+  Value* scale = r.real("scale", 1);
+  const auto bias = r.node.get<std::vector<float>>("bias");
+  if (bias.empty()) return r.become("Mul", {x, scale});
+  const Ints shape{std::ssize(bias), 1, 1};
+  r.become("Add", {r.add("Mul", {x, scale}), r.reals_like(x, shape, std::vector<double>(bias.begin(), bias.end()))});
+}
+
+void crop(Rewrite& r) {
+  const auto border = r.node.get<Ints>("border"), size = r.node.get<Ints>("scale");
+  const auto is_size = [](int64_t value) { return value >= 0 && value <= INT_MAX; };
+  if (border.size() != 4 || (!size.empty() && size.size() != 2) || !std::ranges::all_of(border, is_size) ||
+      !std::ranges::all_of(size, is_size)) {
+    r.refuse("border must hold four sizes, and scale two");
+  }
+  const auto end = [&](size_t axis) {
+    if (!size.empty()) return border[1 - axis] + size[axis];
+    return border[3 - axis] == 0 ? INT64_MAX : -border[3 - axis];
+  };
+  r.become("Slice", {r.node.inputs[0], r.ints({border[1], border[0]}), r.ints({end(0), end(1)}), r.ints({2, 3})});
+}
+
+void mean_variance_normalization(Rewrite& r) {
+  Value* x = r.node.inputs[0];
+  const Ints axes = r.node.get("axes", r.node.get<int64_t>("across_channels") != 0 ? Ints{0, 1, 2, 3} : Ints{0, 2, 3});
+  if (r.node.get<int64_t>("normalize_variance", 1) != 0) return r.become(r.node.op, {x}, {{"axes", axes}});
+  r.become("Sub", {x, r.add("ReduceMean", {x, r.ints(axes)})});
+}
+
 struct Rule {
   /// The rule is for the versions before this opset.
   int before;
   void (*apply)(Rewrite&);
 };
 
-const Rule* rule_for(const std::string& op) {
+const Rule* rule_for(const Schema& schema) {
   static const auto rules = [] {
     std::unordered_map<std::string, Rule> table;
     const auto add = [&](std::initializer_list<const char*> ops, int before, void (*apply)(Rewrite&)) {
@@ -298,7 +339,7 @@ const Rule* rule_for(const std::string& op) {
         18, axes_to_input);
     add({"ReduceSum", "Squeeze", "Unsqueeze"}, 13, axes_to_input);
     add({"Reshape"}, 5, too_old);
-    add({"Resize"}, 13, resize);
+    add({"Resize"}, INT_MAX, resize);
     add({"RoiAlign"}, 16, [](Rewrite& r) { r.node.set("coordinate_transformation_mode", "output_half_pixel"); });
     add({"Scan"}, 9, batched_scan);
     add({"Scatter"}, INT_MAX, [](Rewrite& r) { r.node.op = "ScatterElements"; });
@@ -307,46 +348,65 @@ const Rule* rule_for(const std::string& op) {
     add({"Split"}, 18, split);
     add({"TopK"}, 10, [](Rewrite& r) { r.set_input(1, r.ints({r.take<int64_t>("k").value_or(0)})); });
     add({"Upsample"}, INT_MAX, [](Rewrite& r) { r.since < 7 ? too_old(r) : asymmetric_resize(r); });
+    add({"Affine"}, 2, affine);
+    add({"Crop"}, 2, crop);
+    add({"DynamicSlice"}, 2, [](Rewrite& r) { r.node.op = "Slice"; });
+    add({"ImageScaler", "Scale"}, 2, image_scaler);
+    add({"MeanVarianceNormalization"}, 9, mean_variance_normalization);
+    add({"ParametricSoftplus", "ScaledTanh"}, 2, scaled_activation);
     return table;
   }();
-  const auto found = rules.find(op);
-  return found == rules.end() ? nullptr : &found->second;
+  const auto found = rules.find(schema.name);
+  return found == rules.end() || schema.version >= found->second.before ? nullptr : &found->second;
+}
+
+bool is_standard(const ir::Node& node) { return node.domain.empty() || node.domain == ml_domain; }
+
+/// Moves a node that needs no rewriting to the newest version.
+void relabel(ir::Node& node) {
+  const Schema* schema = find_schema(node);
+  if (!is_standard(node)) {
+    if (schema && schema == find_schema(node.domain, node.op)) node.version = 0;
+  } else if (!schema || !rule_for(*schema)) {
+    std::erase_if(node.attributes, [](const Attribute& attribute) { return attribute.name == "consumed_inputs"; });
+    node.version = 0;
+  }
 }
 
 /// Whether the node was rewritten.
-bool upgrade_node(Rewrite& r) {
-  const Schema* schema = find_schema(r.node);
-  if (!r.node.domain.empty() && r.node.domain != ml_domain) {
-    if (schema && schema == find_schema(r.node.domain, r.node.op)) r.node.version = 0;
-    return false;
-  }
-  const Rule* rule = schema ? rule_for(r.node.op) : nullptr;
-  const bool applies = rule && schema->version < rule->before;
-  if (applies) {
-    // A function that is never called has not been through inference, which checks this.
-    if (auto fault = signature_fault(r.node, *schema, false) + attribute_fault(r.node, *schema); !fault.empty()) {
-      r.refuse(fault);
-    }
-    r.since = schema->version;
-    rule->apply(r);
-  }
+bool rewrite(Rewrite& r) {
+  const Schema* schema = is_standard(r.node) ? find_schema(r.node) : nullptr;
+  const Rule* rule = schema ? rule_for(*schema) : nullptr;
+  if (!rule) return false;
+  // A function's own nodes have not been through inference, which checks this.
+  std::string fault = signature_fault(r.node, *schema, false) + attribute_fault(r.node, *schema);
+  if (fault.empty()) fault = settle_choices(r.node, *schema);
+  if (!fault.empty()) r.refuse(fault);
+  r.since = schema->version;
+  rule->apply(r);
   r.drop("consumed_inputs");
   r.node.version = 0;
-  return applies;
+  return true;
 }
 
 }  // namespace
 
 void upgrade(ir::Model& model) {
+  // This comes first, so that shapes and the types that are allowed are those of the newest version.
+  for (const ir::Graph* root : ir::roots(model)) {
+    ir::for_each_node(*root, [](ir::Node& node) {
+      if (node.version != 0) relabel(node);
+    });
+  }
   infer(model);
   bool changed = false;
   for (ir::Graph* root : ir::roots(model)) {
     ir::for_each_graph(*root, [&](ir::Graph& graph) {
       for (auto& owned : std::exchange(graph.nodes, {})) {
         ir::Node& node = *owned;
-        Rewrite rewrite{graph, std::move(owned), node};
-        if (node.version != 0) changed |= upgrade_node(rewrite);
-        rewrite.place();
+        Rewrite step{graph, std::move(owned), node};
+        if (node.version != 0) changed |= rewrite(step);
+        step.place();
       }
     });
   }
