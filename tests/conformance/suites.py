@@ -21,6 +21,7 @@ class Known:
 
 DRAWS = "They expect particular random draws. The operators are tested by their distributions."
 NOISE = "They expect 1.9e-7, which is rounding noise, where the exact result is 0. The tolerance is 1e-7."
+UNPOOL = "It counts indices in a smaller tensor than the result. MaxPool, ONNX Runtime and PyTorch do not."
 STRINGS = Known("Strings have no native type.", "an input is a string", passes=True)
 UNLOWERED = "the operator has no native lowering"
 
@@ -36,6 +37,7 @@ EXCEPTIONS = {
     "test_bernoulli*": Known(DRAWS, "elements differ"),
     "test_training_dropout*": Known(DRAWS, "elements differ"),
     "test_dft_inverse*": Known(NOISE, "got -0, expected 1.9073487e-07"),
+    "test_maxunpool_export_with_output_shape": Known(UNPOOL, "elements differ"),
 }
 
 

@@ -93,14 +93,15 @@ Lazy plus(Builder& b, Lazy x, Lazy addend) {
   return addend ? zip(b, {x, broadcast_to(b, addend, x.shape())}, [](Indices both) { return both[0] + both[1]; }) : x;
 }
 
-/// Whether a score is not padding. A mask holds lengths, or ends and then starts, or a flag for each key or score.
+/// Whether a score is not padding. A mask holds lengths, or ends and then starts, or lengths and then offsets
+/// that only a GPU needs, or a flag for each key or score.
 Builder::Formula unpadded(Builder& b, Lazy mask, const Exprs& shape) {
   if (!mask) return [](Indices /*at*/) { return boolean(true); };
   const Expr batch = shape[0];
   if (mask.rank() == 1) {
     const Expr has_starts = equal(mask.size(), batch * 2);
-    b.require(equal(mask.size(), batch) | has_starts, "a mask of {} lengths does not fit a batch of {}",
-              {mask.size(), batch});
+    b.require(equal(mask.size(), batch) | has_starts | equal(mask.size(), batch * 3 + 2),
+              "a mask of {} lengths does not fit a batch of {}", {mask.size(), batch});
     return [=](Indices at) {
       const auto entry = [&](Expr i) { return cast(DType::int64, mask({i})); };
       return (at[3] < entry(at[0])) & (~has_starts | (at[3] >= entry(mask.size() - batch + at[0])));
@@ -275,59 +276,119 @@ Operands grouped_operands(const Call& c) {
           split_heads(c.b, c.shaped(2, "the value", shape), 0, shared, query.dim(3))};
 }
 
-Results group_query_attention(const Call& c) {
+/// A cache of a fixed size that holds a sequence's latest positions, from its first row on. When it is full, it drops
+/// all that have left the window.
+struct SlidingCache {
+  Expr capacity;
+  int64_t window;
+
+  Expr dropped_by(Expr total) const {
+    const Expr step = capacity - window + 1;
+    return step * ceil_div(max(total - capacity, 0), max(step, 1));
+  }
+
+  /// From `staged`, which starts at the position `firsts` and has all that is new.
+  Lazy after(Builder& b, Lazy staged, Lazy firsts, Lazy lasts) const {
+    return b.map(with(staged.shape(), 2, capacity), [&](Indices at) {
+      const Expr last = lasts({at[0]}), position = dropped_by(last + 1) + at[2];
+      const Expr row = clamp(position - firsts({at[0]}), 0, staged.dim(2) - 1);
+      return select(position <= last, staged(with(at, 2, row)), constant(staged.type(), 0));
+    });
+  }
+};
+
+/// Where the new positions of each sequence lie.
+struct Progress {
+  Expr total, held;
+  /// For each sequence: its last position, and how many came before this call.
+  Lazy lasts, pasts;
+};
+
+Progress progress_of(const Call& c, Lazy query, bool slides) {
   Builder& b = c.b;
-  Operands x = grouped_operands(c);
-  const Expr batch = x.query.dim(0), length = x.query.dim(2),
-             claimed = b.as_shape({c.index(6, "total_sequence_length")})[0];
+  const Expr batch = query.dim(0), length = query.dim(2), total = b.as_shape({c.index(6, "total_sequence_length")})[0];
   const Expr held = c.has(3) ? c.shaped(3, "past_key", Exprs(4)).dim(2) : Expr(0);
   if (c.has(3)) c.shaped(4, "past_value", c[3].shape());
-  b.require((length > 0) & (length <= claimed) & (claimed <= held + length),
-            "total_sequence_length is {}, with {} new positions and {} past ones", {claimed, length, held});
+  b.require((length > 0) & (length <= total) & (boolean(slides) | (total <= held + length)),
+            "total_sequence_length is {}, with {} new positions and {} past ones", {total, length, held});
   b.require(equal(c[5].size(), batch), "seqlens_k has {} entries for a batch of {}", {c[5].size(), batch});
-  const Lazy lasts = checked_range(b, reshape(b, c[5], {batch}), claimed - 1, "last position");
+  const Lazy lasts = checked_range(b, reshape(b, c[5], {batch}), total - 1, "last position");
   // In a first prompt, a shorter sequence is padded at its end.
+  const Lazy pasts = each(b, lasts, [&](Expr last) { return select(equal(length, total), 0, last + 1 - length); });
+  return {total, held, lasts, checked_range(b, pasts, slides ? total : held, "past length")};
+}
+
+void rotate_by_position(const Call& c, Operands& x, const Progress& progress) {
+  const Expr channels = c.b.specialise(c.shaped(7, "cos_cache", Exprs(2)).dim(1)) * 2, known = c[7].dim(0);
+  if (!c.has(9))
+    c.b.require(progress.total <= known, "{} positions are more than the {} of cos_cache", {progress.total, known});
+  const Lazy positions =
+      c.has(9) ? checked_positions(c, c[9], x.query, 7)
+               : c.b.map({x.query.dim(0), x.query.dim(2)}, [&](Indices at) { return progress.pasts({at[0]}) + at[1]; });
+  for (Lazy* part : {&x.query, &x.key}) *part = rotate(c, *part, positions, 7, channels, c.flag("rotary_interleaved"));
+}
+
+/// The softmax of the scores that are visible, with any extra logit.
+Lazy grouped_weights(const Call& c, Lazy scores, Expr groups, const Builder::Formula& is_visible) {
+  Builder& b = c.b;
+  const Lazy visible = b.map(scores.shape(), [&](Indices at) {
+    return select(is_visible(at), scores(at), identity_of(Op::max, scores.type()));
+  });
+  Lazy sink = c.integer("smooth_softmax", -1) == 1 ? filled(b, Exprs(4, 1), constant(scores.type(), 0)) : Lazy();
+  if (c.has(11)) sink = reshape(b, c.shaped(11, "head_sink", {scores.dim(1)}), {1, scores.dim(1), 1, 1});
+  if (sink) sink = in_groups(b, broadcast_to(b, sink, with(scores.shape(), 3, 1)), groups);
+  return reshape(b, softmax(b, in_groups(b, visible, groups), 3, sink), scores.shape());
+}
+
+Results group_query_attention(const Call& c) {
+  Builder& b = c.b;
+  const int64_t window = std::min(c.integer("local_window_size", -1), kMaxSize);
+  const bool is_causal = c.flag("causal", true), slides = c.flag("sliding_window_cache");
+  if (!is_causal && window > 0) fail("local_window_size needs causal attention");
+  if (slides && (window <= 0 || !c.has(3))) fail("sliding_window_cache needs a local_window_size and a past");
+  if (window == 0) throw Unsupported("a window of no positions is not lowered");
+  if (slides && c.integer("qk_output", 0) != 0) throw Unsupported("the scores of a sliding cache are not lowered");
+  Operands x = grouped_operands(c);
+  const Progress progress = progress_of(c, x.query, slides);
+  if (c.flag("do_rotary")) rotate_by_position(c, x, progress);
+
+  const Expr length = x.query.dim(2), held = progress.held;
+  const SlidingCache cache{held, window};
+  if (slides) b.require(held >= window, "a cache of {} positions cannot hold a window of {}", {held, window});
+  // The position that each sequence's cache starts at, and how many of its rows are filled.
+  const Lazy firsts = slides ? each(b, progress.pasts, [&](Expr past) { return cache.dropped_by(past); }) : Lazy();
   const Lazy pasts =
-      checked_range(b, each(b, lasts, [&](Expr last) { return select(equal(length, claimed), 0, last + 1 - length); }),
-                    held, "past length");
-  if (c.flag("do_rotary")) {
-    const Expr channels = b.specialise(c.shaped(7, "cos_cache", Exprs(2)).dim(1)) * 2;
-    if (!c.has(9))
-      b.require(claimed <= c[7].dim(0), "{} positions are more than the {} of cos_cache", {claimed, c[7].dim(0)});
-    const Lazy positions = c.has(9) ? checked_positions(c, c[9], x.query, 7)
-                                    : b.map({batch, length}, [&](Indices at) { return pasts({at[0]}) + at[1]; });
-    for (Lazy* part : {&x.query, &x.key})
-      *part = rotate(c, *part, positions, 7, channels, c.flag("rotary_interleaved"));
-  }
+      slides ? b.map(firsts.shape(), [&](Indices at) { return progress.pasts(at) - firsts(at); }) : progress.pasts;
   // A cache that every sequence fills just grows, which a loop or a stream does in place.
-  const bool grows = c.has(3) && b.assume(equal(claimed, held + length)) &&
+  const bool grows = c.has(3) && !slides && b.assume(equal(progress.total, held + length)) &&
                      b.assume(b.only_element(fold_axes(b, Op::min, pasts, {true}), "the shortest past") >= held);
-  const Expr total = grows ? held + length : claimed;
+  const Expr rows = grows || slides ? held + length : progress.total;
   const auto with_past = [&](size_t input, Lazy fresh) {
     if (c.has(3)) c.shaped(input, "the past", with(fresh.shape(), 2, kAnySize));
     return grows ? concatenate(b, {c[input], fresh}, 2)
-                 : extended_cache(b, c.optional(input), fresh, pasts, b.as_size(max(total, held)));
+                 : extended_cache(b, c.optional(input), fresh, pasts, b.as_size(max(rows, held)));
   };
   x.key = with_past(3, x.key);
   x.value = with_past(4, x.value);
 
-  Lazy scores = scores_of(c, x, total);
+  Lazy scores = scores_of(c, x, rows), bias = c.optional(10);
   if (const float cap = c.real("softcap", 0); cap > 0) {
     scores = each(b, scores, [&](Expr score) { return call("tanh", score / like(score, cap)) * like(score, cap); });
   }
-  scores = plus(b, scores, c.optional(10));
-  const int64_t window = std::min(c.integer("local_window_size", -1), kMaxSize);
-  const Lazy visible = b.map(scores.shape(), [&](Indices at) {
+  if (bias && slides) {
+    const Lazy by_position = broadcast_to(b, bias, with(scores.shape(), 3, progress.total));
+    bias = b.map(scores.shape(), [&](Indices at) {
+      return by_position(with(at, 3, min(firsts({at[0]}) + at[3], progress.total - 1)));
+    });
+  }
+  scores = plus(b, scores, bias);
+  const Lazy weights = grouped_weights(c, scores, x.key.dim(1), [&](Indices at) {
+    if (!is_causal) return at[3] <= progress.lasts({at[0]});
     const Expr age = pasts({at[0]}) + at[2] - at[3];
-    return select((age >= 0) & (window > 0 ? age < window : boolean(true)), scores(at),
-                  identity_of(Op::max, scores.type()));
+    return (age >= 0) & (window > 0 ? age < window : boolean(true));
   });
-  Lazy sink = c.integer("smooth_softmax", -1) == 1 ? filled(b, Exprs(4, 1), constant(scores.type(), 0)) : Lazy();
-  if (c.has(11)) sink = reshape(b, c.shaped(11, "head_sink", {scores.dim(1)}), {1, scores.dim(1), 1, 1});
-  const Expr groups = x.key.dim(1);
-  if (sink) sink = in_groups(b, broadcast_to(b, sink, with(scores.shape(), 3, 1)), groups);
-  const Lazy weights = reshape(b, softmax(b, in_groups(b, visible, groups), 3, sink), scores.shape());
-  return Lazies{join_heads(b, mix_values(b, weights, x.value)), x.key, x.value,
+  const auto present = [&](Lazy all) { return slides ? cache.after(b, all, firsts, progress.lasts) : all; };
+  return Lazies{join_heads(b, mix_values(b, weights, x.value)), present(x.key), present(x.value),
                 c.integer("qk_output", 0) == 2 ? weights : scores};
 }
 

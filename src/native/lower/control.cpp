@@ -152,12 +152,24 @@ Trip split_results(Expr condition, std::span<const Lazy> results, size_t carried
   return {condition, {results.begin(), middle}, {middle, results.end()}};
 }
 
+/// After no trips, a size that the trips would have settled is the one that the body declares.
+Lazy with_declared_sizes(Builder& b, Lazy stacked, Type row) {
+  if (!row.has_rank() || row.dims().size() + 1 != stacked.rank()) return stacked;
+  Exprs shape = stacked.shape();
+  for (size_t axis = 1; axis < shape.size(); ++axis) {
+    const Dim& dim = row.dims()[axis - 1];
+    if (!dim.is_fixed() || dim.size > kMaxSize || shape[axis].integer()) continue;
+    shape[axis] = b.as_size(select(equal(shape[0], 0) & equal(shape[axis], 0), dim.size, shape[axis]));
+  }
+  return shape == stacked.shape() ? stacked : b.map(shape, stacked);
+}
+
 Results loop(const Call& c) {
   const Expr trips = c.has(0) ? c.b.only_element(c[0], "the trip count") : Expr(std::numeric_limits<int64_t>::max());
   const Expr condition = c.has(1) ? c.b.only_element(c[1], "the condition") : boolean(true);
   Lazies initial;
   for (size_t i = 2; i < c.inputs.size(); ++i) initial.push_back(c[i]);
-  return lower_any_loop(c.b, trips, condition, initial, [&](Expr counter, const Lazies& state) {
+  Lazies outputs = lower_any_loop(c.b, trips, condition, initial, [&](Expr counter, const Lazies& state) {
     Lazies arguments{c.b.scalar(counter), c.b.scalar(boolean(true))};
     arguments.insert(arguments.end(), state.begin(), state.end());
     const Lazies results = native_region(c, "body", arguments);
@@ -165,6 +177,9 @@ Results loop(const Call& c) {
     return split_results(c.b.only_element(results[0], "the body's condition"), std::span(results).subspan(1),
                          state.size());
   });
+  for (size_t i = initial.size(); i < outputs.size(); ++i)
+    outputs[i] = with_declared_sizes(c.b, outputs[i], c.node.region("body").declared_type(i + 1));
+  return outputs;
 }
 
 /// How one input or output of a Scan runs along its tensor.
@@ -210,7 +225,7 @@ Results scan(const Call& c) {
     return split_results(boolean(true), native_region(c, "body", arguments), carried);
   });
   for (size_t i = carried; i < results.size(); ++i) {
-    const Lazy stacked = results[i];
+    const Lazy stacked = with_declared_sizes(c.b, results[i], c.node.region("body").declared_type(i));
     const Sweep sweep(c, "output", i - carried, stacked.rank());
     const Indices row = Indices(stacked.shape()).subspan(1);
     results[i] = c.b.map(concat(row.first(sweep.axis), Exprs{steps}, row.subspan(sweep.axis)), [&](Indices at) {

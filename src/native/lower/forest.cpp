@@ -114,7 +114,10 @@ Forest read_forest_by_ids(const Call& c, const std::string& prefix, int64_t targ
   const auto leaves = column(c, prefix + "nodeids", weights.size()), goals = column(c, prefix + "ids", weights.size());
   for (size_t i = 0; i < weights.size(); ++i) {
     Forest::Node& node = forest.nodes[find(leaf_trees[i], leaves[i])];
-    if (node.mode == Mode::leaf) node.weights.emplace_back(checked(goals[i], targets, prefix + "ids"), weights[i]);
+    if (node.mode != Mode::leaf) continue;
+    const auto goal = checked(goals[i], targets, prefix + "ids");
+    // skl2onnx repeats a leaf's only weight for each class, and ONNX Runtime takes the first.
+    if (targets > 1 || node.weights.empty()) node.weights.emplace_back(goal, weights[i]);
   }
   const std::vector<size_t> parents = count_parents(forest);
   std::set<int64_t> rooted;

@@ -14,8 +14,10 @@ namespace {
 std::vector<size_t> listed_axes(const Call& c, size_t input, size_t count) {
   std::vector<int64_t> listed(count);
   std::iota(listed.begin(), listed.end(), 0);
-  if (c.has(input)) listed = c.known(input, "the axes");
-  if (listed.size() != count) fail("there are {} axes, but values for {}", listed.size(), count);
+  if (c.has(input)) {
+    std::ranges::transform(c.indices(input, count, "axes"), listed.begin(),
+                           [&](Expr axis) { return c.b.known(axis, "the axes"); });
+  }
   std::vector<size_t> axes;
   for (const int64_t axis : listed) {
     axes.push_back(resolve_axis(axis, c[0].rank()));
@@ -35,11 +37,13 @@ Lazy strided(Builder& b, Lazy x, const Exprs& shape, const Exprs& offsets, const
 
 Results slice(const Call& c) {
   const Lazy x = c[0];
-  const Exprs starts = c.indices(1), ends = c.indices(2),
-              given_steps = c.has(4) ? c.indices(4) : Exprs(starts.size(), 1);
-  if (ends.size() != starts.size() || given_steps.size() != starts.size()) {
-    fail("there are {} starts, {} ends and {} steps", starts.size(), ends.size(), given_steps.size());
-  }
+  // The lists are equally long, so any whose length is fixed tells that of the others.
+  const auto fixed =
+      std::find_if(c.inputs.begin() + 1, c.inputs.end(), [](Lazy list) { return list && list.size().integer(); });
+  const size_t count = c.b.known((fixed == c.inputs.end() ? c[1] : *fixed).size(), "the number of starts");
+  if (count > x.rank()) fail("there are bounds for {} axes, but the input has {}", count, x.rank());
+  const Exprs starts = c.indices(1, count, "starts"), ends = c.indices(2, count, "ends"),
+              given_steps = c.has(4) ? c.indices(4, count, "steps") : Exprs(count, 1);
   const std::vector<size_t> axes = listed_axes(c, 3, starts.size());
   Exprs shape = x.shape(), offsets(x.rank(), 0), steps(x.rank(), 1);
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -65,9 +69,9 @@ Results split(const Call& c) {
   const Lazy x = c[0];
   const size_t axis = c.axis(0, x.rank()), count = c.node.outputs.size();
   const Expr size = x.dim(axis), chunk = ceil_div(size, count);
-  Exprs sizes = c.has(1) ? c.indices(1) : with(Exprs(count, chunk), count - 1, size - chunk * (count - 1));
+  Exprs sizes =
+      c.has(1) ? c.indices(1, count, "split") : with(Exprs(count, chunk), count - 1, size - chunk * (count - 1));
   if (!c.has(1)) c.b.require(sizes.back() >= 0, "an axis of size {} does not make {} parts", {size, count});
-  if (sizes.size() != count) fail("there are {} sizes for {} outputs", sizes.size(), count);
   for (Expr& part : sizes) part = c.b.as_shape({part})[0];
   const Expr total = std::accumulate(sizes.begin(), sizes.end(), Expr(0));
   c.b.require(equal(total, size), "the parts add up to {}, but the axis has size {}", {total, size});
@@ -90,11 +94,8 @@ Expr extend(std::string_view mode, Expr index, Expr size) {
 
 Results pad(const Call& c) {
   const Lazy x = c[0];
-  const Exprs amounts = c.indices(1);
-  const size_t count = amounts.size() / 2;
-  if (amounts.size() % 2 != 0 || (!c.has(3) && count != x.rank())) {
-    fail("there must be two pads for each axis, but there are {}", amounts.size());
-  }
+  const size_t count = c.has(3) ? c.known(3, "the axes").size() : x.rank();
+  const Exprs amounts = c.indices(1, 2 * count, "pads");
   Exprs before(x.rank(), 0), after(x.rank(), 0);
   const std::vector<size_t> axes = listed_axes(c, 3, count);
   const auto amount = [&](size_t i) {

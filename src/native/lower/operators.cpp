@@ -35,6 +35,15 @@ Exprs Call::indices(size_t i) const {
   return values;
 }
 
+Exprs Call::indices(size_t i, size_t count, std::string_view what) const {
+  const Lazy list = (*this)[i];
+  b.require(equal(list.size(), count), fmt::format("{} must have {} entries, but has {{}}", what, count),
+            {list.size()});
+  Exprs values;
+  for (size_t k = 0; k < count; ++k) values.push_back(cast(DType::int64, b.bind(list(unravel(k, list.shape())))));
+  return values;
+}
+
 std::vector<int64_t> Call::known(size_t i, std::string_view what) const {
   std::vector<int64_t> values;
   for (const Expr value : has(i) ? indices(i) : Exprs()) values.push_back(b.known(value, what));
@@ -76,7 +85,9 @@ const Operator* find_operator(const ir::Node& node) {
     return rows;
   }();
   const auto found = table.find(node.domain.empty() ? node.op : node.domain + "." + node.op);
-  return found == table.end() || node.version != 0 ? nullptr : &found->second;
+  if (found == table.end()) return nullptr;
+  if (node.version != 0) throw Unsupported("it has an attribute, an input or a type that Clew does not know");
+  return &found->second;
 }
 
 }  // namespace clew::native

@@ -37,6 +37,8 @@ struct Call {
   Expr index(size_t i, std::string_view what) const { return cast(DType::int64, b.only_element((*this)[i], what)); }
   /// The elements of an input, as int64.
   Exprs indices(size_t i) const;
+  /// The same where their number follows from something else, so that the input's own size may depend on data.
+  Exprs indices(size_t i, size_t count, std::string_view what) const;
   /// The elements of an input on which the code depends, such as axes; none if it is left out.
   std::vector<int64_t> known(size_t i, std::string_view what) const;
 };
@@ -85,7 +87,7 @@ Operators transposed_window_operators();
 Operators tree_operators();
 Operators window_operators();
 
-/// Null if there is no row for the node.
+/// Null if there is no row for the node. Throws `Unsupported` if there is one, but the node is tied to a version.
 const Operator* find_operator(const ir::Node& node);
 
 }  // namespace clew::native

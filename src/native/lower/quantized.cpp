@@ -34,7 +34,13 @@ Rounding rounding_of(const Call& c) {
 }
 
 Lazy cast_to(const Call& c, DType type) {
-  if (is_narrow(type)) return each(c.b, c[0], [&](Expr x) { return to_narrow(type, x, rounding_of(c)); });
+  if (is_narrow(type)) {
+    // Unlike wider integers, those of 2 and 4 bits are the nearest to a real.
+    const bool rounds = !is_real(declared(type)) && is_real(declared(c[0].type()));
+    const DType exact = c[0].type() == float64 ? float64 : float32;
+    return each(c.b, c[0],
+                [&](Expr x) { return to_narrow(type, rounds ? apply(Op::round, cast(exact, x)) : x, rounding_of(c)); });
+  }
   const Lazy result = convert(c.b, c[0], type);
   return is_narrow(c[0].type()) ? decoded_from(c[0], result) : result;
 }

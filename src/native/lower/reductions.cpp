@@ -99,7 +99,11 @@ Results log_softmax(const Call& c) {
 
 Results hardmax(const Call& c) {
   const size_t axis = c.axis(-1, c[0].rank());
-  const Lazy position = position_of_extreme(c.b, Op::max, c[0], axis, false);
+  const Exprs none(c[0].rank(), 0);
+  // An empty axis gets an element to choose. One at the end that is never larger changes no other result.
+  const Expr spare = c.b.assume(c[0].dim(axis) > 0) ? 0 : 1;
+  const Lazy x = pad_with(c.b, c[0], none, with(none, axis, spare), identity_of(Op::max, c[0].type()));
+  const Lazy position = position_of_extreme(c.b, Op::max, x, axis, false);
   return c.b.map(c[0].shape(), [&](Indices at) { return cast(c[0].type(), equal(position(at), at[axis])); });
 }
 
@@ -162,7 +166,7 @@ Lazy per_channel(const Call& c, size_t input) {
   c.b.require(boolean(vector.rank() == 1) & equal(vector.size(), channels),
               fmt::format("input {} must have one entry for each of {{}} channels, but has {{}}", input),
               {channels, vector.size()});
-  if (x.rank() < 2) return vector;
+  if (x.rank() < 2) return c.b.map(Exprs(x.rank(), 1), [&](Indices /*at*/) { return vector({0}); });
   return c.b.map(with(Exprs(x.rank(), 1), 1, channels), [&](Indices at) { return vector({at[1]}); });
 }
 

@@ -41,7 +41,15 @@ Lazy resample(Builder& b, Lazy x, size_t axis, const Taps& taps) {
   });
 }
 
-enum class Grid : uint8_t { half_pixel, half_pixel_symmetric, pytorch_half_pixel, align_corners, asymmetric, crop };
+enum class Grid : uint8_t {
+  half_pixel,
+  half_pixel_symmetric,
+  pytorch_half_pixel,
+  align_corners,
+  asymmetric,
+  crop,
+  tf_half_pixel
+};
 
 class Resize {
  public:
@@ -49,9 +57,9 @@ class Resize {
       : c_(c),
         b_(c.b),
         filter_(static_cast<Filter>(c.choice("mode", {"nearest", "linear", "cubic"}))),
-        grid_(static_cast<Grid>(
-            c.choice("coordinate_transformation_mode", {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
-                                                        "align_corners", "asymmetric", "tf_crop_and_resize"}))) {
+        grid_(static_cast<Grid>(c.choice("coordinate_transformation_mode",
+                                         {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                                          "asymmetric", "tf_crop_and_resize", "tf_half_pixel_for_nn"}))) {
     read_axes();
     std::erase_if(axes_, [&](const Axis& axis) { return stays(axis); });
     for (const Axis& axis : axes_) {
@@ -157,6 +165,7 @@ class Resize {
       case Grid::pytorch_half_pixel: return select(axis.to > 1, centre, number(0));
       case Grid::align_corners: return select(axis.to > 1, at * (from - 1) / (length - 1), number(0));
       case Grid::asymmetric: return unscaled(at);
+      case Grid::tf_half_pixel: return centre + half;
       case Grid::crop: break;
     }
     const Expr span = (axis.end - axis.start) * (from - 1);
@@ -170,10 +179,12 @@ class Resize {
   }
 
   Taps nearest_taps(const Axis& axis) const {
-    const size_t rounding = c_.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+    const size_t rounding = c_.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", ""});
     return {index_table(axis, {1, axis.to}, [&](Indices at) {
-      const Expr shift = number(std::array{-0.5, 0.5, 0.0, 0.0}[rounding]);
-      return apply(rounding == 1 || rounding == 2 ? Op::floor : Op::ceil, source(axis, at[1]) + shift);
+      const Expr place = source(axis, at[1]) + number(std::array{-0.5, 0.5, 0.0, 0.0, 0.0}[rounding]);
+      // To ONNX Runtime, no mode means the rounding from before opset 11.
+      const Expr rounds_up = rounding == 4 ? axis.scale() < 1 : boolean(rounding == 0 || rounding == 3);
+      return select(rounds_up, apply(Op::ceil, place), apply(Op::floor, place));
     })};
   }
 

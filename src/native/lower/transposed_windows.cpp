@@ -34,7 +34,7 @@ Lazy overlap_add(Builder& b, const Window& window, Lazy columns) {
 }
 
 /// The window that would lead from the result back to the first input.
-Window inverse_window(const Call& c, const Exprs& taps, bool ignores_pads = false) {
+Window inverse_window(const Call& c, const Exprs& taps) {
   const size_t rank = taps.size();
   const auto strides = per_axis(c, "strides", rank, 1), dilations = per_axis(c, "dilations", rank, 1);
   const auto pads = per_axis(c, "pads", 2 * rank, 0), extra = per_axis(c, "output_padding", rank, 0);
@@ -52,7 +52,7 @@ Window inverse_window(const Call& c, const Exprs& taps, bool ignores_pads = fals
       const Expr total = max(s.size - size, 0);
       s.before = mode == 2 ? floor_div(total, 2) : ceil_div(total, 2);
       s.size = size;
-    } else if (mode == 0 && !ignores_pads) {
+    } else if (mode == 0) {
       s.before = pads[i];
       s.size = s.size - pads[i] - pads[rank + i];
     }
@@ -103,20 +103,14 @@ Results max_unpool(const Call& c) {
   const Lazy x = c[0];
   if (x.rank() < 3) fail("the input must have rank 3 or more, but has rank {}", x.rank());
   const std::vector<int64_t> taps = per_axis(c, "kernel_shape", x.rank() - 2, 1);
-  const Window window = inverse_window(c, {taps.begin(), taps.end()}, c.has(2));
-  const Exprs shape = concat(Indices(x.shape()).first(2), window.each(&Slide::size));
+  // The indices are those of MaxPool, so they count through the whole result.
+  const Exprs shape = c.b.as_shape(
+      c.has(2) ? c.indices(2, x.rank(), "output_shape")
+               : concat(Indices(x.shape()).first(2), inverse_window(c, {taps.begin(), taps.end()}).each(&Slide::size)));
   const Lazy indices = checked_indices(c.b, c.shaped(1, "the indices", x.shape()), product_of(shape));
-  const Table flat(c.b, filled(c.b, {product_of(c.b.as_shape(shape))}, constant(x.type(), 0)));
+  const Table flat(c.b, filled(c.b, {product_of(shape)}, constant(x.type(), 0)));
   for_each_index(c.b, x.shape(), [&](Indices at) { flat.set({indices(at)}, x(at)); });
-  const Lazy y = reshape(c.b, flat.result(), shape);
-  if (!c.has(2)) return y;
-  c.shaped(2, "output_shape", {x.rank()});
-  Exprs extra = c.b.as_shape(c.indices(2));
-  for (size_t i = 0; i < x.rank(); ++i) {
-    c.b.require(extra[i] >= shape[i], "output_shape has a size of {} where {} is needed", {extra[i], shape[i]});
-    extra[i] = extra[i] - shape[i];
-  }
-  return pad_with(c.b, y, Exprs(x.rank(), 0), extra, constant(x.type(), 0));
+  return reshape(c.b, flat.result(), shape);
 }
 
 }  // namespace
