@@ -1,6 +1,7 @@
 """Writes a graph in ONNX's text syntax, with its inputs and right outputs, as a test-case folder."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -36,12 +37,17 @@ class Case:
     outputs: Sequence[Any]
     opset: int = 21
     ml_opset: int | None = None
+    rtol: float | None = None
+    #: For forms that ONNX's checker would refuse.
+    edit: Callable[[onnx.ModelProto], None] | None = None
 
     def model(self) -> onnx.ModelProto:
         opsets = f'"": {self.opset}' + (f', "ai.onnx.ml": {self.ml_opset}' if self.ml_opset else "")
         opsets += ', "com.microsoft": 1' if "com.microsoft" in self.graph else ""
         model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{opsets}]> {self.name} {self.graph}")
         onnx.checker.check_model(model)
+        if self.edit:
+            self.edit(model)
         return model
 
     def write(self, parent: Path) -> Path:
@@ -52,4 +58,6 @@ class Case:
         inputs, outputs = ([to_proto(*pair) for pair in zip(*side, strict=True)] for side in sides)
         write_data_set(folder, 0, inputs, outputs)
         onnx.save(model, folder / "model.onnx")
+        if self.rtol:
+            (folder / "data.json").write_text(json.dumps({"rtol": self.rtol, "atol": 1e-7}))
         return folder
