@@ -5,6 +5,7 @@
 #include "native/precompute.h"
 #include "native/runtime/parallel.h"
 #include "native/schedule/fusion.h"
+#include "native/schedule/multiply_adds.h"
 #include "native/schedule/schedule.h"
 
 namespace clew::native {
@@ -13,7 +14,7 @@ int64_t workers_for(const Host& host) { return host.threads > 0 ? host.threads :
 
 Scheduled::Scheduled(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation,
                      const Host& host, const Target& target)
-    : program{.target = target, .allows_winograd = host.winograd},
+    : program{.target = target, .precision = host.precision, .allows_winograd = host.winograd},
       lowered(lower(graph, call, speculation, host, program)) {
   std::string unsupported;
   for_each_statement(program.body, [&](Statement& statement) {
@@ -22,6 +23,7 @@ Scheduled::Scheduled(const ir::Graph& graph, std::span<const Datum> call, Builde
   });
   if (!unsupported.empty() && !host.fall_back) throw NeedsFallback(unsupported);
 
+  fuse_multiply_adds(program);
   inline_stages(program);
   precompute_constants(program, workers_for(host));
   schedule(program, host.profile);

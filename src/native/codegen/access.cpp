@@ -44,7 +44,7 @@ Value* Values::address(const Buffer& buffer, Expr position) {
   Terms spread = terms_of(position);
   spread.erase(std::ranges::remove_if(spread, [](const Term& term) { return term.monomial->lanes == 1; }).begin(),
                spread.end());
-  const Expr apart = sum_of(std::move(spread), 0);
+  const Expr apart = sum_of(spread, 0);
   Value* base = ir_.CreateGEP(element, frame_.buffer(buffer), (*this)(position - apart - offset));
   if (!apart.is(0)) return ir_.CreateGEP(element, ir_.CreateGEP(element, base, ir_.getInt64(offset)), (*this)(apart));
   return offset == 0 ? base : ir_.CreateGEP(element, base, ir_.getInt64(offset));

@@ -1,5 +1,7 @@
 #include "native/codegen/entry.h"
 
+#include <llvm/IR/InlineAsm.h>
+
 #include <cstddef>
 #include <ctime>
 #include <map>
@@ -173,7 +175,17 @@ class EntryEmitter {
     throw InternalError("a statement that scheduling should have replaced");
   }
 
-  void emit_statement(Assign& s) { ir_.CreateStore(values_(s.value), variable(s.symbol)); }
+  void emit_statement(Assign& s) {
+    Value* value = values_(s.value);
+    // A size was named to keep formulas short, and LLVM's analysis of loops would expand it again.
+    if (!s.is_update && s.symbol->is_size) {
+      auto* type = llvm::FunctionType::get(value->getType(), {value->getType()}, false);
+      llvm::CallInst* hidden = ir_.CreateCall(llvm::InlineAsm::get(type, "", "=r,0", false), {value});
+      hidden->setDoesNotAccessMemory();
+      value = hidden;
+    }
+    ir_.CreateStore(value, variable(s.symbol));
+  }
 
   void emit_statement(Stores& s) { values_.store_all(s); }
 

@@ -46,6 +46,7 @@ Target make_target(std::string triple, std::string cpu, std::string features) {
   const bool is_x86 = machine->getTargetTriple().isX86();
   target.vector_bytes = !is_x86 ? 16 : has("+avx512bw") ? 64 : has("+avx2") ? 32 : 16;
   target.vector_registers = !is_x86 || target.vector_bytes == 64 ? 32 : 16;
+  target.has_fma = !is_x86 || has("+fma") || has("+fma4");
   target.has_byte_dot = is_x86 && has(target.vector_bytes == 64 ? "+avx512vnni" : "+avxvnni");
   return target;
 }

@@ -23,12 +23,10 @@ Value* real_extreme(llvm::IRBuilder<>& ir, Op op, Value* a, Value* b) {
 
 Value* real_operation(llvm::IRBuilder<>& ir, Op op, llvm::ArrayRef<Value*> x) {
   const auto call = [&](ID id) { return ir.CreateIntrinsic(id, {x[0]->getType()}, x); };
-  llvm::FastMathFlags fusable;
-  fusable.setAllowContract();
   switch (op) {
-    case Op::add: return ir.CreateFAddFMF(x[0], x[1], fusable);
-    case Op::sub: return ir.CreateFSubFMF(x[0], x[1], fusable);
-    case Op::mul: return ir.CreateFMulFMF(x[0], x[1], fusable);
+    case Op::add: return ir.CreateFAdd(x[0], x[1]);
+    case Op::sub: return ir.CreateFSub(x[0], x[1]);
+    case Op::mul: return ir.CreateFMul(x[0], x[1]);
     case Op::div: return ir.CreateFDiv(x[0], x[1]);
     case Op::min:
     case Op::max: return real_extreme(ir, op, x[0], x[1]);
@@ -37,7 +35,6 @@ Value* real_operation(llvm::IRBuilder<>& ir, Op op, llvm::ArrayRef<Value*> x) {
     case Op::less: return ir.CreateFCmpOLT(x[0], x[1]);
     case Op::less_equal: return ir.CreateFCmpOLE(x[0], x[1]);
     case Op::abs: return call(intrinsic::fabs);
-    case Op::fma: return call(intrinsic::fmuladd);
     case Op::sqrt: return call(intrinsic::sqrt);
     case Op::floor: return call(intrinsic::floor);
     case Op::ceil: return call(intrinsic::ceil);
@@ -97,6 +94,10 @@ Value* saturate(llvm::IRBuilder<>& ir, DType to, Value* real, llvm::Type* result
 
 Value* emit_operation(llvm::IRBuilder<>& ir, Op op, DType type, llvm::ArrayRef<Value*> operands) {
   return is_real(type) ? real_operation(ir, op, operands) : integer_operation(ir, op, is_signed(type), operands);
+}
+
+Value* emit_fma(llvm::IRBuilder<>& ir, const Target& target, Value* a, Value* b, Value* c) {
+  return target.has_fma ? ir.CreateFMA(a, b, c) : ir.CreateFAdd(ir.CreateFMul(a, b), c);
 }
 
 Value* emit_cast(llvm::IRBuilder<>& ir, DType from, DType to, Value* value, llvm::Type* result) {

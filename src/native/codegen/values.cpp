@@ -5,7 +5,6 @@
 #include <llvm/IR/Module.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "native/codegen/byte_dots.h"
 #include "native/codegen/operations.h"
@@ -18,9 +17,6 @@ namespace clew::native {
 
 using llvm::BasicBlock;
 using llvm::Value;
-
-/// More expressions than this at once would run out of registers.
-constexpr size_t kMaxInStep = 8;
 
 llvm::Type* register_type(llvm::LLVMContext& context, DType type, int lanes) {
   llvm::Type* scalar = type == DType::float32   ? llvm::Type::getFloatTy(context)
@@ -74,6 +70,19 @@ void Values::branch(Value* condition, const std::function<void()>& then, const s
   ir_.SetInsertPoint(after);
 }
 
+Values::Carried Values::amend(Value* condition, const Carried& usual, const std::function<Carried()>& instead,
+                              bool is_rare) {
+  BasicBlock *before = ir_.GetInsertBlock(), *last = nullptr;
+  Carried values;
+  branch(condition, [&] { values = instead(), last = ir_.GetInsertBlock(); }, {}, is_rare);
+  for (size_t i = 0; i < values.size(); ++i) {
+    llvm::PHINode* either = ir_.CreatePHI(usual[i]->getType(), 2);
+    either->addIncoming(usual[i], before);
+    either->addIncoming(std::exchange(values[i], either), last);
+  }
+  return values;
+}
+
 Values::Carried Values::loop(Expr axis, Value* begin, Value* end, const Carried& first,
                              const std::function<Carried(const Carried&)>& body) {
   BasicBlock* before = ir_.GetInsertBlock();
@@ -110,48 +119,6 @@ Values::Carried Values::loop(Expr axis, Value* begin, Value* end, const Carried&
   return last;
 }
 
-void Values::emit_reductions(Indices roots, Indices prefetches) {
-  Exprs pending;
-  visit(roots, [&](Expr e) {
-    if (known_.contains(e)) return false;
-    if (e->op == Op::reduce) pending.push_back(e);
-    return e->op != Op::reduce && e->has_reduce;
-  });
-  while (!pending.empty()) {
-    const Indices axes = pending[0]->reduced_axes();
-    const auto rest =
-        std::ranges::stable_partition(pending, [&](Expr e) { return std::ranges::equal(e->reduced_axes(), axes); });
-    const Exprs together(pending.begin(), rest.begin());
-    pending.erase(pending.begin(), rest.begin());
-
-    const std::function<Carried(size_t, const Carried&)> run = [&](size_t level, Carried sums) {
-      if (level < axes.size()) {
-        return loop(axes[level], ir_.getInt64(0), (*this)(axes[level]->extent), sums,
-                    [&](const Carried& inner) { return run(level + 1, inner); });
-      }
-      Exprs wanted;
-      std::ranges::copy_if(prefetches, std::back_inserter(wanted), [&](Expr e) { return e.uses(axes.back()); });
-      Exprs bodies;
-      for (const Expr e : together) bodies.push_back(e->args[0]);
-      emit_reductions(bodies);
-      emit_in_step(bodies.size() <= kMaxInStep ? Indices(bodies) : Indices(), wanted);
-      for (size_t i = 0; i < together.size(); ++i) {
-        const Expr e = together[i], body = bodies[i];
-        const bool adds_itself = e->combiner() == Op::add && body->op == Op::dot_bytes && body->args[0].is(0);
-        // The running value comes second, which keeps the test for NaN of a min or max out of its chain.
-        sums[i] = adds_itself ? emit_dot_bytes(ir_, frame_.target, sums[i], widened(body->args[1], e->lanes),
-                                               widened(body->args[2], e->lanes))
-                              : emit_operation(ir_, e->combiner(), e->type, {(*this)(body), sums[i]});
-      }
-      return sums;
-    };
-    Carried sums;
-    for (const Expr e : together) sums.push_back(widened(identity_of(e->combiner(), e->type), e->lanes));
-    sums = run(0, sums);
-    for (size_t i = 0; i < together.size(); ++i) remember(together[i], sums[i]);
-  }
-}
-
 /// Takes turns between the expressions, so that their chains of dependent instructions overlap. Prefetches are
 /// spread out between them, as a burst would fill the queue of misses and stall the arithmetic.
 void Values::emit_in_step(Indices roots, Indices prefetches) {
@@ -178,21 +145,6 @@ void Values::emit_in_step(Indices roots, Indices prefetches) {
       if (step < order.size()) (*this)(order[step]);
     }
   }
-}
-
-Value* Values::emit_reduce_lanes(Expr e) {
-  int lanes = e->args[1]->lanes;
-  Value* value = widened(e->args[0], lanes);
-  for (lanes /= 2; lanes >= 1; lanes /= 2) {
-    std::vector<int> low(lanes), high(lanes);
-    std::iota(low.begin(), low.end(), 0);
-    std::iota(high.begin(), high.end(), lanes);
-    const auto half = [&](const std::vector<int>& which) {
-      return lanes > 1 ? ir_.CreateShuffleVector(value, which) : ir_.CreateExtractElement(value, which[0]);
-    };
-    value = emit_operation(ir_, e->combiner(), e->type, {half(low), half(high)});
-  }
-  return value;
 }
 
 Value* Values::emit_sum(Expr e) {
@@ -248,18 +200,9 @@ Value* Values::emit_call(Expr e) {
   if (!expansion) return call_library(e);
   Value* fast = (*this)(expansion);
   if (!is_out_of_range) return fast;
-  Value *which = (*this)(is_out_of_range), *mended = nullptr;
-  Value* any = e->lanes > 1 ? ir_.CreateOrReduce(which) : which;
-  BasicBlock *usual = ir_.GetInsertBlock(), *rare = nullptr;
-  const auto mend = [&] {
-    mended = ir_.CreateSelect(which, call_library(e), fast);
-    rare = ir_.GetInsertBlock();
-  };
-  branch(any, mend, {}, true);
-  llvm::PHINode* result = ir_.CreatePHI(fast->getType(), 2);
-  result->addIncoming(fast, usual);
-  result->addIncoming(mended, rare);
-  return result;
+  Value* which = (*this)(is_out_of_range);
+  const auto mend = [&] { return Carried{ir_.CreateSelect(which, call_library(e), fast)}; };
+  return amend(e->lanes > 1 ? ir_.CreateOrReduce(which) : which, {fast}, mend, true)[0];
 }
 
 Value* Values::emit(Expr e) {
@@ -294,6 +237,7 @@ Value* Values::emit(Expr e) {
     case Op::cast:
       if (const Expr expansion = expand_cast(e)) return (*this)(expansion);
       return emit_cast(ir_, e->args[0]->type, e->type, operand(0), type);
+    case Op::fma: return emit_fma(ir_, frame_.target, operand(0), operand(1), operand(2));
     case Op::dot_bytes: return emit_dot_bytes(ir_, frame_.target, operand(0), operand(1), operand(2));
     case Op::call: return emit_call(e);
     case Op::reduce: emit_reductions({&e, 1}); return known_.at(e);

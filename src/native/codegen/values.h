@@ -38,19 +38,27 @@ class Values {
   void branch(llvm::Value* condition, const std::function<void()>& then, const std::function<void()>& otherwise = {},
               bool is_rare = false);
   using Carried = std::vector<llvm::Value*>;
+  /// The usual values, or those that `instead` emits if the condition holds.
+  Carried amend(llvm::Value* condition, const Carried& usual, const std::function<Carried()>& instead,
+                bool is_rare = false);
   /// Counts `axis` up to `end`. The body turns the carried values into those of the next trip; gives the last ones.
   Carried loop(Expr axis, llvm::Value* begin, llvm::Value* end, const Carried& first,
                const std::function<Carried(const Carried&)>& body);
 
  private:
+  /// More expressions than this at once would run out of registers.
+  static constexpr size_t kMaxInStep = 8;
+
   // values.cpp
   void remember(Expr e, llvm::Value* value);
   llvm::Value* emit(Expr e);
   llvm::Value* emit_sum(Expr e);
   llvm::Value* emit_call(Expr e);
   llvm::Value* call_library(Expr e);
-  void emit_reductions(Indices roots, Indices prefetches = {});
   void emit_in_step(Indices roots, Indices prefetches = {});
+  // reductions.cpp
+  class Reductions;
+  void emit_reductions(Indices roots, Indices prefetches = {});
   llvm::Value* emit_reduce_lanes(Expr e);
   // access.cpp
   llvm::Value* address(const Buffer& buffer, Expr position);

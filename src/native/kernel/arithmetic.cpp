@@ -1,5 +1,6 @@
 #include "native/kernel/arithmetic.h"
 
+#include <algorithm>
 #include <cmath>
 #include <mutex>
 #include <set>
@@ -66,13 +67,20 @@ bool is_safe_size(Expr e) {
   return e->is_size && (e->op == Op::constant ? e->value > -kMaxSize && e->value < kMaxSize : e->op != Op::cast);
 }
 
+/// Empty if the polynomial may have to wrap, as a hash of positions does. Sizes are trusted beyond their bounds, as a
+/// product of those of one tensor is a size again.
+Expr unless_it_wraps(Expr e) {
+  const auto is_small = [](const Term& term) { return term.weight == static_cast<int32_t>(term.weight); };
+  return e->bounds.is_finite() || (e->axes.empty() && std::ranges::all_of(terms_of(e), is_small)) ? e : Expr();
+}
+
 Expr simplify_int64(Op op, Expr a, Expr b) {
   const bool are_sizes = is_safe_size(a) && is_safe_size(b);
   const bool divides_sizes = are_sizes && a->bounds.low >= 0 && b->bounds.low >= 0;
   switch (op) {
-    case Op::add: return are_sizes ? a + b : Expr();
-    case Op::sub: return are_sizes ? a - b : Expr();
-    case Op::mul: return are_sizes ? a * b : Expr();
+    case Op::add: return are_sizes ? unless_it_wraps(a + b) : Expr();
+    case Op::sub: return are_sizes ? unless_it_wraps(a - b) : Expr();
+    case Op::mul: return are_sizes ? unless_it_wraps(a * b) : Expr();
     case Op::div: return divides_sizes ? floor_div(a, b) : Expr();
     case Op::rem: return divides_sizes ? floor_mod(a, b) : Expr();
     case Op::min: return proves_at_most(a, b) ? a : proves_at_most(b, a) ? b : Expr();

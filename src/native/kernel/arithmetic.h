@@ -33,7 +33,7 @@ inline Expr clamp(Expr a, Expr low, Expr high) { return min(max(a, low), high); 
 inline Expr abs(Expr a) { return apply(Op::abs, a); }
 inline Expr sqrt(Expr a) { return apply(Op::sqrt, a); }
 
-/// a·b + c, rounded once where the machine can.
+/// a·b + c, rounded once where the machine can. Besides this, only a term of a reduction is ever fused.
 Expr fma(Expr a, Expr b, Expr c);
 Expr dot_bytes(Expr sum, Expr unsigned_bytes, Expr signed_bytes);
 /// `values[index]`. The scheduler unrolls a short axis that does the picking, so that only the picked value is left.

@@ -26,6 +26,7 @@ void derive(ExprNode& node) {
     node.is_size = node.is_size && arg->is_size;
     node.has_reads = node.has_reads || arg->has_reads;
     node.has_reduce = node.has_reduce || arg->has_reduce;
+    node.divisions = std::max(node.divisions, arg->divisions + (node.op == Op::quotient ? 1 : 0));
     for (const Expr axis : arg->axes) {
       const auto at = std::ranges::lower_bound(node.axes, axis->id, {}, [](Expr e) { return e->id; });
       if (at == node.axes.end() || *at != axis) node.axes.insert(at, axis);

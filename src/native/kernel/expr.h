@@ -29,7 +29,7 @@ enum class Op : uint8_t {
   // An element of a stage by its indices; once scheduled, of a buffer by its position and an optional mask.
   read,
   load,
-  // Index arithmetic, in a normal form: a weighted sum of products. It is taken never to overflow.
+  // Index arithmetic, in a normal form: a weighted sum of products. It is exact, and its values fit in int64.
   sum,
   product,
   quotient,
@@ -110,6 +110,8 @@ using Indices = std::span<const Expr>;
 struct Interval {
   int64_t low = std::numeric_limits<int64_t>::min();
   int64_t high = std::numeric_limits<int64_t>::max();
+
+  bool is_finite() const { return low != Interval().low && high != Interval().high; }
 };
 
 /// No tensor has more elements or bytes than this.
@@ -135,6 +137,8 @@ struct ExprNode {
   bool is_size = true;
   bool has_reads = false;
   bool has_reduce = false;
+  /// How deep the quotients in it nest.
+  int divisions = 0;
   /// Of an int64.
   Interval bounds;
   /// The axes that occur free, by id.

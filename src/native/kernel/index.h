@@ -24,7 +24,8 @@ using Terms = boost::container::small_vector<Term, 8>;
 Terms terms_of(Expr e);
 int64_t constant_term(Expr e);
 Exprs factors_of(Expr monomial);
-Expr sum_of(Terms terms, int64_t constant);
+/// The terms may hold any int64 expressions. They are multiplied out, unless a coefficient would overflow.
+Expr sum_of(const Terms& terms, int64_t constant);
 
 /// How much `index` grows with a step of `counter`, an axis or the lane. Empty if that depends on the counter.
 Expr stride_of(Expr index, Expr counter);

@@ -65,8 +65,8 @@ Expr saturating(Expr x, double limit, std::initializer_list<double> p, std::init
 Expansion sine(Expr x, int quarter_turns) {
   constexpr double kPiHigh = 0x1.921fb544p1, kPiLow = 0x1.0b4611a626331p-33;
   const Expr wide = cast(float64, x);
-  const Expr turns = wide * f64(std::numbers::inv_pi);
-  const Expr shifted = (quarter_turns == 0 ? turns : turns + f64(0.5)) + f64(0x1.8p52);
+  const auto turns_plus = [&](double more) { return fma(wide, f64(std::numbers::inv_pi), f64(more)); };
+  const Expr shifted = quarter_turns == 0 ? turns_plus(0x1.8p52) : turns_plus(0.5) + f64(0x1.8p52);
   const Expr n = shifted - f64(0x1.8p52) - f64(quarter_turns * 0.5);
   const Expr r = cast(float32, fma(n, f64(-kPiLow), fma(n, f64(-kPiHigh), wide)));
   const Expr square = r * r;

@@ -1,6 +1,7 @@
 #include "native/kernel/program.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "native/kernel/arithmetic.h"
 #include "native/kernel/rewrite.h"
@@ -96,6 +97,25 @@ void for_each_statement(Block& block, const std::function<void(Statement&)>& vis
     visitor(statement);
     for_each_block(statement, [&](Block& inner) { for_each_statement(inner, visitor); });
   }
+}
+
+std::vector<Stage*> needed_stages(Block& block) {
+  std::vector<Stage*> all, needed;
+  std::unordered_set<const Stage*> are_read;
+  const auto note_reads = [&](Expr root) {
+    for (const Expr e : collect(root, Op::read)) are_read.insert(&e->stage());
+  };
+  for_each_statement(block, [&](Statement& statement) {
+    for_each_expr(statement, note_reads);
+    if (const auto* compute = std::get_if<Compute>(&statement)) all.push_back(compute->stage);
+  });
+  for (Stage* stage : std::views::reverse(all)) {
+    if (!stage->buffer && !are_read.contains(stage)) continue;
+    needed.push_back(stage);
+    for (const Piece& piece : stage->pieces) note_reads(piece.value);
+  }
+  std::ranges::reverse(needed);
+  return needed;
 }
 
 Exprs exprs_in(Block& block) {

@@ -11,6 +11,7 @@
 #include <variant>
 
 #include "clew/array.h"
+#include "clew/options.h"
 #include "native/kernel/expr.h"
 #include "native/kernel/target.h"
 
@@ -67,7 +68,7 @@ struct Stage {
   Exprs elements;
   /// The graph's node that this came from, as an index into `Program::origins`.
   int origin = -1;
-  /// Once stored: the nodes that were inlined into it.
+  /// The nodes whose work was moved into it.
   std::set<int> absorbed;
   /// Tells apart the blocks that define stages.
   int scope = 0;
@@ -78,6 +79,8 @@ struct Stage {
   std::shared_ptr<const Container> container;
   /// Whether readers work the elements out themselves, however often they need them, as with compressed weights.
   bool stays_inline = false;
+  /// For float16 or bfloat16: the floats that this was rounded from, which operators read instead.
+  Stage* unrounded = nullptr;
   /// Whether statements set the elements one by one, in a buffer that holds nothing else.
   bool is_table = false;
 };
@@ -206,6 +209,7 @@ struct Origin {
 
 struct Program {
   Target target;
+  Precision precision = Precision::exact;
   bool allows_winograd = true;
   Block body;
   /// Each has its buffer, and for each axis a fixed size or a symbol of its own. Null for one that is left out.
@@ -237,6 +241,8 @@ void for_each_expr(Statement& statement, const std::function<void(Expr&)>& visit
 void for_each_block(Statement& statement, const std::function<void(Block&)>& visitor);
 /// Calls `visitor` on each statement at any depth, outermost first.
 void for_each_statement(Block& block, const std::function<void(Statement&)>& visitor);
+/// The stages that lie in a given place, or that statements or other such stages read, in order.
+std::vector<Stage*> needed_stages(Block& block);
 /// All the expressions of a block at any depth, with the extents of their reductions.
 Exprs exprs_in(Block& block);
 /// The buffers that a block's loops load and store, in order of first mention.

@@ -16,9 +16,9 @@ Expr rebuild(Expr e, Indices args) {
     case Op::read: return read(e->stage(), args);
     case Op::load: return load(e->buffer(), args[0], args.size() > 1 ? args[1] : Expr());
     case Op::sum: {
-      Expr sum = e->value;
-      for (size_t i = 0; i < args.size(); ++i) sum = sum + args[i] * e->weights[i];
-      return sum;
+      Terms terms;
+      for (size_t i = 0; i < args.size(); ++i) terms.push_back({args[i], e->weights[i]});
+      return sum_of(terms, e->value);
     }
     case Op::product: return product_of(args);
     case Op::quotient: return floor_div(args[0], args[1]);
@@ -86,6 +86,11 @@ Exprs collect(Indices roots, Op op) {
     return true;
   });
   return found;
+}
+
+bool is_longer_than(Expr e, int nodes) {
+  if (!e->args.empty()) visit({&e, 1}, [&](Expr part) { return part->op != Op::constant && --nodes >= 0; });
+  return nodes < 0;
 }
 
 double cost_of(Expr node) {

@@ -35,6 +35,8 @@ void visit(Indices roots, const std::function<bool(Expr)>& visitor);
 /// The distinct nodes with this operator.
 Exprs collect(Indices roots, Op op);
 inline Exprs collect(Expr root, Op op) { return collect(Indices(&root, 1), op); }
+/// Whether there are more distinct nodes than this, constants apart. Takes no longer than it needs to find that many.
+bool is_longer_than(Expr e, int nodes);
 
 /// A rough count of cycles for one node on one vector, its arguments apart. Index arithmetic is free.
 double cost_of(Expr node);

@@ -15,6 +15,7 @@ struct Target {
   std::string triple, cpu, features;
   int vector_bytes = 16;
   int vector_registers = 16;
+  bool has_fma = false;
   /// Whether `Op::dot_bytes` is one instruction.
   bool has_byte_dot = false;
 };

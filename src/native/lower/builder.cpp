@@ -18,6 +18,8 @@ namespace {
 constexpr int64_t kMaxElements = 16;
 /// Integer tensors up to this size are kept in scalars even if they depend on data; folds up to it are written out.
 constexpr int64_t kTiny = 4;
+/// A longer size gets a name, or a chain of nodes would make each size as long as all those before it.
+constexpr int kMaxSizeNodes = 32;
 
 bool is_constant(Expr e) { return e->op == Op::constant; }
 
@@ -68,10 +70,13 @@ bool is_native(DType type) {
          type == float32 || type == float64 || is_narrow(type);
 }
 
-Builder::Builder(Program& program, Speculation speculation)
-    : program_(program), speculation_(speculation), block_(&program.body) {}
+Builder::Builder(Program& program, Speculation speculation, bool guesses)
+    : program_(program), speculation_(speculation), may_guess_(guesses), block_(&program.body) {}
 
 Stage& Builder::add_stage(DType type, const Exprs& shape) {
+  double least = 1;
+  for (const Expr size : shape) least *= static_cast<double>(std::max<int64_t>(size->bounds.low, 0));
+  if (least > kMaxSize) fail("a tensor of {:.3g} elements is too large for any memory", least);
   Stage& stage = program_.stages.emplace_back(Stage{.type = type, .shape = shape, .origin = origin_, .scope = scope_});
   // Only code that never runs reads an empty tensor.
   if (std::ranges::any_of(shape, [](Expr size) { return size.is(0); })) stage.elements = {native::constant(type, 0)};
@@ -220,10 +225,29 @@ Expr Builder::bind(Expr value) {
   return assign_fresh(new_symbol(value->type, value->bounds), value);
 }
 
-Expr Builder::as_size(Expr value) {
-  if (value->is_size && value->bounds.low >= 0) return value;
-  const auto guess = static_cast<int64_t>(estimate(value));
-  return assign_fresh(new_size(std::max<int64_t>(value->bounds.low, 0), guess), value);
+Expr Builder::name(Expr size) {
+  if (const auto known = names_.find(size); known != names_.end()) return known->second;
+  const auto guess = static_cast<int64_t>(estimate(size));
+  const Expr symbol = assign_fresh(new_size(std::max<int64_t>(size->bounds.low, 0), guess), size);
+  if (size->is_size) {
+    names_.emplace(size, symbol);
+    fact_order_.push_back(size);
+  }
+  return symbol;
+}
+
+Expr Builder::as_size(Expr value) { return value->is_size && value->bounds.low >= 0 ? shortened(value) : name(value); }
+
+Expr Builder::shortened(Expr size) { return is_longer_than(size, kMaxSizeNodes) ? name(size) : size; }
+
+Exprs Builder::offsets_of(Indices lengths) {
+  Exprs offsets{0};
+  for (const Expr length : lengths) {
+    // With a name for each offset, the kernels of many parts are alike and are compiled once.
+    const Expr end = offsets.back() + length;
+    offsets.push_back(terms_of(end).size() > 1 && lengths.size() > kTiny ? name(end) : shortened(end));
+  }
+  return offsets;
 }
 
 Exprs Builder::as_shape(Exprs values) {
@@ -290,6 +314,8 @@ bool Builder::assume(Expr condition) {
   if (holds(condition)) return true;
   const Expr sample = sample_of(condition);
   if (sample ? sample.is(0) : speculation_ == Speculation::only_what_the_call_shows) return false;
+  if (!sample && !may_guess_) return false;
+  if (!sample) ++guesses_;
   check(condition, {.is_miss = true}, {});
   return true;
 }
@@ -356,7 +382,10 @@ void Builder::atomically(const std::function<void()>& build) {
 }
 
 void Builder::forget_facts_after(size_t count) {
-  for (; fact_order_.size() > count; fact_order_.pop_back()) facts_.erase(fact_order_.back());
+  for (; fact_order_.size() > count; fact_order_.pop_back()) {
+    facts_.erase(fact_order_.back());
+    names_.erase(fact_order_.back());
+  }
 }
 
 Expr fold(Op combiner, DType type, const Exprs& extents, const Builder::Formula& formula) {

@@ -39,6 +39,9 @@ struct Unsupported : std::runtime_error {
 /// Thrown when lowering depends on the inputs of a call, and there has been no call yet.
 struct NeedsCall : std::exception {};
 
+/// Thrown instead of an `Error` that may only follow from a guess which no call has borne out.
+struct WrongGuess : std::exception {};
+
 /// Whether generated code can hold elements of this type.
 bool is_native(DType type);
 
@@ -56,7 +59,7 @@ class Builder {
   /// How much may be taken for granted, and be checked when the code runs.
   enum class Speculation : uint8_t { before_any_call, from_a_call, only_what_the_call_shows };
 
-  Builder(Program& program, Speculation speculation);
+  Builder(Program& program, Speculation speculation, bool guesses);
   Program& program() const { return program_; }
 
   // Tensors
@@ -86,8 +89,12 @@ class Builder {
   Expr only_element(Lazy tensor, std::string_view what);
   /// Checks values that are to be the sizes of a tensor.
   Exprs as_shape(Exprs values);
-  /// Binds a size that is known to be in range.
+  /// Binds a size that is known to be in range, unless it is a short formula of other sizes.
   Expr as_size(Expr value);
+  /// Binds a size only if its formula is long.
+  Expr shortened(Expr size);
+  /// Where parts of these lengths start when laid end to end, and then where the last one ends.
+  Exprs offsets_of(Indices lengths);
 
   // Facts
   /// Makes the call fail unless the condition holds. Each "{}" in the message stands for a detail.
@@ -98,6 +105,8 @@ class Builder {
   bool assume(Expr condition);
   /// As `assume`, but only if the call at hand shows it to be true.
   bool assume_if_seen(Expr condition) { return sample_of(condition) && assume(condition); }
+  /// How many assumptions so far were not shown by a call.
+  int guesses() const { return guesses_; }
   /// Whether an earlier check has settled the condition.
   bool holds(Expr condition) const;
   /// The value in the call at hand, on which the code then relies; or the expression itself, if there is none.
@@ -125,6 +134,7 @@ class Builder {
   Stage& add_stage(DType type, const Exprs& shape);
   Lazy define(DType type, const Exprs& shape, std::vector<Piece> pieces);
   Exprs try_elements(const Stage& stage);
+  Expr name(Expr size);
   Expr assign_fresh(Expr symbol, Expr value);
   Expr sample_of(Expr value) const;
   void check(Expr condition, Failure failure, Exprs details);
@@ -132,9 +142,13 @@ class Builder {
 
   Program& program_;
   Speculation speculation_;
+  bool may_guess_;
   Block* block_;
-  int scope_ = 0, scopes_ = 0, origin_ = -1;
+  int guesses_ = 0, scope_ = 0, scopes_ = 0, origin_ = -1;
   std::unordered_set<Expr> facts_;
+  /// The symbols that stand for sizes, so that equal sizes stay equal.
+  std::unordered_map<Expr, Expr> names_;
+  /// The keys of both, as they were learnt.
   Exprs fact_order_;
   std::unordered_map<Expr, Expr> symbol_samples_;
   std::unordered_map<const Stage*, Array> input_samples_;

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "native/kernel/narrow.h"
+#include "native/kernel/summation.h"
 #include "native/lower/activations.h"
 #include "native/lower/operators.h"
 #include "native/lower/tensors.h"
@@ -26,14 +27,19 @@ Lower from_libm(const char* name) {
   return unary([=](Expr x) { return cast(x->type, call(name, is_real(x->type) ? x : cast(DType::float64, x))); });
 }
 
-/// Folds any number of inputs from the left.
+/// Folds from the left, but so many terms that a sum would drift are folded in halves.
+Expr fold_terms(Indices x, const std::function<Expr(Expr, Expr)>& formula) {
+  if (std::ssize(x) <= kMaxAdditions) return std::accumulate(x.begin() + 1, x.end(), x[0], formula);
+  return formula(fold_terms(x.first(x.size() / 2), formula), fold_terms(x.subspan(x.size() / 2), formula));
+}
+
 Lazy chain(const Call& c, const std::function<Expr(Expr, Expr)>& formula) {
   for (size_t i = 1; i < c.inputs.size(); ++i) {
     if (c[i].type() != c[0].type()) {
       fail("the inputs must have one element type, but are {} and {}", name_of(c[0].type()), name_of(c[i].type()));
     }
   }
-  return zip(c.b, c.inputs, [&](Indices x) { return std::accumulate(x.begin() + 1, x.end(), x[0], formula); });
+  return zip(c.b, c.inputs, [&](Indices x) { return fold_terms(x, formula); });
 }
 Lower binary(const std::function<Expr(Expr, Expr)>& formula) {
   return [=](const Call& c) { return chain(c, formula); };
@@ -138,7 +144,6 @@ Expr is_infinite(Expr x, const Call& c) {
 }  // namespace
 
 Operators elementwise_operators() {
-  constexpr auto kAsTheyAre = Operator::as_they_are;
   return {
       {"Add", binary(Op::add)},
       {"Sub", binary(Op::sub)},
@@ -181,8 +186,8 @@ Operators elementwise_operators() {
       {"BitwiseXor", binary(Op::bit_xor)},
       {"BitShift", shift},
       {"Where", [](const Call& c) { return zip(c.b, c.inputs, [](Indices x) { return select(x[0], x[1], x[2]); }); },
-       kAsTheyAre},
-      {"BitCast", reinterpret, kAsTheyAre},
+       Operator::moved},
+      {"BitCast", reinterpret, Operator::as_they_are},
 
       {"Exp", from_libm("exp")},
       {"Log", from_libm("log")},

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "native/kernel/summation.h"
 #include "native/lower/operators.h"
 #include "native/lower/procedure.h"
 #include "native/lower/tensors.h"
@@ -73,13 +74,12 @@ Results split(const Call& c) {
       c.has(1) ? c.indices(1, count, "split") : with(Exprs(count, chunk), count - 1, size - chunk * (count - 1));
   if (!c.has(1)) c.b.require(sizes.back() >= 0, "an axis of size {} does not make {} parts", {size, count});
   for (Expr& part : sizes) part = c.b.as_shape({part})[0];
-  const Expr total = std::accumulate(sizes.begin(), sizes.end(), Expr(0));
-  c.b.require(equal(total, size), "the parts add up to {}, but the axis has size {}", {total, size});
+  const Exprs starts = c.b.offsets_of(sizes);
+  c.b.require(equal(starts.back(), size), "the parts add up to {}, but the axis has size {}", {starts.back(), size});
   Lazies parts;
-  Exprs offsets(x.rank(), 0);
-  for (const Expr part : sizes) {
-    parts.push_back(strided(c.b, x, with(x.shape(), axis, part), offsets, Exprs(x.rank(), 1)));
-    offsets[axis] = offsets[axis] + part;
+  for (size_t i = 0; i < count; ++i) {
+    parts.push_back(strided(c.b, x, with(x.shape(), axis, sizes[i]), with(Exprs(x.rank(), 0), axis, starts[i]),
+                            Exprs(x.rank(), 1)));
   }
   return parts;
 }
@@ -128,6 +128,8 @@ Results pad(const Call& c) {
 struct Places {
   Exprs shape;
   std::function<Exprs(Indices)> source;
+  /// How often one element may be named.
+  Expr repeats;
   /// Whether the last index passes through unchanged.
   bool has_rows = false;
 };
@@ -178,7 +180,7 @@ Places elements_along_axis(const Call& c) {
               "indices of shape " + shape_slots(c[1].rank()) + " do not fit data of shape " + shape_slots(x.rank()),
               concat(c[1].shape(), x.shape()));
   const Lazy indices = checked_indices(c.b, c[1], x.dim(axis));
-  return {indices.shape(), [=](Indices at) { return with(at, axis, indices(at)); }};
+  return {indices.shape(), [=](Indices at) { return with(at, axis, indices(at)); }, indices.dim(axis)};
 }
 
 Places slices_at_tuples(const Call& c) {
@@ -202,7 +204,7 @@ Places slices_at_tuples(const Call& c) {
             for (const Lazy column : columns) picked.push_back(column(at.first(outer.size())));
             return concat(at.first(batch), picked, at.subspan(outer.size()));
           },
-          batch + depth < x.rank()};
+          product_of(outer), batch + depth < x.rank()};
 }
 
 auto gather_from(Places (*places_of)(const Call&)) {
@@ -221,11 +223,28 @@ auto scatter_to(Places (*places_of)(const Call&)) {
     const Places places = places_of(c);
     const Lazy updates = c.shaped(2, "the updates", places.shape);
     const Table y(c.b, c[0]);
-    (places.has_rows ? for_each_vector : for_each_index)(c.b, places.shape, [&](Indices at) {
-      y.update(places.source(at), [&](Expr old) {
-        return reduction == 0 ? updates(at) : apply(combiner, cast(exact, old), cast(exact, updates(at)));
+    const auto for_each_update = [&](const std::function<void(const Exprs& place, Expr update)>& action) {
+      (places.has_rows ? for_each_vector : for_each_index)(c.b, places.shape,
+                                                           [&](Indices at) { action(places.source(at), updates(at)); });
+    };
+    const auto directly = [&] {
+      for_each_update([&](const Exprs& place, Expr update) {
+        y.update(place, [&](Expr old) {
+          return reduction == 0 ? update : apply(combiner, cast(exact, old), cast(exact, update));
+        });
       });
-    });
+    };
+    // Only the totals that are named are touched, so the cost follows the updates and not the data.
+    const auto through_doubles = [&] {
+      const Table totals(c.b, DType::float64, c[0].shape());
+      for_each_update([&](const Exprs& place, Expr /*update*/) { totals.set(place, y.result()(place)); });
+      for_each_update([&](const Exprs& place, Expr update) {
+        totals.update(place, [&](Expr old) { return old + wide(update); });
+        y.set(place, totals.result()(place));
+      });
+    };
+    const bool may_drift = reduction == 1 && exact == DType::float32 && c.b.program().precision == Precision::exact;
+    when(c.b, boolean(may_drift) & (places.repeats > (type == exact ? kMaxAdditions : 1)), through_doubles, directly);
     return y.result();
   };
 }
@@ -304,7 +323,7 @@ Operators indexing_operators() {
       {"OneHot", one_hot},
       {"Trilu", triangle},
   };
-  for (Operator& row : rows) row.halves = Operator::as_they_are;
+  for (Operator& row : rows) row.halves = Operator::moved;
   return rows;
 }
 

@@ -128,55 +128,61 @@ class LowBitProduct {
     return here == bits_ ? low : low | ((from({column, chunk, word + 1}) & ones(bits_ - here)) << here);
   }
 
-  /// Sums, over runs of `run` weights within a block, the scale times (products − zero point × sum of A).
-  Lazy combine(Lazy sums, int64_t run,
-               const std::function<Expr(Indices row, Expr column, Expr chunk, int64_t first)>& products) const {
+  using RunSum = std::function<Expr(Indices row, Expr column, Expr chunk, int64_t first, Expr zero, Expr scale)>;
+
+  /// Adds up runs of `run` weights, each of which lies within a block.
+  Lazy over_blocks(int64_t run, const RunSum& run_sum) const {
     return b_.map(concat(rows_, Exprs{width_}), [&](Indices at) {
-      const Indices row = at.first(rows_.size());
       return fold(Op::add, float32, {chunks_}, [&](Indices chunk) {
         Exprs parts;
         for (int64_t first = 0; first < kChunk; first += run) {
-          const Expr start = chunk[0] * kChunk + first, block = min(floor_div(start, block_), blocks_ - 1);
-          const Expr offset = zero(at.back(), block) * sums(concat(row, Exprs{floor_div(start, run)}));
-          parts.push_back(scales_({at.back(), block}) * (products(row, at.back(), chunk[0], first) - offset));
+          const Expr block = min(floor_div(chunk[0] * kChunk + first, block_), blocks_ - 1), column = at.back();
+          parts.push_back(
+              run_sum(at.first(rows_.size()), column, chunk[0], first, zero(column, block), scales_({column, block})));
         }
         return tree_sum(parts);
       });
     });
   }
 
-  Lazy over_runs(Lazy x, int64_t run, Op combiner, const std::function<Expr(Expr)>& formula) const {
-    return b_.map(concat(rows_, Exprs{chunks_ * kChunk / run}), [&](Indices at) {
-      return fold(combiner, float32, {run},
-                  [&](Indices k) { return formula(x(with(at, rows_.size(), at.back() * run + k[0]))); });
+  Lazy over_chunks(Lazy x, Op combiner, const std::function<Expr(Expr)>& formula) const {
+    return b_.map(concat(rows_, Exprs{chunks_}), [&](Indices at) {
+      return fold(combiner, float32, {kChunk},
+                  [&](Indices k) { return formula(x(with(at, rows_.size(), at.back() * kChunk + k[0]))); });
     });
   }
 
-  /// A field is masked where it lies, with no shift, so that it reads as a multiple of a power of two. A is divided
-  /// by that power beforehand, which is exact.
+  /// A weight less its zero point, in multiples of `unit`. The field is masked where it lies in a window of 16 bits,
+  /// and given the exponent that makes it count in those units. The leading 1 then comes off with the zero point.
+  Expr centred_weight(Lazy packed, Expr column, Expr chunk, int64_t k, Expr zero, double unit) const {
+    const int64_t in_window = std::min<int64_t>(16 / bits_, 4), shift = k % in_window * bits_;
+    const int64_t start = k * bits_ - shift, word = start / 32;
+    Expr window = packed({column, chunk, word}) >> (start % 32);
+    if (start % 32 + in_window * bits_ > 32 && word + 1 < bits_)
+      window = window | (packed({column, chunk, word + 1}) << (32 - start % 32));
+    const Expr lead = real_constant(float32, std::ldexp(unit, 23 - static_cast<int>(shift)));
+    const Expr value = bit_cast(float32, (window & (((1 << bits_) - 1) << shift)) | bit_cast(uint32, lead));
+    const Expr offset = zero * like(zero, unit);
+    return zeros_ && is_real(c_[3].type()) ? value - lead - offset : value - (lead + offset);
+  }
+
+  /// The zero point comes off each weight, so that a weight of 0 adds nothing, however large its activation.
   Lazy in_floats(Lazy x) const {
-    const auto stays = [&](int64_t k) { return k * bits_ % 32 + bits_ < 32; };
-    std::vector<double> factors(chunks_ * kChunk);
-    for (int64_t k = 0; k < std::ssize(factors); ++k)
-      factors[k] = std::ldexp(1.0, stays(k) ? -static_cast<int>(k * bits_ % 32) : 0);
-    const Lazy factor = b_.constant(Array::from_reals(float32, std::array{chunks_ * kChunk}, factors));
+    // So small that no run's sum overflows before it is scaled.
+    const double unit = std::ldexp(1.0 / kChunk, -static_cast<int>(bits_));
     const Lazy packed = plain_words();
-    const Lazy scaled = b_.map(x.shape(), [&](Indices at) { return x(at) * factor({at.back()}); });
     const int64_t run = std::min(block_, kChunk);
-    return combine(
-        over_runs(x, run, Op::add, std::identity()), run, [&](Indices row, Expr column, Expr chunk, int64_t first) {
-          Exprs chains(2);
-          for (int64_t k = first; k < first + run; ++k) {
-            const int64_t offset = k * bits_, mask = ((int64_t{1} << bits_) - 1) << (offset % 32);
-            const Expr bits =
-                stays(k) ? packed({column, chunk, offset / 32}) & mask : extract(packed, column, chunk, offset, 32);
-            const Expr weight = cast(float32, bit_cast(int32, bits)),
-                       a = scaled(concat(row, Exprs{chunk * kChunk + k}));
-            Expr& chain = chains[k % 2];
-            chain = chain ? fma(weight, a, chain) : weight * a;
-          }
-          return tree_sum(chains);
-        });
+    const Lazy y = over_blocks(run, [&](Indices row, Expr column, Expr chunk, int64_t first, Expr zero, Expr scale) {
+      Exprs chains(2);
+      for (int64_t k = first; k < first + run; ++k) {
+        const Expr weight = centred_weight(packed, column, chunk, k, zero, unit);
+        const Expr a = x(concat(row, Exprs{chunk * kChunk + k}));
+        Expr& chain = chains[k % 2];
+        chain = chain ? fma(weight, a, chain) : weight * a;
+      }
+      return scale * tree_sum(chains);
+    });
+    return each(b_, y, [&](Expr sum) { return sum * like(sum, 1 / unit); });
   }
 
   /// Rounds A to bytes, a chunk at a time. One mask gives four weights, a byte apart, ready for a dot product. If
@@ -186,12 +192,12 @@ class LowBitProduct {
     const int64_t per_place = straddles ? 8 : 8 / bits_;
     const size_t last = rows_.size();
     const Lazy steps =
-        each(b_, over_runs(x, kChunk, Op::max, [](Expr a) { return abs(a); }), [](Expr peak) { return peak / 127; });
+        each(b_, over_chunks(x, Op::max, [](Expr a) { return abs(a); }), [](Expr peak) { return peak / 127; });
     const Lazy rounded = b_.map(x.shape(), [&](Indices at) {
       return apply(Op::round,
                    x(at) / max(steps(with(at, last, floor_div(at.back(), kChunk))), real_constant(float32, 0x1p-126)));
     });
-    const Lazy totals = over_runs(rounded, kChunk, Op::add, std::identity());
+    const Lazy totals = over_chunks(rounded, Op::add, std::identity());
     const Lazy quads = b_.map(concat(rows_, Exprs{chunks_, 8}), [&](Indices at) {
       Expr word = constant(int32, 0);
       for (int place = 0; place < 4; ++place) {
@@ -201,8 +207,7 @@ class LowBitProduct {
       return word;
     });
     const Lazy packed = straddles ? words([&](Expr word, int place) { return word + place * bits_; }) : plain_words();
-    const Lazy sums = b_.map(steps.shape(), [&](Indices at) { return totals(at) * steps(at); });
-    return combine(sums, kChunk, [&](Indices row, Expr column, Expr chunk, int64_t /*first*/) {
+    return over_blocks(kChunk, [&](Indices row, Expr column, Expr chunk, int64_t /*first*/, Expr zero, Expr scale) {
       const auto dot_of = [&](const std::function<Expr(Expr)>& part) {
         Expr sum = constant(int32, 0);
         for (int64_t k = 0; k < 8; ++k) {
@@ -214,7 +219,9 @@ class LowBitProduct {
       const auto halves = [&](int shift) { return dot_of([&](Expr bytes) { return (bytes >> shift) & 0x0f0f0f0f; }); };
       const bool is_whole = bits_ < 8 || b_.program().target.has_byte_dot;
       const Expr dot = is_whole ? dot_of(std::identity()) : halves(0) + (halves(4) << 4);
-      return cast(float32, dot) * steps(concat(row, Exprs{chunk}));
+      // Both terms are whole numbers below 2²⁴, so nothing is lost before they cancel.
+      const Exprs at = concat(row, Exprs{chunk});
+      return fma(-zero, totals(at), cast(float32, dot)) * (scale * steps(at));
     });
   }
 

@@ -26,6 +26,18 @@ Type type_of(Lazy x) {
   return Type::tensor(declared(x.type()), std::move(dims));
 }
 
+/// The type in which an operator's results are stored, if it works in float instead.
+DType type_to_widen(const Call& c, Operator::Halves halves) {
+  if (halves == Operator::as_they_are || !c.has(0)) return DType::undefined;
+  if (halves == Operator::widened) return c[0].type();
+  // What is added to a cache on its way to an output has to round anyway, and the cache can then stay in place.
+  const ir::Value* result = c.node.output(0);
+  const bool is_cache = is_short_real(c[0].type()) && !c[0].stage().unrounded && result;
+  if (is_cache && std::ranges::count(result->owner->outputs, result) > 0) return DType::undefined;
+  const auto found = std::ranges::find_if(c.inputs, [](Lazy x) { return x && x.stage().unrounded; });
+  return found == c.inputs.end() ? DType::undefined : found->type();
+}
+
 /// An `Error` that names its node already.
 struct NodeError : Error {
   using Error::Error;
@@ -38,8 +50,8 @@ struct TooComplex : std::runtime_error {
 
 class GraphLowering {
  public:
-  GraphLowering(Program& program, Builder::Speculation speculation, const Host& host)
-      : program_(program), b_(program, speculation), host_(host) {}
+  GraphLowering(Program& program, Builder::Speculation speculation, bool guesses, const Host& host)
+      : program_(program), b_(program, speculation, guesses), host_(host) {}
 
   Lowered run(const ir::Graph& graph, std::span<const Datum> call) {
     const size_t states = host_.states.value_or(0);
@@ -207,6 +219,8 @@ class GraphLowering {
     const boost::scope::scope_exit restore([&] {
       if (is_own) b_.set_origin(outer);
     });
+    // In a body, an error may become one of the call, after the checks of earlier nodes' guesses.
+    const int checked_guesses = nesting_ > 1 ? b_.guesses() : 0;
     try {
       Lazies results;
       try {
@@ -221,25 +235,28 @@ class GraphLowering {
         if (results[i].rank() > max_rank)
           fail("a result has {} axes, but the limit is {}", results[i].rank(), max_rank);
         values_[node.outputs[i]] =
-            is_own && nesting_ == 1 ? as_declared(results[i], node.outputs[i]->type) : results[i];
+            with_plain_sizes(results[i], is_own && nesting_ == 1 ? node.outputs[i]->type : Type());
       }
-    } catch (const NodeError&) {
-      throw;
     } catch (const Error& error) {
-      if (!is_own) throw;
+      if (b_.guesses() > checked_guesses) throw WrongGuess();
+      if (!is_own || dynamic_cast<const NodeError*>(&error)) throw;
       throw NodeError(fmt::format("{}: {}", node.describe(), error.what()));
     }
   }
 
-  /// Builds in the sizes that a type fixes. Types inside a body often hold for its first trip only.
-  Lazy as_declared(Lazy x, Type type) {
-    if (x.stage().is_opaque || !type.is_tensor() || !type.has_rank() || type.dims().size() != x.rank()) return x;
+  /// Builds in the sizes that a type fixes, and names those that have grown long. Types inside a body often hold for
+  /// its first trip only, and are not given.
+  Lazy with_plain_sizes(Lazy x, Type type) {
+    if (x.stage().is_opaque) return x;
+    const bool has_dims = type.has_rank() && type.dims().size() == x.rank();
     Exprs shape = x.shape();
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      const Dim& dim = type.dims()[axis];
-      if (dim.is_fixed() && !shape[axis].integer() && b_.assume(equal(shape[axis], dim.size))) shape[axis] = dim.size;
+      Expr& size = shape[axis];
+      const int64_t fixed = has_dims && !size.integer() ? type.dims()[axis].size : -1;
+      size = fixed >= 0 && b_.assume(equal(size, fixed)) ? Expr(fixed) : b_.shortened(size);
     }
-    return shape == x.shape() ? x : b_.map(shape, x);
+    if (shape == x.shape()) return x;
+    return x.stage().unrounded ? convert(b_, b_.map(shape, Lazy(*x.stage().unrounded)), x.type()) : b_.map(shape, x);
   }
 
   Lazies lower_natively(const ir::Node& node) {
@@ -254,9 +271,10 @@ class GraphLowering {
     }
     if (!row) return lower_definition(node, call.inputs);
 
-    const DType narrow = row->halves == Operator::widened && call.has(0) ? call[0].type() : DType::undefined;
+    const DType narrow = type_to_widen(call, row->halves);
     for (Lazy& x : call.inputs) {
-      if (x && row->halves == Operator::widened && is_short_real(x.type())) x = convert(b_, x, DType::float32);
+      if (x && is_short_real(x.type()) && (row->halves == Operator::widened || x.type() == narrow))
+        x = convert(b_, x, DType::float32);
     }
     Lazies results = row->lower(call);
     for (Lazy& x : results) {
@@ -356,7 +374,12 @@ class GraphLowering {
 Lowered lower(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation, const Host& host,
               Program& program) {
   try {
-    return GraphLowering(program, speculation, host).run(graph, call);
+    try {
+      return GraphLowering(program, speculation, true, host).run(graph, call);
+    } catch (const WrongGuess&) {
+      program = {.target = program.target, .precision = program.precision, .allows_winograd = program.allows_winograd};
+      return GraphLowering(program, speculation, false, host).run(graph, call);
+    }
   } catch (const TooComplex& reason) {
     fail("the model cannot be compiled: {}", reason.what());
   }

@@ -49,8 +49,9 @@ struct Results : Lazies {
 };
 
 struct Operator {
-  /// float16 and bfloat16 are storage types: most operators get them as float, and their results are rounded back.
-  enum Halves : uint8_t { widened, as_they_are };
+  /// float16 and bfloat16 are storage types. Most operators get them as float. Those that only move elements do so
+  /// too if some are floats already, which stay unrounded that way.
+  enum Halves : uint8_t { widened, moved, as_they_are };
 
   /// Outside `ai.onnx` the domain comes first, as in "com.microsoft.Gelu".
   std::string_view name;

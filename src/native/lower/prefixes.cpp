@@ -11,30 +11,31 @@ auto running(Op combiner) {
     const Lazy x = c[0];
     const size_t axis = resolve_axis(c.b.known(c.index(1, "the axis"), "the axis"), x.rank());
     const Expr size = x.dim(axis), identity = identity_of(combiner, x.type());
-    const Exprs slice = with(x.shape(), axis, 1);
-    const auto place = [&](Expr step) { return c.flag("reverse") ? size - 1 - step : step; };
-    const bool is_exclusive = c.flag("exclusive");
-
+    // In float, a long running sum would drift.
+    const Expr first = is_real(x.type()) ? wide(identity) : identity;
+    const Indices shape = x.shape();
+    const Exprs slice(shape.begin() + static_cast<ptrdiff_t>(axis) + 1, shape.end());
     const Table y(c.b, x.type(), x.shape());
-    if (product_of(Indices(slice).subspan(axis)).is(1)) {
-      for_each_index(c.b, slice, [&](Indices row) {
-        // In float, a long running sum would drift.
-        const Variable total(c.b, is_real(x.type()) ? wide(identity) : identity);
-        for_each_index(c.b, {size}, [&](Indices step) {
-          const Exprs at = with(row, axis, place(step[0]));
-          const Expr before = total.get(), after = c.b.bind(apply(combiner, before, cast(before->type, x(at))));
-          y.set(at, is_exclusive ? before : after);
-          total.set(after);
+    const auto take_step = [&](Indices outer, Expr step, Indices inner, Expr before) {
+      const Exprs at = concat(outer, Exprs{c.flag("reverse") ? size - 1 - step : step}, inner);
+      const Expr after = apply(combiner, before, cast(before->type, x(at)));
+      y.set(at, c.flag("exclusive") ? before : after);
+      return after;
+    };
+
+    for_each_index(c.b, {shape.begin(), shape.begin() + static_cast<ptrdiff_t>(axis)}, [&](Indices outer) {
+      if (product_of(slice).is(1)) {
+        const Variable total(c.b, first);
+        return for_each_index(c.b, {size}, [&](Indices step) {
+          total.set(take_step(outer, step[0], Exprs(slice.size(), 0), total.get()));
         });
+      }
+      // Along any other axis, whole slices are combined with vectors.
+      const Table totals(c.b, filled(c.b, slice, first));
+      for_each_vector(c.b, concat(Exprs{size}, slice), [&](Indices at) {
+        const Exprs inner(at.begin() + 1, at.end());
+        totals.update(inner, [&](Expr before) { return take_step(outer, at[0], inner, before); });
       });
-      return y.result();
-    }
-    // Along any other axis, whole slices are combined with vectors.
-    for_each_vector(c.b, x.shape(), [&](Indices counters) {
-      const Expr step = counters[axis];
-      const Exprs at = with(counters, axis, place(step)), before = with(counters, axis, place(max(step - 1, 0)));
-      const Expr total = apply(combiner, y.result()(before), x(is_exclusive ? before : at));
-      y.set(at, select(step > 0, total, is_exclusive ? identity : x(at)));
     });
     return y.result();
   };

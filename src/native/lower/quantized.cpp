@@ -41,7 +41,8 @@ Lazy cast_to(const Call& c, DType type) {
     return each(c.b, c[0],
                 [&](Expr x) { return to_narrow(type, rounds ? apply(Op::round, cast(exact, x)) : x, rounding_of(c)); });
   }
-  const Lazy result = convert(c.b, c[0], type);
+  const bool is_done = c[0].type() == type && !c[0].stage().unrounded;
+  const Lazy result = is_done ? c[0] : each(c.b, c[0], [&](Expr x) { return cast(type, x); });
   return is_narrow(c[0].type()) ? decoded_from(c[0], result) : result;
 }
 

@@ -220,7 +220,7 @@ class Resize {
 }  // namespace
 
 Operators resize_operators() {
-  return {{"Resize", [](const Call& c) { return Resize(c).result(); }, Operator::as_they_are}};
+  return {{"Resize", [](const Call& c) { return Resize(c).result(); }, Operator::moved}};
 }
 
 }  // namespace clew::native

@@ -225,7 +225,7 @@ Results suppress_non_maxima(const Call& c) {
 
 Operators selection_operators() {
   return {{"NonZero", nonzero},
-          {"Compress", compress, Operator::as_they_are},
+          {"Compress", compress, Operator::moved},
           {"TopK", top_k},
           {"Unique", unique},
           {"NonMaxSuppression", suppress_non_maxima}};

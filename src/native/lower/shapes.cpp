@@ -129,8 +129,9 @@ Results range(const Call& c) {
     c.b.require(~((is_far(start) | is_far(limit)) & ((start < 0) ^ (limit < 0))), "the range from {} to {} is too wide",
                 {start, limit});
   }
-  const Expr count = is_real(type) ? cast(DType::int64, apply(Op::ceil, (limit - start) / step))
-                                   : ceil_div(select(step > 0, limit - start, start - limit), abs(step));
+  const Expr count = is_real(type)
+                         ? cast(DType::int64, apply(Op::ceil, native::wide(limit - start) / native::wide(step)))
+                         : ceil_div(select(step > 0, limit - start, start - limit), abs(step));
   return c.b.map(c.b.as_shape({max(count, 0)}),
                  [&](Indices at) { return cast(type, start + cast(wide, at[0]) * step); });
 }
@@ -194,7 +195,7 @@ Operators shape_operators() {
       {"DepthToSpace", depth_to_space},
       {"SpaceToDepth", space_to_depth},
   };
-  for (Operator& row : rows) row.halves = Operator::as_they_are;
+  for (Operator& row : rows) row.halves = Operator::moved;
   rows.push_back({"Range", range});
   return rows;
 }

@@ -1,6 +1,7 @@
 #include "native/lower/tensors.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "types/fail.h"
 
@@ -28,6 +29,17 @@ std::pair<Expr, Expr> range_of(Builder& b, Lazy x) {
   const std::vector<bool> all(x.rank(), true);
   const Lazy low = fold_axes(b, Op::min, x, all), high = fold_axes(b, Op::max, x, all);
   return {b.only_element(low, "the lowest index"), b.only_element(high, "the highest index")};
+}
+
+/// Among the tensors of the first one's rank. If all are empty, the last.
+Exprs first_shape_with_elements(Builder& b, const Lazies& tensors) {
+  Exprs shape;
+  for (const Lazy x : std::views::reverse(tensors)) {
+    if (x.rank() != tensors[0].rank()) continue;
+    if (shape.empty()) shape = x.shape();
+    for (size_t i = 0; i < shape.size(); ++i) shape[i] = b.as_size(select(x.size() > 0, x.dim(i), shape[i]));
+  }
+  return shape;
 }
 
 }  // namespace
@@ -127,7 +139,11 @@ Lazy each(Builder& b, Lazy x, const std::function<Expr(Expr)>& formula) {
 }
 
 Lazy convert(Builder& b, Lazy x, DType type) {
-  return x.type() == type ? x : b.map(x.shape(), [&](Indices at) { return cast(type, x(at)); });
+  if (x.type() == type) return x;
+  if (x.stage().unrounded) return convert(b, *x.stage().unrounded, type);
+  const Lazy result = each(b, x, [&](Expr e) { return cast(type, e); });
+  if (x.type() == DType::float32 && is_real(type) && bits_of(type) == 16) result.stage().unrounded = &x.stage();
+  return result;
 }
 
 Lazy reshape(Builder& b, Lazy x, const Exprs& shape) {
@@ -161,24 +177,32 @@ Lazy transpose(Builder& b, Lazy x, std::span<const int64_t> order) {
 
 Lazy concatenate(Builder& b, const Lazies& parts, size_t axis) {
   if (parts.size() == 1) return parts[0];
-  Exprs shape = with(parts[0].shape(), axis, 0);
-  for (const Lazy part : parts) {
-    Expr fits = boolean(part.rank() == shape.size());
+  const auto agrees = [&](Lazy part, const Exprs& shape) {
+    Expr all = boolean(part.rank() == shape.size());
     for (size_t i = 0; i < std::min(shape.size(), part.rank()); ++i) {
-      if (i != axis) fits = fits & equal(parts[0].dim(i), part.dim(i));
+      if (i != axis) all = all & equal(shape[i], part.dim(i));
     }
-    b.require(fits,
+    return all;
+  };
+  Exprs shape = parts[0].shape();
+  const bool all_agree = std::ranges::all_of(parts, [&](Lazy part) { return b.assume(agrees(part, shape)); });
+  if (!all_agree) shape = first_shape_with_elements(b, parts);
+
+  Exprs lengths;
+  for (const Lazy part : parts) {
+    // Exporters write an empty input in any shape.
+    const Expr counts = all_agree ? boolean(true) : agrees(part, shape);
+    b.require(counts | equal(part.size(), 0),
               fmt::format("the shapes {} and {} may differ only along axis {}", shape_slots(shape.size()),
                           shape_slots(part.rank()), axis),
-              concat(parts[0].shape(), part.shape()));
+              concat(shape, part.shape()));
+    lengths.push_back(counts.is(0) ? 0 : counts.is(1) ? part.dim(axis) : b.as_size(select(counts, part.dim(axis), 0)));
   }
+  const Exprs offsets = b.offsets_of(lengths);
   std::vector<Builder::Part> pieces;
-  for (const Lazy part : parts) {
-    pieces.push_back({with(Exprs(shape.size(), 0), axis, shape[axis]), with(shape, axis, part.dim(axis)),
-                      [part](Indices at) { return part(at); }});
-    shape[axis] = shape[axis] + part.dim(axis);
-  }
-  return b.join(parts[0].type(), shape, pieces);
+  for (size_t i = 0; i < parts.size(); ++i)
+    pieces.push_back({with(Exprs(shape.size(), 0), axis, offsets[i]), with(shape, axis, lengths[i]), parts[i]});
+  return b.join(parts[0].type(), with(shape, axis, offsets.back()), pieces);
 }
 
 Lazy pad_with(Builder& b, Lazy x, Indices before, Indices after, Expr value) {

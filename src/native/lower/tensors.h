@@ -24,6 +24,7 @@ Lazy broadcast_to(Builder& b, Lazy x, const Exprs& shape);
 Lazy zip(Builder& b, const Lazies& operands, const Builder::Formula& combine);
 Lazy filled(Builder& b, const Exprs& shape, Expr value);
 Lazy each(Builder& b, Lazy x, const std::function<Expr(Expr)>& formula);
+/// Floats that become float16 or bfloat16 keep their digits for a later conversion, unlike those of `cast`.
 Lazy convert(Builder& b, Lazy x, DType type);
 
 /// The shape must have as many elements.

@@ -116,9 +116,8 @@ Results max_unpool(const Call& c) {
 }  // namespace
 
 Operators transposed_window_operators() {
-  return {{"ConvTranspose", transposed_convolve},
-          {"Col2Im", columns_to_image},
-          {"MaxUnpool", max_unpool, Operator::as_they_are}};
+  return {
+      {"ConvTranspose", transposed_convolve}, {"Col2Im", columns_to_image}, {"MaxUnpool", max_unpool, Operator::moved}};
 }
 
 }  // namespace clew::native

@@ -16,6 +16,10 @@ constexpr double kCheap = 2;
 constexpr double kShortLoop = 4;
 /// Bounds the depth of expressions, and with it the depth of recursion in every pass.
 constexpr int kMaxChain = 100;
+/// Each reshape that does not cancel nests the divisions of an index deeper, and multiplies its coefficients.
+constexpr int kMaxDivisions = 2;
+/// Slices and pads of open sizes make an index longer instead, and LLVM's time grows faster than its length.
+constexpr int kMaxIndexNodes = 64;
 
 /// A place that evaluates an expression.
 struct Site {
@@ -51,12 +55,9 @@ bool is_affine(Expr read) {
 class Fusion {
  public:
   void run(Program& program) {
-    for_each_statement(program.body, [&](Statement& s) {
-      if (const auto* compute = std::get_if<Compute>(&s)) count_readers(*compute->stage);
-    });
-    for_each_statement(program.body, [&](Statement& s) {
-      if (const auto* compute = std::get_if<Compute>(&s)) measure(*compute->stage);
-    });
+    const std::vector<Stage*> stages = needed_stages(program.body);
+    for (Stage* stage : stages) count_readers(*stage);
+    for (Stage* stage : stages) measure(*stage);
     decide(program.body);
     expand(program.body);
   }
@@ -123,11 +124,19 @@ class Fusion {
            distinct > 1.5 * trips(stage.pieces[0].axes);
   }
 
+  /// Whether inlining would make indices that are complex already still more so.
+  static bool is_too_tangled(Expr read) {
+    const auto is_long = [](Expr index) { return !index->has_reads && is_longer_than(index, kMaxIndexNodes); };
+    return std::ranges::any_of(read->args, is_long) ||
+           (read->divisions >= kMaxDivisions && definition(read)->divisions > read->divisions);
+  }
+
   static bool should_inline(const Stage& stage, const Facts& facts) {
     if (must_be_stored(stage)) return false;
     const Expr value = stage.pieces[0].value;
     const auto any_use = [&](auto holds) { return std::ranges::any_of(facts.uses, holds); };
     if (any_use([](const Use& use) { return use.site.chain > kMaxChain; })) return false;
+    if (any_use([&](const Use& use) { return is_too_tangled(use.read); })) return false;
     // What is stored in a narrow type is widened in registers: weights always, and the rest outside reductions.
     const Expr source = value->op == Op::cast && value->args[0]->op == Op::read ? value->args[0] : Expr();
     const bool widens = source && (kind_of(source->stage()) == Buffer::Kind::constant ||
@@ -155,7 +164,10 @@ class Fusion {
       return;
     }
     for (Use use : std::vector(uses)) {
-      if (use.site.stage) use.site.stage->absorbed.insert(stage.origin);
+      if (use.site.stage) {
+        use.site.stage->absorbed.insert(stage.origin);
+        use.site.stage->absorbed.insert(stage.absorbed.begin(), stage.absorbed.end());
+      }
       ++use.site.chain;
       note_reads(definition(use.read), use.site);
     }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include "native/kernel/arithmetic.h"
 #include "native/kernel/bounds.h"
@@ -50,7 +49,7 @@ Expr spread(Expr reduction, int lanes, int ways) {
     parts.push_back(reduce(combiner, substitute(body, last, (axes.back() * ways + way) * lanes + lane(lanes)), axes));
   }
   if (done != extent) {
-    axes.back() = new_axis(ceil_div(extent - done, lanes));
+    axes.back() = new_axis(min(ceil_div(extent - done, lanes), ways));
     const Expr first = done + axes.back() * lanes, mask = mask_from(first, extent, lanes);
     const Expr value = masked(substitute(body, last, first + lane(lanes)), mask);
     parts.push_back(reduce(combiner, mask ? select(mask, value, identity_of(combiner, body->type)) : value, axes));
@@ -59,33 +58,13 @@ Expr spread(Expr reduction, int lanes, int ways) {
   return lanes > 1 ? reduce_lanes(combiner, parts.back(), lanes) : parts.back();
 }
 
-/// A long sum of reals is a sum of partial sums, so that its error grows far more slowly than its length.
-Expr spread_in_blocks(Expr reduction, int lanes, int ways) {
-  const int64_t terms = int64_t{1024} * lanes * ways;
-  Exprs axes(reduction->args.begin() + 1, reduction->args.end());
-  const Expr first = axes[0];
-  const int64_t inner = std::llround(estimate(product_of(extents_of(Indices(axes).subspan(1)))));
-  const int64_t length = std::max<int64_t>(terms / std::max<int64_t>(inner, 1), 1);
-  if (reduction->combiner() != Op::add || !is_real(reduction->type) || first->extent->bounds.high <= 4 * length) {
-    return spread(reduction, lanes, ways);
-  }
-  const Expr block = new_axis(ceil_div(first->extent, length));
-  axes[0] = new_axis(length == 1 ? Expr(1) : min(first->extent - block * length, length));
-  const Expr part = reduce(Op::add, substitute(reduction->args[0], first, block * length + axes[0]), axes);
-  return reduce(Op::add, spread(part, lanes, ways), {&block, 1});
-}
-
 class Tiler {
  public:
   Tiler(FlatNest nest, const Plan& plan, const Share& share) : nest_(std::move(nest)), plan_(plan) {
     for (const Expr axis : plan.order) ranges_.push_back(share(ceil_div(axis->extent, plan.step(axis))));
     Rewriter spreader([&](Expr e, Rewriter& /*self*/) -> Expr {
       if (e->op != Op::reduce) return e->has_reduce ? Expr() : e;
-      // A large tile has no registers left for a second set of sums.
-      const bool is_large =
-          plan.row_axis && plan.vector_axis && (e->args[0]->op == Op::mul || e->args[0]->op == Op::dot_bytes);
-      return (is_large || !plan.streamed.empty() ? spread : spread_in_blocks)(e, plan.vector_axis ? 1 : plan.lanes,
-                                                                              plan.ways);
+      return spread(e, plan.vector_axis ? 1 : plan.lanes, plan.ways);
     });
     nest_.rewrite([&](Expr e) { return spreader(e); });
   }
