@@ -313,14 +313,17 @@ bool Builder::holds(Expr condition) const {
 bool Builder::assume(Expr condition) {
   if (holds(condition)) return true;
   const Expr sample = sample_of(condition);
-  if (sample ? sample.is(0) : speculation_ == Speculation::only_what_the_call_shows) return false;
-  if (!sample && !may_guess_) return false;
+  if (sample ? sample.is(0) : !may_guess_ || speculation_ >= Speculation::only_what_the_call_shows) return false;
   if (!sample) ++guesses_;
   check(condition, {.is_miss = true}, {});
   return true;
 }
 
 Expr Builder::specialise(Expr value) {
+  return speculation_ == Speculation::only_what_is_needed ? value : build_in(value);
+}
+
+Expr Builder::build_in(Expr value) {
   const Expr sample = sample_of(value);
   if (!sample) return value;
   const DType bits = integer_type(bits_of(value->type));
@@ -329,7 +332,7 @@ Expr Builder::specialise(Expr value) {
 }
 
 int64_t Builder::known(Expr value, std::string_view what) {
-  if (const auto result = specialise(value).integer()) return *result;
+  if (const auto result = build_in(value).integer()) return *result;
   if (speculation_ == Speculation::before_any_call) throw NeedsCall();
   throw Unsupported(fmt::format("{} cannot be known until the model has run", what));
 }

@@ -57,7 +57,7 @@ class Builder {
     Formula formula;
   };
   /// How much may be taken for granted, and be checked when the code runs.
-  enum class Speculation : uint8_t { before_any_call, from_a_call, only_what_the_call_shows };
+  enum class Speculation : uint8_t { before_any_call, from_a_call, only_what_the_call_shows, only_what_is_needed };
 
   Builder(Program& program, Speculation speculation, bool guesses);
   Program& program() const { return program_; }
@@ -137,6 +137,7 @@ class Builder {
   Expr name(Expr size);
   Expr assign_fresh(Expr symbol, Expr value);
   Expr sample_of(Expr value) const;
+  Expr build_in(Expr value);
   void check(Expr condition, Failure failure, Exprs details);
   void forget_facts_after(size_t count);
 
