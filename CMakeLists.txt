@@ -31,7 +31,7 @@ add_library(clew::clew ALIAS clew)
 set_target_properties(clew PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 set_target_properties(clew_whole PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CLEW_PRIVATE_DIR})
 
-set(folders src/types src/ir src/quant src/formats src/passes src/ort src/native src/engine tools/opgen src/frontend tools/clew)
+set(folders src/os src/types src/ir src/quant src/formats src/passes src/ort src/native src/engine tools/opgen src/frontend tools/clew)
 if(CLEW_BUILD_TESTS)
   enable_testing()
   list(APPEND folders examples tests benchmarks)

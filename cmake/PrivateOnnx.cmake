@@ -30,11 +30,17 @@ add_custom_command(
   DEPENDS ${originals}
   VERBATIM)
 
+# Threads may use libonnx's static objects during exit, so the calls that would have them destroyed go to a function that
+# does nothing with them.
+set(lasting_statics ${PROJECT_BINARY_DIR}/lasting_statics.txt)
+file(CONFIGURE OUTPUT ${lasting_statics} CONTENT "__cxa_atexit pthread_self\n")
+
 foreach(original copy IN ZIP_LISTS originals CLEW_PRIVATE_LIBRARIES)
   cmake_path(GET copy FILENAME name)
   add_custom_command(
     OUTPUT ${copy}
     COMMAND ${CLEW_REDIRECT} --output ${copy} ${original}
+    COMMAND ${CLEW_PATCHELF} --rename-dynamic-symbols ${lasting_statics} ${copy}
     COMMAND ${CLEW_RELINK} --set-soname ${name} ${copy}
     COMMAND ${CLEW_PATCHELF} --set-rpath "$<JOIN:${CLEW_RUN_PATH},:>" ${copy}
     DEPENDS ${CLEW_RENAMED_SYMBOLS}
