@@ -5,8 +5,8 @@
 #include <array>
 #include <cstdint>
 #include <cstdlib>
-#include <mutex>
 
+#include "os/locks.h"
 #include "types/fail.h"
 
 namespace clew::ir {
@@ -16,6 +16,8 @@ namespace {
 constexpr size_t smallest_kept = size_t{64} << 10;
 constexpr size_t most_bytes_kept = size_t{256} << 20;
 constexpr size_t most_blocks_kept = 32;
+/// A kept block is freed once a thread has made between one and two times this many arrays without it.
+constexpr uint32_t arrays_between_sweeps = 8192;
 
 class Cache {
  public:
@@ -35,25 +37,30 @@ class Cache {
     bytes_ += block.capacity;
   }
 
+  /// Frees the blocks that were here at the last sweep already.
+  void sweep() {
+    const std::scoped_lock lock(mutex_);
+    while (stale_ > 0) std::free(remove(0).start);
+    stale_ = count_;
+  }
+
  private:
   Block remove(size_t i) {
+    if (i < stale_) --stale_;
     const Block block = blocks_[i];
     for (--count_; i < count_; ++i) blocks_[i] = blocks_[i + 1];
     bytes_ -= block.capacity;
     return block;
   }
 
-  std::mutex mutex_;
+  os::BriefMutex mutex_;
   std::array<Block, most_blocks_kept> blocks_{};
-  size_t count_ = 0;
+  /// The stale blocks come first.
+  size_t count_ = 0, stale_ = 0;
   size_t bytes_ = 0;
 };
 
-Cache& cache() {
-  // Never destroyed, since static arrays are freed while the program ends.
-  static auto& instance = *new Cache;
-  return instance;
-}
+constinit Cache cache;
 
 /// One fault then fills 2 MiB, not 4 KiB. It is only advice, so failure changes nothing.
 void ask_for_huge_pages(void* start, size_t bytes) {
@@ -68,8 +75,10 @@ bool is_worth_keeping(size_t bytes) { return bytes >= smallest_kept && bytes <= 
 }  // namespace
 
 Block allocate_block(size_t bytes) {
+  thread_local uint32_t arrays = 0;
+  if (++arrays % arrays_between_sweeps == 0) cache.sweep();
   if (is_worth_keeping(bytes)) {
-    if (const Block block = cache().take(bytes); block.start) return block;
+    if (const Block block = cache.take(bytes); block.start) return block;
   }
   void* start = std::malloc(bytes);
   if (!start) fail("out of memory: cannot allocate {} bytes for a tensor", bytes);
@@ -79,7 +88,7 @@ Block allocate_block(size_t bytes) {
 
 void free_block(Block block) noexcept {
   if (is_worth_keeping(block.capacity)) {
-    cache().keep(block);
+    cache.keep(block);
   } else {
     std::free(block.start);
   }

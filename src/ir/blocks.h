@@ -1,4 +1,4 @@
-// Memory for arrays. A few large freed blocks are kept, so that repeated calls do not fault their pages in again.
+// Memory for arrays. Large freed blocks are kept for a while, so that repeated calls do not fault their pages in again.
 #pragma once
 
 #include <cstddef>

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "ir/names.h"
+#include "types/printable.h"
 
 namespace clew::ir {
 namespace {
@@ -131,7 +132,8 @@ std::string print(const Model& model) {
   for (const Function& function : model.functions) {
     text += '\n' + Printer().print("function " + plain(function.domain + '.' + function.name), *function.body);
   }
-  return text;
+  // The names of sizes are as the model has them.
+  return printable(text);
 }
 
 }  // namespace clew::ir

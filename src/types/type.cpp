@@ -1,14 +1,17 @@
 #include "clew/type.h"
 
+#include <algorithm>
 #include <array>
 #include <boost/container_hash/hash.hpp>
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <map>
-#include <mutex>
 #include <set>
 #include <unordered_set>
 
 #include "clew/quant/encoding.h"
+#include "os/locks.h"
 #include "types/fail.h"
+#include "types/lease.h"
 
 namespace clew {
 
@@ -67,17 +70,68 @@ const Type::Encoding& number_in(const char* holder, Type type) {
   return type.encoding();
 }
 
+thread_local TypeLease* lease_in_use = nullptr;
+
+/// Guards the table of nodes too.
+constinit os::BriefMutex table_mutex;
+
+struct Tenancy {
+  size_t leases = 0;
+  void (*free)(Type);
+};
+
+/// The types that are not kept for ever.
+auto& leased_types() {
+  static boost::unordered_flat_map<Type, Tenancy, std::hash<Type>> types;
+  return types;
+}
+
+void end_tenancy(Type type) {
+  if (leased_types().erase(type) > 0) end_tenancy(type.element());
+}
+
 }  // namespace
 
 Type Type::intern(Node node) {
-  struct Table {
-    std::mutex mutex;
-    std::unordered_set<Node, Node::Hash> nodes;
-  };
-  // Never destroyed, since static objects may use types while the program ends.
-  static auto& table = *new Table;
-  const std::scoped_lock lock(table.mutex);
-  return Type(&*table.nodes.insert(std::move(node)).first);
+  const std::scoped_lock lock(table_mutex);
+  static std::unordered_set<Node, Node::Hash> nodes;
+  const auto [entry, is_new] = nodes.insert(std::move(node));
+  const Type type(&*entry);
+  if (is_new && (std::ranges::any_of(type.dims(), &Dim::is_fixed) || leased_types().contains(type.element())))
+    leased_types()[type].free = [](Type unused) { nodes.erase(nodes.find(*unused.node_)); };
+  for (const Member& member : type.members()) end_tenancy(member.type);
+  if (!lease_in_use) {
+    end_tenancy(type);
+  } else if (const auto leased = leased_types().find(type); leased != leased_types().end()) {
+    leased->second.leases += lease_in_use->types_.insert(type).second ? 1 : 0;
+  }
+  return type;
+}
+
+TypeLease::~TypeLease() {
+  if (types_.empty()) return;
+  const std::scoped_lock lock(table_mutex);
+  for (const Type type : types_) {
+    const auto leased = leased_types().find(type);
+    if (leased == leased_types().end() || --leased->second.leases > 0) continue;
+    leased->second.free(type);
+    leased_types().erase(leased);
+  }
+}
+
+TypeLease::Use::Use(TypeLease* lease) : previous_(std::exchange(lease_in_use, lease)) {}
+TypeLease::Use::~Use() { lease_in_use = previous_; }
+
+TypeLease* TypeLease::in_use() { return lease_in_use; }
+
+Type TypeLease::keep(Type type) {
+  const std::scoped_lock lock(table_mutex);
+  end_tenancy(type);
+  return type;
+}
+
+void TypeLease::keep_all() const {
+  for (const Type type : types_) keep(type);
 }
 
 Type::Type(DType primitive) {
