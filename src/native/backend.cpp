@@ -1,20 +1,27 @@
 #include "native/backend.h"
 
+#include <algorithm>
 #include <atomic>
 #include <boost/scope/scope_exit.hpp>
-#include <mutex>
 
 #include "ir/signature.h"
 #include "native/variant.h"
+#include "native/variants.h"
+#include "os/shelter.h"
 #include "types/fail.h"
+#include "types/lease.h"
+#include "types/printable.h"
 
 namespace clew::native {
 namespace {
 
 using Speculation = Builder::Speculation;
 
+/// Nobody can free the common pool, so it does not wait to give back more than this.
+constexpr int64_t kMostCommonBytes = int64_t{256} << 20;
+
 std::shared_ptr<WorkspacePool> pool_for(const Host& host) {
-  static const auto common = std::make_shared<WorkspacePool>();
+  static const auto common = std::make_shared<WorkspacePool>(kMostCommonBytes);
   return host.shares_memory ? common : std::make_shared<WorkspacePool>();
 }
 
@@ -22,7 +29,7 @@ class NativeModel final : public ir::Runnable {
  public:
   NativeModel(ir::Model model, Host host) : model_(std::move(model)), host_(std::move(host)), pool_(pool_for(host_)) {
     try {
-      add(make_link({}, Speculation::before_any_call));
+      variants_.note_use(compile({}, Speculation::before_any_call));
     } catch (const NeedsCall&) {
       return;
     }
@@ -35,7 +42,7 @@ class NativeModel final : public ir::Runnable {
            graph.outputs.size(), inputs.size(), outputs.size());
     }
     const WorkspacePool::Lease workspace = pool_->take();
-    dispatch([&](const Variant& variant) { return try_run(variant, inputs, outputs, *workspace); },
+    dispatch([&](const Variants::Shared& variant) { return try_run(*variant, inputs, outputs, *workspace); },
              [&] { return std::vector(inputs.begin(), inputs.end()); });
   }
 
@@ -47,76 +54,72 @@ class NativeModel final : public ir::Runnable {
   /// Offers `attempt` each variant until it takes one. If there is none, compiles for the inputs that `sample` gives.
   template <class Attempt, class Sample>
   void dispatch(const Attempt& attempt, const Sample& sample) const {
-    const std::atomic<const Link*>* next = &first_;
-    const auto try_the_rest = [&] {
-      while (const Link* link = next->load(std::memory_order_acquire)) {
-        if (attempt(link->variant)) return true;
-        next = &link->next;
-      }
-      return false;
-    };
-    if (try_the_rest()) return;
+    const std::span<const Variants::Shared> lasting = variants_.lasting();
+    if (std::ranges::any_of(lasting, attempt)) return;
 
-    const std::vector<Datum> inputs = sample();
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      const ir::Value& input = *model_.graph->inputs[i];
-      if (inputs[i] || !input.default_value) ir::check_input(input.name, input.type, inputs[i]);
-    }
-    for (const Speculation speculation : {Speculation::from_a_call, Speculation::only_what_the_call_shows}) {
-      const std::scoped_lock lock(compiling_);
-      // Another thread may have compiled just what this call needs.
-      if (try_the_rest()) return;
-      auto link = make_link(inputs, speculation);
+    Variants::List tried(lasting.begin(), lasting.end());
+    for (int compilations = 0; compilations < 2;) {
+      Variants::Shared variant = variants_.other_than(tried);
+      bool is_new = false;
+      if (!variant) std::tie(variant, is_new) = find_or_compile(tried, sample(), compilations > 0);
+      compilations += is_new ? 1 : 0;
       // Code that guesses wrong about the very call that it is for is dropped, or each later call would try it first.
       bool is_miss = false;
-      const boost::scope::scope_exit keep([&] {
-        if (!is_miss) add(std::move(link));
+      const boost::scope::scope_exit record([&] {
+        if (!is_miss) variants_.note_use(variant);
+        if (is_miss && is_new) variants_.remove(variant);
       });
-      is_miss = !attempt(link->variant);
+      is_miss = !attempt(tried.emplace_back(variant));
       if (!is_miss) return;
     }
     throw InternalError("code that was compiled for a call does not accept it");
   }
 
   std::string explain() const override {
-    const std::scoped_lock lock(compiling_);
-    if (links_.empty())
-      return "The code depends on the inputs' ranks or values, so it is compiled on the first call. Until then, "
-             "no node is known to be native.\n";
     std::string text;
-    for (const auto& link : links_)
-      text += (text.empty() ? "" : "\nCompiled again for other inputs:\n") + link->variant.report();
-    return text;
+    for (const Variants::Shared& variant : variants_.all())
+      text += (text.empty() ? "" : "\nCompiled again for other inputs:\n") + variant->report();
+    if (!text.empty()) return printable(text);
+    return "The code depends on the inputs' ranks or values, so it is compiled on the first call. Until then, "
+           "no node is known to be native.\n";
   }
 
   int fallback_nodes() const override {
-    const std::scoped_lock lock(compiling_);
-    return links_.empty() ? 0 : links_.back()->variant.fallback_nodes();
+    const Variants::List all = variants_.all();
+    return all.empty() ? 0 : all.back()->fallback_nodes();
   }
 
  private:
-  /// Calls walk the list with no lock, as it only grows.
-  struct Link {
-    Variant variant;
-    std::atomic<const Link*> next = nullptr;
-  };
-
-  std::unique_ptr<Link> make_link(std::span<const Datum> call, Speculation speculation) const {
-    return std::make_unique<Link>(Variant(*model_.graph, call, speculation, host_));
+  /// Gives a variant that has not been tried, and whether it was compiled for this call.
+  std::pair<Variants::Shared, bool> find_or_compile(const Variants::List& tried, const std::vector<Datum>& call,
+                                                    bool has_guessed_wrong) const {
+    for (size_t i = 0; i < call.size(); ++i) {
+      const ir::Value& input = *model_.graph->inputs[i];
+      if (call[i] || !input.default_value) ir::check_input(input.name, input.type, call[i]);
+    }
+    const std::scoped_lock lock(compiling_);
+    // Another thread may have compiled just what this call needs.
+    if (Variants::Shared other = variants_.other_than(tried)) return {std::move(other), false};
+    const bool keeps_changing = variants_.lasting().size() == Variants::kMostLasting;
+    const Speculation speculation = keeps_changing      ? Speculation::only_what_is_needed
+                                    : has_guessed_wrong ? Speculation::only_what_the_call_shows
+                                                        : Speculation::from_a_call;
+    return {compile(call, speculation), true};
   }
 
-  void add(std::unique_ptr<Link> link) const {
-    std::atomic<const Link*>& end = links_.empty() ? first_ : links_.back()->next;
-    links_.push_back(std::move(link));
-    end.store(links_.back().get(), std::memory_order_release);
+  Variants::Shared compile(std::span<const Datum> call, Speculation speculation) const {
+    const TypeLease::Use for_ever(nullptr);
+    const auto make = [&] { return std::make_shared<const Variant>(*model_.graph, call, speculation, host_); };
+    Variants::Shared variant = os::sheltered(make);
+    variants_.add(variant);
+    return variant;
   }
 
   ir::Model model_;
   Host host_;
   std::shared_ptr<WorkspacePool> pool_;
-  mutable std::mutex compiling_;
-  mutable std::vector<std::unique_ptr<Link>> links_;
-  mutable std::atomic<const Link*> first_ = nullptr;
+  mutable os::Mutex compiling_;
+  mutable Variants variants_;
   mutable std::atomic<uint64_t> calls_ = 0;
 };
 
@@ -128,8 +131,12 @@ class NativeSession final : public ir::Session {
 
   void run(std::span<const Datum> inputs, std::span<Datum> outputs) override {
     if (last_ && try_run(*last_, inputs, outputs)) return;
-    model_->dispatch([&](const Variant& variant) { return &variant != last_ && try_run(variant, inputs, outputs); },
-                     [&] { return with_kept_state(inputs, nullptr); });
+    const auto attempt = [&](const Variants::Shared& variant) {
+      if (variant == last_ || !try_run(*variant, inputs, outputs)) return false;
+      last_ = variant;
+      return true;
+    };
+    model_->dispatch(attempt, [&] { return with_kept_state(inputs, nullptr); });
   }
 
   Datum kept(size_t state) const override { return workspace_.residents[state].contents(); }
@@ -181,13 +188,12 @@ class NativeSession final : public ir::Session {
       }
     });
     has_run = model_->try_run(variant, inputs, outputs, workspace_);
-    if (has_run) last_ = &variant;
     return has_run;
   }
 
   std::shared_ptr<const NativeModel> model_;
   Workspace workspace_;
-  const Variant* last_ = nullptr;
+  Variants::Shared last_;
 };
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "native/variant.h"
 
 #include <algorithm>
-#include <random>
 
 #include "clew/stop.h"
 #include "ir/signature.h"
@@ -11,6 +10,7 @@
 #include "native/pipeline.h"
 #include "native/runtime/guard.h"
 #include "native/runtime/parallel.h"
+#include "os/entropy.h"
 #include "types/fail.h"
 
 namespace clew::native {
@@ -98,9 +98,8 @@ struct Variant::Call : clew_context {
     stop = reinterpret_cast<const volatile int32_t*>(&StopScope::flag());
     call_number = entropy = 0;
     if (variant.is_random_) {
-      thread_local std::mt19937_64 source(uint64_t{std::random_device()()} << 32 | std::random_device()());
       call_number = calls++;
-      entropy = source();
+      entropy = os::fresh_seed();
     }
     constants = variant.constant_addresses_.data();
     slots = workspace.slots.data();
@@ -109,7 +108,7 @@ struct Variant::Call : clew_context {
     grow = [](clew_context* c, clew_slot* slot, int64_t bytes, int32_t keeps) {
       return guarded(c, [&](Call& call) {
         call.guarded_memory ? call.guarded_memory->resize(*slot, bytes, keeps != 0)
-                            : grow_slot(*slot, bytes, keeps != 0);
+                            : call.workspace.grow(*slot, bytes, keeps != 0);
         return 1;
       });
     };

@@ -3,14 +3,14 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/BLAKE3.h>
 #include <llvm/Support/CachePruning.h>
-#include <llvm/Support/Error.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Path.h>
-#include <llvm/Support/raw_ostream.h>
 #include <unistd.h>
 
 #include <cstdlib>
+
+#include "os/unnamed_files.h"
 
 namespace clew::native {
 namespace {
@@ -54,14 +54,8 @@ std::string cached_object(std::string_view source, const std::function<std::stri
   }
 
   std::string object = compile();
-  if (auto file = fs::TempFile::create(home + "/llvmcache-partial-%%%%%%%%", fs::owner_read | fs::owner_write)) {
-    llvm::raw_fd_ostream out(file->FD, false, true);
-    out << digest(key, object) << object;
-    llvm::consumeError(out.has_error() ? file->discard() : file->keep(path));
-    out.clear_error();
-  } else {
-    llvm::consumeError(file.takeError());
-  }
+  os::Draft entry(path, home, fs::owner_read | fs::owner_write);
+  if (entry.file() && entry.file().write(digest(key, object) + object)) entry.publish();
   llvm::pruneCache(home, {.Interval = std::chrono::minutes(1),
                           .Expiration = std::chrono::hours(24 * 90),
                           .MaxSizeBytes = kMaxBytes,

@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "native/codegen/entry.h"
+#include "os/locks.h"
 #include "types/fail.h"
 
 namespace clew::native {
@@ -16,10 +17,9 @@ T checked(llvm::Expected<T> result) {
   return std::forward<T>(*result);
 }
 
-/// Never destroyed, as models with static lifetime may outlive any static of ours.
 llvm::orc::LLJIT& jit() {
-  static llvm::orc::LLJIT* const instance =
-      checked(llvm::orc::LLJITBuilder().setPlatformSetUp(llvm::orc::setUpInactivePlatform).create()).release();
+  static const auto instance =
+      checked(llvm::orc::LLJITBuilder().setPlatformSetUp(llvm::orc::setUpInactivePlatform).create());
   return *instance;
 }
 
@@ -29,6 +29,7 @@ LoadedCode load_code(std::string_view object) {
   static std::atomic<uint64_t> count;
   llvm::orc::JITDylib& library = checked(jit().createJITDylib(std::to_string(count++)));
   LoadedCode code{.owner = {&library, [](llvm::orc::JITDylib* loaded) {
+                              const os::Busy busy;
                               llvm::consumeError(jit().getExecutionSession().removeJITDylib(*loaded));
                             }}};
   llvm::cantFail(jit().addObjectFile(library, llvm::MemoryBuffer::getMemBufferCopy(object)));

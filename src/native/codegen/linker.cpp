@@ -5,10 +5,8 @@
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Program.h>
 
-#include <boost/scope/scope_exit.hpp>
-#include <fstream>
-
 #include "native/codegen/machine.h"
+#include "os/unnamed_files.h"
 #include "types/fail.h"
 
 namespace clew::native {
@@ -16,30 +14,24 @@ namespace {
 
 namespace fs = llvm::sys::fs;
 
-std::string contents_of(const std::string& path) {
-  const auto file = llvm::MemoryBuffer::getFile(path, false, false);
-  if (!file) fail("cannot read '{}': {}", path, file.getError().message());
-  return (*file)->getBuffer().str();
+std::string contents_of(const os::Descriptor& file) {
+  const auto contents = llvm::MemoryBuffer::getFile(file.path(), false, false);
+  if (!contents) fail("cannot read what ld.lld wrote: {}", contents.getError().message());
+  return (*contents)->getBuffer().str();
 }
 
-/// Gives the path.
-std::string write(const std::string& folder, const ObjectFile& object) {
-  std::string path = folder + '/' + object.name;
-  if (!(std::ofstream(path, std::ios::binary) << object.bytes << std::flush)) fail("cannot write '{}'", path);
-  return path;
-}
-
-/// Gives the path of the result.
-std::string run_linker(const std::string& folder, const std::string& soname, const std::vector<std::string>& inputs) {
+os::Descriptor run_linker(const std::string& soname, std::span<const os::Descriptor> inputs) {
   const auto linker = llvm::sys::findProgramByName(fs::can_execute(CLEW_LLD) ? CLEW_LLD : "ld.lld");
   if (!linker) fail("cannot find LLVM's ld.lld, which a shared library needs");
-  const std::string log = folder + "/log";
-  std::string path = folder + '/' + soname, problem;
-  std::vector<llvm::StringRef> arguments{*linker, "--shared", "--eh-frame-hdr", "-z", "now", "-h", soname, "-o", path};
-  arguments.insert(arguments.end(), inputs.begin(), inputs.end());
-  if (llvm::sys::ExecuteAndWait(*linker, arguments, std::nullopt, {std::nullopt, log, log}, 0, 0, &problem) != 0)
+  std::vector<std::string> arguments{*linker, "--shared", "--eh-frame-hdr", "-z", "now", "-h", soname, "-o", "-"};
+  for (const os::Descriptor& input : inputs) arguments.push_back(input.path());
+  os::Descriptor library = os::memory_file();
+  const os::Descriptor log = os::memory_file();
+  std::string problem;
+  if (llvm::sys::ExecuteAndWait(*linker, std::vector<llvm::StringRef>(arguments.begin(), arguments.end()), std::nullopt,
+                                {std::nullopt, library.path(), log.path()}, 0, 0, &problem) != 0)
     fail("ld.lld could not link {}: {}", soname, problem.empty() ? contents_of(log) : problem);
-  return path;
+  return library;
 }
 
 }  // namespace
@@ -64,20 +56,14 @@ std::string link_static(std::span<const ObjectFile> objects) {
 }
 
 std::string link_shared(std::span<const ObjectFile> objects, const std::string& soname, const Target& target) {
-  llvm::SmallString<128> made;
-  if (const std::error_code error = fs::createUniqueDirectory("clew", made))
-    fail("cannot make a temporary folder: {}", error.message());
-  const std::string folder(made);
-  const boost::scope::scope_exit remove([&] { std::ignore = fs::remove_directories(folder); });
-
-  std::vector<std::string> inputs;
-  for (const ObjectFile& object : objects) inputs.push_back(write(folder, object));
+  std::vector<os::Descriptor> inputs;
+  for (const ObjectFile& object : objects) inputs.push_back(os::memory_file(object.bytes));
   // Empty stand-ins make the library ask for these when it is loaded, whichever versions the machine has.
   const auto machine = machine_for(target);
   llvm::LLVMContext context;
-  const std::string nothing = write(folder, {"no-code.o", emit_object(*make_module(context, *machine), *machine)});
-  for (const char* needed : {"libm.so.6", "libc.so.6"}) inputs.push_back(run_linker(folder, needed, {nothing}));
-  return contents_of(run_linker(folder, soname, inputs));
+  const os::Descriptor nothing = os::memory_file(emit_object(*make_module(context, *machine), *machine));
+  for (const char* needed : {"libm.so.6", "libc.so.6"}) inputs.push_back(run_linker(needed, {&nothing, 1}));
+  return contents_of(run_linker(soname, inputs));
 }
 
 }  // namespace clew::native

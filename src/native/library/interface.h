@@ -8,7 +8,7 @@
 
 typedef enum clew_status {
   CLEW_SUCCESS = 0,
-  // A null pointer, a shape that the model does not declare, or an output's buffer that overlaps an input.
+  // A null pointer, a shape that the model does not declare, or an output's buffer that overlaps an input or output.
   CLEW_ERROR_ARGUMENT = 1,
   // A node cannot work on what it is given: an index is out of range, say, or shapes do not fit.
   CLEW_ERROR_OPERATOR = 2,

@@ -8,6 +8,7 @@
 #include "native/kernel/narrow.h"
 #include "native/pipeline.h"
 #include "types/fail.h"
+#include "types/printable.h"
 
 namespace clew::native {
 namespace {
@@ -18,7 +19,7 @@ constexpr std::string_view kOnlyNumbers = "a library takes and gives only tensor
 
 /// The header fixes the rank of each input, so a sample settles one that the model leaves open.
 LibraryPort input_port(ir::Value& input, const Datum& sample) {
-  const std::string name = fmt::format("the input '{}'", input.name);
+  const std::string name = printable(fmt::format("the input '{}'", input.name));
   const Type type = input.type || !sample ? input.type : sample.type();
   if (type && !(type.is_tensor() && is_native(type.dtype()))) fail("{} is {}, but {}", name, type.str(), kOnlyNumbers);
   if (!input.type.has_rank()) {
@@ -48,7 +49,7 @@ class LibraryBuilder {
     } catch (const NeedsFallback& error) {
       fail("a library cannot use ONNX Runtime, and these nodes have no native code:{}", error.nodes);
     }
-    if (guesses_ > 0) contents_.limits = try_cautious_variant({});
+    if (guesses_ > 0) contents_.limits = printable(try_cautious_variant({}));
     if (guesses_ > 0 && has_samples) try_cautious_variant(samples_);
   }
 
@@ -77,8 +78,11 @@ class LibraryBuilder {
     std::vector<Failure> failures(program.failures.size(), {.is_miss = true});
     int guesses = 0;
     for_each_statement(program.body, [&](Statement& statement) {
-      if (const auto* check = std::get_if<Check>(&statement))
-        guesses += (failures[check->failure] = program.failures[check->failure]).is_miss;
+      const auto* check = std::get_if<Check>(&statement);
+      if (!check) return;
+      Failure& failure = failures[check->failure] = program.failures[check->failure];
+      for (std::string* text : {&failure.node, &failure.message}) *text = printable(*text);
+      guesses += failure.is_miss ? 1 : 0;
     });
     if (guesses >= guesses_) return;
     merge_outputs(scheduled);
@@ -96,7 +100,7 @@ class LibraryBuilder {
   void merge_outputs(const Scheduled& scheduled) {
     std::vector<LibraryPort> merged;
     for (size_t i = 0; i < model_.output_names.size(); ++i) {
-      const std::string name = fmt::format("the output '{}'", model_.output_names[i]);
+      const std::string name = printable(fmt::format("the output '{}'", model_.output_names[i]));
       const Stage& stage = *scheduled.program.outputs[i];
       const Type container = scheduled.lowered.outputs[i].type, hint = model_.graph->outputs[i]->type;
       if (container || stage.is_opaque)

@@ -229,10 +229,36 @@ static bool take_inputs(context* c, const input* given) {
   return true;
 }
 
+static bool overlap(const void* a, size_t a_bytes, const void* b, size_t b_bytes) {
+  const uintptr_t first = (uintptr_t)a, second = (uintptr_t)b;
+  return a_bytes > 0 && b_bytes > 0 && (first < second ? second - first < a_bytes : first - second < b_bytes);
+}
+
+/// Whether a buffer overlaps the memory to which another output may go.
+static bool overlaps_an_output(const output* given, const result* other) {
+  const void* data = given->buffer;
+  const size_t bytes = given->buffer_bytes;
+  if (other->given->buffer) return overlap(data, bytes, other->given->buffer, other->given->buffer_bytes);
+  return overlap(data, bytes, other->memory[0].data, other->memory[0].bytes) ||
+         overlap(data, bytes, other->memory[1].data, other->memory[1].bytes);
+}
+
+static bool has_distinct_buffers(context* c) {
+  for (int64_t i = 0; i < model->output_count; ++i) {
+    const output* given = c->results[i].given;
+    for (int64_t j = 0; given->buffer && j < model->output_count; ++j) {
+      if (j == i || !overlaps_an_output(given, &c->results[j])) continue;
+      fail(c, CLEW_ERROR_ARGUMENT, model->outputs[i].name, " would overwrite ");
+      say(c, model->outputs[j].name);
+      return false;
+    }
+  }
+  return true;
+}
+
 static bool overlaps_an_input(const context* c, const void* data, int64_t bytes) {
-  for (int64_t i = 0; i < model->input_count && bytes > 0; ++i) {
-    const uintptr_t start = (uintptr_t)data, other = (uintptr_t)c->inputs[i].data;
-    if (c->input_bytes[i] > 0 && start < other + c->input_bytes[i] && other < start + bytes) return true;
+  for (int64_t i = 0; i < model->input_count; ++i) {
+    if (overlap(data, bytes, c->inputs[i].data, c->input_bytes[i])) return true;
   }
   return false;
 }
@@ -292,16 +318,17 @@ static void run_in_parallel(clew_context* base, clew_kernel kernel, const void* 
   if (job.parts == 1) run_part(&job, 0);
 }
 
-/// SplitMix64.
-static uint64_t next_entropy(uint64_t* seed) {
-  uint64_t x = *seed += 0x9e3779b97f4a7c15;
+/// SplitMix64 from a seed. With none, each call asks the system, as the context may have been copied by a fork.
+static uint64_t next_entropy(context* c) {
+  uint64_t x = c->setup.seed + (c->base.call_number + 1) * 0x9e3779b97f4a7c15;
+  if (c->setup.seed == 0) getentropy(&x, sizeof x);
   x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
   x = (x ^ x >> 27) * 0x94d049bb133111eb;
   return x ^ x >> 31;
 }
 
 static bool run_variants(context* c) {
-  if (model->is_random) c->base.entropy = next_entropy(&c->setup.seed), ++c->base.call_number;
+  if (model->is_random) ++c->base.call_number, c->base.entropy = next_entropy(c);
   for (int64_t i = 0; i < c->processor->variant_count; ++i) {
     const clew_variant* variant = &c->processor->variants[i];
     c->base.constants = variant->constants;
@@ -324,7 +351,8 @@ clew_status clew_library_run(context* c, const input* inputs, output* outputs) {
   }
   if (c->processor) c->status = CLEW_SUCCESS, *c->message = 0;
   const bool has_inputs = inputs || model->input_count == 0 || fail(c, CLEW_ERROR_ARGUMENT, "the inputs are null", "");
-  const bool has_run = has_inputs && c->processor && take_inputs(c, inputs) && run_variants(c);
+  const bool has_run =
+      has_inputs && c->processor && take_inputs(c, inputs) && has_distinct_buffers(c) && run_variants(c);
   for (int64_t i = 0; i < model->output_count; ++i) {
     if (!has_run) c->results[i].given->data = NULL;
     if (has_run && model->outputs[i].bits < 8) pack(&c->results[i], model->outputs[i].bits);
@@ -355,7 +383,6 @@ context* clew_library_new(const clew_setup* given) {
   c->message = (char*)(c->results + model->output_count);
   for (int64_t i = 0; i < model->slots; ++i) c->home_slots[i] = (clew_slot){&c->home_slots[i], 0};
   for (int64_t i = 0; i < model->output_count; ++i) c->results[i] = (result){.memory = {{c, 0}, {c, 0}}};
-  if (model->is_random && setup.seed == 0) getentropy(&c->setup.seed, sizeof c->setup.seed);
   choose_processor(c);
   return c;
 }

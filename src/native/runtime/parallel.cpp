@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <chrono>
+#include <climits>
 
 #include "native/runtime/policy.h"
+#include "os/cpu_quota.h"
 
 namespace clew::native {
 namespace {
@@ -37,13 +39,15 @@ class Patience {
   Clock::duration penalty_{};
 };
 
+/// A child has none of its parent's threads and would wait for them, so they end before a fork and start again after.
+[[gnu::constructor]] void end_team_before_each_fork() {
+  pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+}
+
 }  // namespace
 
 void run_in_parallel(clew_context* context, clew_kernel kernel, const void* arguments, const int64_t* counts,
                      int64_t loops) {
-  // A child has none of its parent's threads and would wait for them, so they end before a fork and start again after.
-  [[maybe_unused]] static const int registered =
-      pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
   thread_local Patience patience;
   const Clock::time_point start = Clock::now();
   const clew_job job = clew_share(kernel, arguments, counts, loops, patience.works_alone(start) ? 1 : context->workers);
@@ -62,6 +66,6 @@ void run_in_parallel(clew_context* context, clew_kernel kernel, const void* argu
   patience.record(start, own_part, job.parts);
 }
 
-int available_cores() { return omp_get_num_procs(); }
+int available_cores() { return std::min(omp_get_num_procs(), os::cpu_quota().value_or(INT_MAX)); }
 
 }  // namespace clew::native

@@ -14,12 +14,26 @@ static inline int64_t clew_capacity(const clew_slot* slot, int64_t bytes, int32_
   return ((bytes > ample ? bytes : ample) + CLEW_ALIGNMENT - 1) / CLEW_ALIGNMENT * CLEW_ALIGNMENT;
 }
 
+/// A thread's floating-point mode: its rounding, what it does with subnormal numbers, and what traps.
+#ifdef __x86_64__
+static inline uint64_t clew_float_mode(void) {  // NOLINT(modernize-redundant-void-arg)
+  const uint32_t raised_flags = 0x3f;
+  return __builtin_ia32_stmxcsr() & ~raised_flags;
+}
+static inline void clew_set_float_mode(uint64_t mode) { __builtin_ia32_ldmxcsr((uint32_t)mode); }
+#else
+static inline uint64_t clew_float_mode(void) { return __builtin_arm_rsr64("fpcr"); }
+static inline void clew_set_float_mode(uint64_t mode) { __builtin_arm_wsr64("fpcr", mode); }
+#endif
+
 /// One run of a kernel, cut into parts along one of its loops.
 typedef struct clew_job {
   clew_kernel kernel;
   const void* arguments;
   const int64_t* counts;
   int64_t loops, split, parts;
+  /// The caller's, which each part takes.
+  uint64_t float_mode;
 } clew_job;
 
 /// Cuts the outermost loop that divides about evenly, or else the longest.
@@ -31,7 +45,8 @@ static inline clew_job clew_share(clew_kernel kernel, const void* arguments, con
     if (is_even || counts[loop] > counts[split]) split = loop;
     if (is_even) break;
   }
-  const clew_job job = {kernel, arguments, counts, loops, split, counts[split] < workers ? counts[split] : workers};
+  const int64_t parts = counts[split] < workers ? counts[split] : workers;
+  const clew_job job = {kernel, arguments, counts, loops, split, parts, clew_float_mode()};
   return job;
 }
 
@@ -40,6 +55,9 @@ static inline void clew_run_part(const clew_job* job, int64_t part) {
   for (int64_t loop = 0; loop < job->loops; ++loop) ranges[2 * loop + 1] = job->counts[loop];
   ranges[2 * job->split] = job->counts[job->split] * part / job->parts;
   ranges[2 * job->split + 1] = job->counts[job->split] * (part + 1) / job->parts;
+  const uint64_t own_mode = clew_float_mode();
+  if (own_mode != job->float_mode) clew_set_float_mode(job->float_mode);
   job->kernel(job->arguments, ranges, part);
+  if (own_mode != job->float_mode) clew_set_float_mode(own_mode);
 }
 // NOLINTEND(modernize-use-using, modernize-avoid-c-arrays)

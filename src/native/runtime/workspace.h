@@ -3,12 +3,12 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "clew/array.h"
 #include "native/runtime/abi.h"
 #include "native/runtime/resident.h"
+#include "os/locks.h"
 
 namespace clew::native {
 
@@ -17,7 +17,14 @@ struct Workspace {
   Workspace() = default;
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
-  ~Workspace();
+  ~Workspace() { free_slots(); }
+
+  /// As `grow_slot`, but first uses the room that the slot has and does not claim.
+  void grow(clew_slot& slot, int64_t bytes, bool keeps_contents);
+  /// Frees the large slots that calls have used little of since the last time. The others then claim no room, so that
+  /// the code asks again and shows what it needs.
+  void trim();
+  void free_slots();
 
   std::vector<clew_slot> slots;
   std::vector<clew_tensor> inputs;
@@ -25,14 +32,24 @@ struct Workspace {
   std::vector<Datum> held;
   /// A stream's, for each piece of its state.
   std::vector<Resident> residents;
+  /// The memory that `grow` has given the slots.
+  int64_t slot_bytes = 0;
+  uint32_t calls = 0;
 };
 
 /// Throws `Error` if there is not enough memory, and then leaves the slot valid.
 void grow_slot(clew_slot& slot, int64_t bytes, bool keeps_contents);
 
-/// Hands each running call a workspace of its own. A lone caller takes no lock.
+/// Hands each running call a workspace of its own, and gives back memory that calls no longer use. A lone caller rarely
+/// takes a lock.
 class WorkspacePool {
  public:
+  /// A workspace of more than `most_bytes` is emptied as soon as its call ends.
+  explicit WorkspacePool(int64_t most_bytes = INT64_MAX) : most_bytes_(most_bytes) {}
+  WorkspacePool(const WorkspacePool&) = delete;
+  WorkspacePool& operator=(const WorkspacePool&) = delete;
+  ~WorkspacePool() { delete ready_.load(); }
+
   struct GiveBack {
     WorkspacePool* pool;
     void operator()(Workspace* workspace) const;
@@ -42,10 +59,16 @@ class WorkspacePool {
   Lease take();
 
  private:
+  void free_stale_workspaces();
+
+  int64_t most_bytes_;
   std::atomic<Workspace*> ready_ = nullptr;
-  std::mutex mutex_;
-  std::vector<Workspace*> idle_;
-  std::vector<std::unique_ptr<Workspace>> all_;
+  os::BriefMutex mutex_;
+  /// The first `stale_` of these have been idle since the last trimming.
+  std::vector<std::unique_ptr<Workspace>> idle_;
+  size_t stale_ = 0;
+  /// Of all the workspaces, idle or not.
+  size_t count_ = 0;
 };
 
 }  // namespace clew::native
