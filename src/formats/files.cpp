@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <random>
+#include <cstring>
 #include <system_error>
 
 #include "types/fail.h"
@@ -16,34 +16,53 @@
 namespace clew::formats {
 namespace {
 
-constexpr size_t buffer_size = size_t{1} << 20;
+namespace fs = std::filesystem;
+
+constexpr size_t buffer_size = size_t{1} << 20, bytes_copied_at_once = size_t{16} << 20;
+
+thread_local FileBatch* open_batch = nullptr;
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-struct Descriptor {
-  int number;
-  explicit Descriptor(int number) : number(number) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (number >= 0) close(number);
-  }
+[[noreturn]] void fail_to_write(const fs::path& path) {
+  const std::string cause = last_error();
+  fail("cannot write '{}': {}", path.string(), cause);
+}
+
+void publish(os::Draft& draft) {
+  if (!draft.publish()) fail_to_write(draft.path());
+}
+
+/// Files that are committed in turn then also reach the disk in turn.
+void sync_folder(const fs::path& path) {
+  const os::Descriptor folder(open((path / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (folder) fsync(folder.number());
+}
+
+struct Unmap {
+  size_t size;
+  void operator()(const void* mapping) const { munmap(const_cast<void*>(mapping), size); }
 };
 
+/// Takes mapped pages out of the process's memory, to which they come back if they are read again.
+void drop_pages(std::string_view mapped) {
+  const size_t into_page = reinterpret_cast<uintptr_t>(mapped.data()) % sysconf(_SC_PAGESIZE);
+  madvise(const_cast<char*>(mapped.data() - into_page), into_page + mapped.size(), MADV_DONTNEED);
+}
+
 FileBytes load(const std::filesystem::path& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const os::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status{};
-  if (file.number < 0 || fstat(file.number, &status) != 0) fail("cannot read '{}': {}", path.string(), last_error());
+  if (!file || fstat(file.number(), &status) != 0) fail("cannot read '{}': {}", path.string(), last_error());
   if (S_ISREG(status.st_mode) && status.st_size > 0) {
     const auto size = static_cast<size_t>(status.st_size);
-    void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number, 0);
+    void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
     if (start == MAP_FAILED) fail("cannot map '{}': {}", path.string(), last_error());
-    return {{static_cast<const char*>(start), size},
-            std::shared_ptr<void>(start, [size](void* mapping) { munmap(mapping, size); })};
+    return {{static_cast<const char*>(start), size}, std::shared_ptr<const void>(start, Unmap{size})};
   }
   auto text = std::make_shared<std::string>();
   std::array<char, 16384> chunk{};
-  while (const ssize_t count = read(file.number, chunk.data(), chunk.size())) {
+  while (const ssize_t count = read(file.number(), chunk.data(), chunk.size())) {
     if (count < 0 && errno != EINTR) fail("cannot read '{}': {}", path.string(), last_error());
     if (count > 0) text->append(chunk.data(), count);
   }
@@ -53,9 +72,14 @@ FileBytes load(const std::filesystem::path& path) {
 }  // namespace
 
 Array FileBytes::array_at(size_t offset, DType dtype, Sizes shape) const {
-  const char* data = bytes.data() + offset;
-  const bool is_aligned = reinterpret_cast<uintptr_t>(data) % std::max(bits_of(dtype) / 8, 1) == 0;
-  return is_aligned ? Array::adopt(dtype, shape, data, owner) : Array::copy_of(dtype, shape, data);
+  Array array = Array::allocate(dtype, shape);
+  auto* elements = static_cast<char*>(array.mutable_data());
+  for (size_t done = 0; done < array.bytes(); done += bytes_copied_at_once) {
+    const std::string_view piece = bytes.substr(offset, array.bytes()).substr(done, bytes_copied_at_once);
+    std::memcpy(elements + done, piece.data(), piece.size());
+    if (std::get_deleter<Unmap>(owner)) drop_pages(piece);
+  }
+  return array;
 }
 
 FileBytes read_file(const std::filesystem::path& path) {
@@ -66,28 +90,23 @@ FileBytes read_file(const std::filesystem::path& path) {
   return file;
 }
 
-AtomicFile::AtomicFile(const std::filesystem::path& path) : path_(path) {
+AtomicFile::AtomicFile(const fs::path& path) : path_(path) {
   struct stat old{};
   const bool exists = stat(path.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) {
-    // A pipe or a device must stay what it is.
-    descriptor_ = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+    device_ = os::Descriptor(open(path.c_str(), O_WRONLY | O_CLOEXEC));
   } else {
-    std::random_device random;
-    temporary_ = path.parent_path() / fmt::format(".clew-{:08x}{:08x}.tmp", random(), random());
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (exists && descriptor_ >= 0) fchmod(descriptor_, old.st_mode & 0777);
+    draft_ = std::make_unique<os::Draft>(path, open_batch ? open_batch->nearest_ : path.parent_path(), 0666);
   }
-  if (descriptor_ < 0) fail_with_errno();
-}
-
-AtomicFile::~AtomicFile() {
-  close(descriptor_);
-  if (!temporary_.empty()) unlink(temporary_.c_str());
+  if (!file()) fail_to_write(path);
+  if (exists && draft_) fchmod(file().number(), old.st_mode & 0777);
 }
 
 void AtomicFile::write(std::string_view bytes) {
-  if (buffer_.size() + bytes.size() > buffer_size) flush();
+  if (buffer_.size() + bytes.size() > buffer_size) {
+    write_through(buffer_);
+    buffer_.clear();
+  }
   if (bytes.size() > buffer_size) {
     write_through(bytes);
   } else {
@@ -95,32 +114,42 @@ void AtomicFile::write(std::string_view bytes) {
   }
 }
 
-void AtomicFile::commit() {
-  flush();
-  if (temporary_.empty()) return;
-  if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0) fail_with_errno();
-  temporary_.clear();
-  // Files that are committed in turn then also reach the disk in turn.
-  const Descriptor folder(open((path_.parent_path() / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (folder.number >= 0) fsync(folder.number);
+void AtomicFile::flush() {
+  write_through(std::exchange(buffer_, {}));
+  if (draft_ && fsync(file().number()) != 0) fail_to_write(path_);
 }
 
-void AtomicFile::flush() {
-  write_through(buffer_);
-  buffer_.clear();
+void AtomicFile::commit() {
+  flush();
+  if (!draft_) return;
+  if (open_batch) return open_batch->drafts_.push_back(std::move(draft_));
+  publish(*draft_);
+  sync_folder(path_.parent_path());
 }
 
 void AtomicFile::write_through(std::string_view bytes) const {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) fail_with_errno();
-    if (count > 0) bytes.remove_prefix(count);
-  }
+  if (!file().write(bytes)) fail_to_write(path_);
 }
 
-void AtomicFile::fail_with_errno() const {
-  const std::string cause = last_error();
-  fail("cannot write '{}': {}", path_.string(), cause);
+FileBatch::FileBatch(const fs::path& folder) : folder_(folder), nearest_(fs::absolute(folder / ".")) {
+  for (std::error_code error; !fs::exists(nearest_, error);) nearest_ = nearest_.parent_path();
+  ensure(!open_batch, "batches of files do not nest");
+  open_batch = this;
+}
+
+FileBatch::~FileBatch() { open_batch = nullptr; }
+
+std::set<fs::path> FileBatch::paths() const {
+  std::set<fs::path> all;
+  for (const auto& draft : drafts_) all.insert(draft->path());
+  return all;
+}
+
+void FileBatch::commit() {
+  if (std::error_code error; !folder_.empty() && (fs::create_directories(folder_, error), error))
+    fail("cannot make the folder '{}': {}", folder_.string(), error.message());
+  for (const auto& draft : drafts_) publish(*draft);
+  sync_folder(folder_);
 }
 
 void write_file(const std::filesystem::path& path, std::string_view bytes) {

@@ -3,11 +3,14 @@
 
 #include <filesystem>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "clew/array.h"
 #include "clew/error.h"
+#include "os/unnamed_files.h"
 
 namespace clew::formats {
 
@@ -16,7 +19,7 @@ struct FileBytes {
   std::string_view bytes;
   std::shared_ptr<const void> owner;
 
-  /// Shares the bytes from `offset` on, which the caller has checked are there, or copies them if they are misaligned.
+  /// A copy of the bytes from `offset` on, which the caller has checked are there. A mapping would follow its file.
   Array array_at(size_t offset, DType dtype, Sizes shape) const;
 };
 
@@ -38,26 +41,47 @@ inline std::string_view without_byte_order_mark(std::string_view text) {
   return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
 }
 
-/// A new file that takes the place of `path` on `commit`, and leaves no trace without it.
+/// A new file that takes the place of `path` on `commit`, and leaves no trace without it, even after a kill.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& path);
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
-  ~AtomicFile();
 
   void write(std::string_view bytes);
-  /// Hands what is buffered to the system, which reports a full disk.
+  /// Puts all that was written on the disk, so that `commit` is quick and cannot find it full.
   void flush();
   void commit();
 
  private:
+  const os::Descriptor& file() const { return draft_ ? draft_->file() : device_; }
   void write_through(std::string_view bytes) const;
-  [[noreturn]] void fail_with_errno() const;
 
-  std::filesystem::path path_, temporary_;
-  int descriptor_ = -1;
+  std::filesystem::path path_;
+  std::unique_ptr<os::Draft> draft_;
+  /// A pipe or a device, which must stay what it is.
+  os::Descriptor device_;
   std::string buffer_;
+};
+
+/// Writes several files to a folder, all of them or none. While it lives, this thread's `AtomicFile`s, which must be
+/// for that folder, only join it when they are committed.
+class FileBatch {
+ public:
+  /// The folder need not exist yet.
+  explicit FileBatch(const std::filesystem::path& folder);
+  FileBatch(const FileBatch&) = delete;
+  FileBatch& operator=(const FileBatch&) = delete;
+  ~FileBatch();
+
+  /// In alphabetical order.
+  std::set<std::filesystem::path> paths() const;
+  /// Makes the folder, and puts the files in it, over any of the same names.
+  void commit();
+
+ private:
+  friend class AtomicFile;
+  /// The files wait in the nearest folder that exists, which is on the same file system.
+  std::filesystem::path folder_, nearest_;
+  std::vector<std::unique_ptr<os::Draft>> drafts_;
 };
 
 void write_file(const std::filesystem::path& path, std::string_view bytes);

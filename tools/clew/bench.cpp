@@ -5,12 +5,13 @@
 #include <cmath>
 #include <cstdio>
 #include <map>
-#include <thread>
 
 #include "cases.h"
 #include "clew/executable.h"
 #include "commands.h"
+#include "native/runtime/parallel.h"
 #include "ort/ort.h"
+#include "print.h"
 #include "results.h"
 
 namespace clew::cli {
@@ -108,9 +109,9 @@ class Table {
 
  private:
   void print_row(const std::string& name, const std::array<std::string, 5>& cells, const std::string& note) const {
-    fmt::print("{:<{}}", name, width_);
+    fmt::print("{:<{}}", printable(name), width_);
     for (const std::string& cell : cells) fmt::print("{:>10}", cell);
-    fmt::println("{}{}", note.empty() ? "" : "  ", note);
+    print_line("{}{}", note.empty() ? "" : "  ", note);
     std::fflush(stdout);
   }
 
@@ -122,7 +123,7 @@ class Table {
 
 bool bench(const CaseArguments& arguments, CompileOptions options, double seconds_per_case) {
   // Left to themselves, the two might count cores differently.
-  if (options.threads == 0) options.threads = static_cast<int>(std::thread::hardware_concurrency());
+  if (options.threads == 0) options.threads = native::available_cores();
   const auto folders = find_cases(arguments.folders);
   std::optional<Table> table;
   if (!arguments.json) table.emplace(folders, options.threads);

@@ -7,12 +7,13 @@
 #include "inputs.h"
 #include "ir/printer.h"
 #include "svg.h"
+#include "types/printable.h"
 
 namespace clew::cli {
 
 void show(const std::filesystem::path& model, View view) {
   const ir::Model read = formats::read_model(model);
-  const std::string text = view == View::text ? ir::print(read) : formats::dot_text(read);
+  const std::string text = view == View::text ? ir::print(read) : printable(formats::dot_text(read));
   fmt::print("{}", view == View::svg ? render_svg(text) : text);
 }
 

@@ -1,9 +1,10 @@
 #include "commands.h"
+#include "formats/files.h"
 #include "formats/onnx.h"
 #include "formats/source/project.h"
 #include "passes/dead_code.h"
 #include "passes/inline_functions.h"
-#include "staging.h"
+#include "print.h"
 #include "types/fail.h"
 
 namespace clew::cli {
@@ -12,16 +13,16 @@ void lift(const LiftArguments& arguments) {
   ir::Model model = formats::read_model(arguments.model);
   passes::inline_functions(model);
   passes::remove_dead_code(model);
-  const Staging staging(arguments.out);
+  formats::FileBatch files(arguments.out);
   formats::write_project(model, arguments.name.empty() ? arguments.model.stem().string() : arguments.name,
-                         staging.path());
+                         arguments.out);
   // Lifted source is there to be edited, and any project has a main.cpp and a CMakeLists.txt.
-  for (const auto& file : std::filesystem::directory_iterator(staging.path())) {
-    const auto target = arguments.out / file.path().filename();
+  for (const auto& target : files.paths()) {
     if (!arguments.force && std::filesystem::exists(target))
       fail("{} exists; give --force to replace it", target.string());
   }
-  staging.commit();
+  files.commit();
+  for (const auto& path : files.paths()) print_line("{}", path.string());
 }
 
 }  // namespace clew::cli

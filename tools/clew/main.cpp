@@ -7,6 +7,7 @@
 
 #include "clew/error.h"
 #include "commands.h"
+#include "types/printable.h"
 
 namespace clew::cli {
 namespace {
@@ -209,7 +210,7 @@ int main(int argc, char** argv) {
   } catch (const std::bad_alloc&) {
     std::cerr << "clew: out of memory\n";
   } catch (const std::exception& error) {
-    std::cerr << "clew: " << error.what() << '\n';
+    std::cerr << "clew: " << clew::printable(error.what()) << '\n';
   }
   return 1;
 }

@@ -41,8 +41,8 @@ void print_json(std::span<const Result> results) {
     entry["ort_load_ms"] = 1e3 * result.timings->ort_load.count();
     if (!result.profile.empty()) entry["profile"] = result.profile;
   }
-  // Paths, and names from a model, need not be UTF-8.
-  fmt::println("{}", Json{{"cases", cases}}.dump(1, ' ', false, Json::error_handler_t::replace));
+  // Paths, and names from a model, need not be UTF-8, and only ASCII is sure not to steer a terminal.
+  fmt::println("{}", Json{{"cases", cases}}.dump(1, ' ', true, Json::error_handler_t::replace));
 }
 
 }  // namespace clew::cli

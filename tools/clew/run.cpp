@@ -1,15 +1,17 @@
 #include <fmt/ostream.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 
 #include "commands.h"
 #include "engine/engine.h"
+#include "formats/files.h"
 #include "formats/npy.h"
 #include "formats/onnx.h"
 #include "inputs.h"
 #include "ir/names.h"
 #include "ir/printer.h"
-#include "staging.h"
+#include "print.h"
 #include "types/fail.h"
 
 namespace clew::cli {
@@ -18,21 +20,29 @@ namespace {
 /// An output's name is any text, and must not lead out of the folder.
 std::string file_stem(std::string name) {
   constexpr size_t longest = 200;
-  std::ranges::replace_if(name, [](unsigned char c) { return c == '/' || c < ' '; }, '_');
+  std::ranges::replace_if(name, [](unsigned char c) { return c == '/' || c < ' ' || c == '\x7f'; }, '_');
   return name.empty() ? "output" : name.substr(0, longest);
 }
 
-void write_outputs(std::span<const Datum> outputs, std::span<const std::string> names, const Staging& staging) {
+void write_outputs(std::span<const Datum> outputs, std::span<const std::string> names,
+                   const std::filesystem::path& folder) {
+  // Each file stays open until all are written.
+  rlimit open_files{};
+  getrlimit(RLIMIT_NOFILE, &open_files);
+  open_files.rlim_cur = open_files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &open_files);
+
+  formats::FileBatch files(folder);
   ir::Names stems;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string stem = stems.claim(file_stem(names[i]));
-    if (outputs[i].is_tensor() && formats::npy_can_hold(outputs[i].array().dtype())) {
-      formats::write_npy(outputs[i].array(), staging.path() / (stem + ".npy"));
-    } else {
-      formats::write_datum(outputs[i], staging.path() / (stem + ".pb"), names[i]);
-    }
+    const bool is_npy = outputs[i].is_tensor() && formats::npy_can_hold(outputs[i].array().dtype());
+    const std::filesystem::path path = folder / (stem + (is_npy ? ".npy" : ".pb"));
+    if (is_directory(path)) fail("cannot write {}: it is a folder", path.string());
+    is_npy ? formats::write_npy(outputs[i].array(), path) : formats::write_datum(outputs[i], path, names[i]);
   }
-  staging.commit();
+  files.commit();
+  for (const auto& path : files.paths()) print_line("{}", path.string());
 }
 
 }  // namespace
@@ -42,9 +52,9 @@ void run(const RunArguments& arguments, const CompileOptions& options) {
   const std::vector<Datum> inputs = read_inputs(arguments.inputs, *model.graph);
   std::vector<Datum> outputs(model.output_names.size());
   engine::compile(model, options)->run(inputs, outputs);
-  if (!arguments.out.empty()) return write_outputs(outputs, model.output_names, Staging(arguments.out));
+  if (!arguments.out.empty()) return write_outputs(outputs, model.output_names, arguments.out);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    fmt::println("{}: {}\n{}", ir::plain(model.output_names[i]), outputs[i].type().str(), fmt::streamed(outputs[i]));
+    print_line("{}: {}\n{}", ir::plain(model.output_names[i]), outputs[i].type().str(), fmt::streamed(outputs[i]));
   }
 }
 

@@ -7,6 +7,7 @@
 #include "commands.h"
 #include "engine/engine.h"
 #include "formats/onnx.h"
+#include "print.h"
 #include "results.h"
 
 namespace clew::cli {
@@ -35,8 +36,7 @@ bool test(const CaseArguments& arguments, const CompileOptions& options) {
   for (const auto& folder : find_cases(arguments.folders)) {
     const Result& result = results.emplace_back(try_case(folder, [&](Result& r) { test_case(r, options); }));
     if (arguments.json || result.passed()) continue;
-    fmt::println("{} {}: {}", result.status == Result::Status::fail ? "FAIL " : "ERROR", folder.string(),
-                 result.message);
+    print_line("{} {}: {}", result.status == Result::Status::fail ? "FAIL " : "ERROR", folder.string(), result.message);
     std::fflush(stdout);
   }
   if (arguments.json) {

@@ -99,28 +99,12 @@ void make_external(const Exported& exported, const Exported::Weight& weight, con
   if (weight.is_initializer) exported.model->mutable_graph()->mutable_initializer()->AddAllocated(weight.tensor);
 }
 
-/// The name depends on the contents, so the old model keeps its data until the new one has taken its place.
+/// The name depends on the contents, so a save never touches the data of the old model, or of any copy of it.
 std::string data_file_name(const Exported& exported, const fs::path& model) {
   XXH64_hash_t hash = 0;
   for (const auto& weight : exported.weights)
     hash = XXH3_64bits_withSeed(weight.array.data(), weight.array.bytes(), hash);
   return fmt::format("{}.{:016x}.data", model.filename().string(), hash);
-}
-
-/// The data files that an earlier save to this path wrote, and that the model now there names.
-std::vector<fs::path> data_files_of(const fs::path& model) {
-  const std::string prefix = model.filename().string() + '.';
-  std::vector<fs::path> files;
-  std::error_code error;
-  if (!fs::is_regular_file(fs::symlink_status(model, error))) return files;
-  for (const auto& entry : fs::directory_iterator(model.parent_path() / ".", error)) {
-    const std::string name = entry.path().filename();
-    if (name.size() == prefix.size() + 21 && name.starts_with(prefix) && name.ends_with(".data") &&
-        read_file(model).bytes.find(name) != std::string_view::npos) {
-      files.push_back(model.parent_path() / name);
-    }
-  }
-  return files;
 }
 
 void write_with_external_data(const Exported& exported, const fs::path& path, const fs::path& data_path) {
@@ -146,20 +130,13 @@ void write_with_external_data(const Exported& exported, const fs::path& path, co
 void write_model(const ir::Model& model, const fs::path& path, const WriteOptions& options) {
   if (path.extension() == ".onnxtxt") return write_file(path, model_text(model, options));
   const Exported exported = export_model(model, options.opset, Reader::anyone);
-  const std::vector<fs::path> old_data = data_files_of(path);
-  fs::path data_path;
   const size_t limit = exported.weights.empty() ? SIZE_MAX : std::min(options.external_data_above, most_message_bytes);
   if (const auto pieces = with_weights_inside(exported, limit)) {
     AtomicFile file(path);
     for (const std::string_view piece : pieces->views()) file.write(piece);
     file.commit();
   } else {
-    data_path = path.parent_path() / data_file_name(exported, path);
-    write_with_external_data(exported, path, data_path);
-  }
-  for (const fs::path& old : old_data) {
-    std::error_code ignored;
-    if (old != data_path) fs::remove(old, ignored);
+    write_with_external_data(exported, path, path.parent_path() / data_file_name(exported, path));
   }
 }
 
