@@ -1,9 +1,11 @@
 #include "engine/backends.h"
 
+#include "engine/ort_backend.h"
 #include "formats/schema.h"
 #include "ir/walk.h"
 #include "native/backend.h"
 #include "ort/ort.h"
+#include "os/shelter.h"
 #include "passes/block_weights.h"
 #include "passes/dead_code.h"
 #include "passes/inline_functions.h"
@@ -56,29 +58,32 @@ native::Host prepare_for_native(ir::Model& model, const CompileOptions& options)
   if (options.fallback) {
     CompileOptions exact = options;
     exact.ort.optimize = false;
-    host.fall_back = [exact](const ir::Model& single) { return ort::compile(single, exact); };
+    host.fall_back = [exact](const ir::Model& single) { return compile_for_ort(single, exact); };
     host.ask_for_types = [exact](ir::Model& single) { ort::find_output_types(single, exact); };
   }
   return host;
 }
 
-std::shared_ptr<const ir::Runnable> compile_owned(ir::Model model, const CompileOptions& options,
-                                                  bool is_single_operator) {
-  if (is_for_ort(options)) return ort::compile(model, options);
-  native::Host host = prepare_for_native(model, options);
-  host.shares_memory = is_single_operator;
-  return native::compile(std::move(model), std::move(host));
+std::shared_ptr<const ir::Runnable> compile_owned(ir::Model model, const CompileOptions& options, bool shares_memory) {
+  return os::sheltered([&] {
+    if (is_for_ort(options)) return compile_for_ort(model, options);
+    native::Host host = prepare_for_native(model, options);
+    host.shares_memory = shares_memory;
+    return native::compile(std::move(model), std::move(host));
+  });
 }
 
 std::unique_ptr<ir::Session> open_session(ir::Model model, size_t states, const CompileOptions& options) {
-  if (is_for_ort(options)) return std::make_unique<PlainSession>(ort::compile(model, options));
-  native::Host host = prepare_for_native(model, options);
-  host.states = states;
-  return native::open_session(std::move(model), std::move(host));
+  return os::sheltered([&]() -> std::unique_ptr<ir::Session> {
+    if (is_for_ort(options)) return std::make_unique<PlainSession>(compile_for_ort(model, options));
+    native::Host host = prepare_for_native(model, options);
+    host.states = states;
+    return native::open_session(std::move(model), std::move(host));
+  });
 }
 
 std::shared_ptr<const ir::Runnable> compile(const ir::Model& model, const CompileOptions& options) {
-  return compile_owned(ir::clone(model), options, false);
+  return os::sheltered([&] { return compile_owned(ir::clone(model), options, false); });
 }
 
 }  // namespace clew::engine

@@ -9,8 +9,7 @@ namespace clew::engine {
 /// Runs the passes that the native back end relies on, and gives what else it needs.
 native::Host prepare_for_native(ir::Model& model, const CompileOptions& options);
 
-/// Takes over a model that nobody else holds. A single operator keeps no working memory of its own.
-std::shared_ptr<const ir::Runnable> compile_owned(ir::Model model, const CompileOptions& options,
-                                                  bool is_single_operator);
+/// Takes over a model that nobody else holds. One that goes in a cache shares its working memory with the others.
+std::shared_ptr<const ir::Runnable> compile_owned(ir::Model model, const CompileOptions& options, bool shares_memory);
 
 }  // namespace clew::engine

@@ -1,13 +1,15 @@
 // Eager operators: each kind of call is a one-node model, compiled once.
 #include <algorithm>
-#include <mutex>
+#include <boost/scope/scope_exit.hpp>
 #include <unordered_map>
 
 #include "engine/backends.h"
 #include "engine/key.h"
 #include "formats/schema.h"
+#include "os/locks.h"
 #include "types/fail.h"
 #include "types/lattice.h"
+#include "types/lease.h"
 
 namespace clew::engine {
 namespace {
@@ -56,16 +58,35 @@ void describe(Key& key, const OperatorCall& call, size_t outputs, const CompileO
   }
 }
 
+/// Throws whatever inference refuses about this very call.
+void check_by_inference(const OperatorCall& call, size_t outputs) {
+  const ScratchTypes scratch;
+  const os::Busy busy;
+  model_of(call, outputs, true);
+}
+
+struct ThreadCache {
+  Key key;
+  Cache cache;
+};
+
+/// Destructors may call operators after their thread's cache has gone, and then get one that is not freed.
+ThreadCache& thread_cache() {
+  thread_local ThreadCache* own = nullptr;
+  if (!own) {
+    own = new ThreadCache;
+    thread_local const boost::scope::scope_exit free([] { delete std::exchange(own, nullptr); });
+  }
+  return *own;
+}
+
 const ir::Runnable& find_code(const OperatorCall& call, size_t outputs, const CompileOptions& options) {
-  thread_local struct {
-    Key key;
-    Cache cache;
-  } own;
+  ThreadCache& own = thread_cache();
   describe(own.key, call, outputs, options);
   const std::string& key = own.key.bytes();
   if (const auto found = own.cache.find(key); found != own.cache.end()) return *found->second;
 
-  static std::mutex mutex;
+  static os::Mutex mutex;
   static Cache shared;
   const std::scoped_lock lock(mutex);
   for (Cache* cache : {&shared, &own.cache}) {
@@ -74,7 +95,8 @@ const ir::Runnable& find_code(const OperatorCall& call, size_t outputs, const Co
   auto found = shared.find(key);
   if (found == shared.end()) {
     // Whatever inference refuses is refused here too, even if a lowering would accept it.
-    model_of(call, outputs, true);
+    check_by_inference(call, outputs);
+    const TypeLease::Use for_ever(nullptr);
     found = shared.emplace(key, compile_owned(model_of(call, outputs, false), options, true)).first;
   }
   return *own.cache.insert(*found).first->second;
@@ -92,7 +114,7 @@ void run_operator(const OperatorCall& call, std::span<Datum> outputs, const Comp
     code.run(present, outputs);
   } catch (const Error&) {
     // A mistake in the shapes is reported in the same words as in a trace.
-    model_of(call, outputs.size(), true);
+    check_by_inference(call, outputs.size());
     throw;
   }
 }

@@ -57,14 +57,10 @@ LibraryFiles write_library(ir::Model model, const fs::path& path, const LibraryO
   for (size_t i = 0; i < model.output_names.size(); ++i)
     header.outputs.push_back({model.output_names[i], library.output_types[i]});
 
-  if (std::error_code error; !folder.empty() && (fs::create_directories(folder, error), error))
-    fail("cannot make the folder '{}': {}", folder.string(), error.message());
-  formats::AtomicFile library_file(files.library), header_file(files.header);
-  library_file.write(library.bytes);
-  header_file.write(formats::text_of(header));
-  header_file.flush();
-  library_file.commit();
-  header_file.commit();
+  formats::FileBatch batch(folder);
+  formats::write_file(files.library, library.bytes);
+  formats::write_file(files.header, formats::text_of(header));
+  batch.commit();
   return files;
 }
 

@@ -1,13 +1,15 @@
 // Compiled models that are found again by their graphs and weights, for functions that are traced on every call.
 #include <algorithm>
 #include <list>
-#include <mutex>
 #include <unordered_map>
 
 #include "engine/backends.h"
 #include "engine/key.h"
 #include "formats/schema.h"
 #include "ir/retype.h"
+#include "os/locks.h"
+#include "os/shelter.h"
+#include "types/lease.h"
 
 namespace clew::engine {
 namespace {
@@ -78,7 +80,7 @@ bool is_unchanged(const Array& kept, const Array& now) { return kept.identity() 
 }  // namespace
 
 std::shared_ptr<const ir::Runnable> compile_cached(ir::Model model, const CompileOptions& options) {
-  static std::mutex mutex;
+  static os::Mutex mutex;
   static std::list<Entry> recent;
   // ONNX Runtime takes the shape of a loop's outputs from their types when it makes no trip.
   const bool serves_any_sizes = options.backend == Backend::native;
@@ -96,8 +98,10 @@ std::shared_ptr<const ir::Runnable> compile_cached(ir::Model model, const Compil
       return found->runnable;
     }
   }
-  if (serves_any_sizes) formats::infer(model);
-  auto runnable = compile_owned(std::move(model), options, false);
+  if (const TypeLease* lease = TypeLease::in_use()) lease->keep_all();
+  const TypeLease::Use for_ever(nullptr);
+  if (serves_any_sizes) os::run_sheltered([&] { formats::infer(model); });
+  auto runnable = compile_owned(std::move(model), options, true);
   size_t bytes = 0;
   for (const Array& weight : wanted.weights) bytes += weight.bytes();
   const size_t most_of_graph = bytes > kLargeBytes ? kMaxOfOneLargeGraph : kMaxEntries;

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <boost/container/small_vector.hpp>
-#include <mutex>
 
 #include "clew/ops/attribute_list.h"
 #include "clew/ops/special.h"
@@ -12,8 +11,10 @@
 #include "formats/schema.h"
 #include "frontend/builder.h"
 #include "frontend/location.h"
+#include "frontend/own_types.h"
 #include "frontend/quant/words.h"
 #include "frontend/tracer.h"
+#include "os/locks.h"
 #include "quant/operators.h"
 #include "types/lattice.h"
 
@@ -43,6 +44,7 @@ void check_result(const Operator& op, Type declared, Type actual, Location where
 
 void record(frontend::Tracer& tracer, const Operator& op, Inputs inputs, std::vector<Attribute> attributes,
             Outputs outputs, Location where) {
+  const TypeLease::Use own_types(tracer.lease());
   std::vector<ir::Value*> used(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) used[i] = inputs[i] ? tracer.use(*inputs[i], where) : nullptr;
   const auto prepare = [&](ir::Node& node) {
@@ -84,9 +86,14 @@ void run_as_model(const Operator& op, Inputs inputs, const std::vector<Attribute
   for (size_t i = 0; i < outputs.size(); ++i) *outputs[i].value = results[i];
 }
 
+const formats::Schema* find_schema(std::string_view domain, std::string_view op, int version = 0) {
+  const os::Busy busy;
+  return formats::find_schema(domain, op, version);
+}
+
 /// How many outputs a run must give if the first `wanted` are to be right and consistent with the rest.
 size_t outputs_to_run(const engine::OperatorCall& call, size_t wanted, size_t all) {
-  const formats::Schema* schema = formats::find_schema(call.domain, call.op);
+  const formats::Schema* schema = find_schema(call.domain, call.op);
   if (!schema || schema->is_random || wanted == 0) return all;
   // An attention cache is updated as a whole, and must be if one is passed in.
   const auto is_cache = [&](size_t i) { return schema->outputs[i].name.starts_with("present"); };
@@ -128,7 +135,7 @@ class Deferred {
   std::vector<Datum> inputs_;
   std::shared_ptr<const CompileOptions> options_;
   Location where_;
-  std::mutex mutex_;
+  os::Mutex mutex_;
   std::vector<Datum> outputs_;
 };
 
@@ -143,6 +150,7 @@ void run(const Operator& op, Inputs inputs, std::span<const Attribute> attribute
   for (size_t i = 0; i < results.size(); ++i) {
     const Type declared = outputs[i].type;
     if (declared && !(results[i].is_tensor() && results[i].array().dtype() == declared.dtype())) {
+      const ScratchTypes scratch;
       check_result(op, declared, results[i].type(), where);
     }
     Access::set(*outputs[i].value, std::move(results[i]));
@@ -209,6 +217,7 @@ std::vector<Attribute> with_element(std::vector<Attribute> attributes, const cha
 void AttributeList::append(const char* name, AttributeValue value) { attributes_.push_back({name, std::move(value)}); }
 
 bool register_schemas(std::string_view json) {
+  const os::Busy busy;
   formats::register_schemas(formats::parse_schemas(json));
   return true;
 }
@@ -222,6 +231,7 @@ void fill(const Value* shape, const AnyTensor& value, Value& result, Location wh
 }
 
 std::vector<Value> split(const Value& input, const Value* sizes, int64_t axis, int64_t count, Location where) {
+  const frontend::OwnTypes own_types;
   std::vector<Attribute> attributes{{"axis", axis}};
   if (!sizes) attributes.push_back({"num_outputs", count});
   if (sizes && count == 0 && sizes->type().dims().size() == 1) count = sizes->type().dims()[0].size;
@@ -240,7 +250,7 @@ Values call_operator(const std::string& name, const std::vector<Value>& inputs, 
                      Location where) {
   const std::string domain = options.domain == "ai.onnx" ? "" : options.domain;
   const bool is_typed = std::ranges::all_of(options.outputs, [](Type type) { return static_cast<bool>(type); });
-  if (!formats::find_schema(domain, name, options.version) && (domain.empty() || !is_typed)) {
+  if (!detail::find_schema(domain, name, options.version) && (domain.empty() || !is_typed)) {
     frontend::fail_at(where, "the operator '{}' is unknown{}", name,
                       domain.empty() ? "" : " in " + domain + ": give the types of its outputs");
   }

@@ -5,6 +5,7 @@
 
 #include "frontend/ports.h"
 #include "frontend/quant/boundary.h"
+#include "frontend/quant/words.h"
 #include "frontend/symbol.h"
 #include "types/fail.h"
 
@@ -15,6 +16,17 @@ inline const Datum& data_of(const Value& value) {
   if (const Datum& datum = Access::datum(value)) return datum;
   if (value.is_traced()) fail("compiled code cannot take a traced value: inside a trace, call the Model itself");
   return value.has_value() ? value.datum({}) : left_out;
+}
+
+/// A result would take such a tensor's place, and leave unwritten the memory in which the caller may look for it.
+inline void check_not_borrowed(const Datum& output) {
+  if (output.is_tensor() && output.array().is_borrowed())
+    fail("a result cannot go into a borrowed tensor, whose memory Clew only reads: use another, and copy its values");
+}
+
+inline void check_not_borrowed(const Value& result) {
+  check_not_borrowed(Access::datum(result));
+  if (is_quantized(result)) check_not_borrowed(Access::symbol(result)->parts.front());
 }
 
 /// The ports that users see. `run` takes a span of the graph's own inputs and one of its outputs.
@@ -35,6 +47,7 @@ struct Calling {
   /// The old storage of the results is offered for reuse.
   template <class Run>
   void call_into(std::span<const Value* const> arguments, std::span<Value* const> results, Run& run) const {
+    for (const Value* result : results) check_not_borrowed(*result);
     if (has_quantized) {
       std::vector<Value> given;
       for (const Value* argument : arguments) given.push_back(*argument);

@@ -3,7 +3,6 @@
 
 #include <limits>
 
-#include "formats/schema.h"
 #include "frontend/bodies.h"
 #include "frontend/builder.h"
 #include "frontend/location.h"
@@ -85,7 +84,7 @@ std::vector<Value> record_loop(Tracer& tracer, const Value* count, const Value& 
   if (record_control(tracer, "Loop", inputs, outputs, std::move(regions), {}, where).empty()) return {};
 
   // Now that no host code can see them, start again from the first trip's sizes, to keep those that never change.
-  formats::infer(tracer.graph(), position, tracer.model(), formats::ShapeErrors::tolerate);
+  tracer.infer_from(position);
   return tracer.wrap(tracer.graph().nodes.back()->outputs);
 }
 

@@ -19,7 +19,10 @@ Executable::Executable(const Model& model, const CompileOptions& options)
 const std::vector<Port>& Executable::inputs() const { return state_->calling.inputs; }
 const std::vector<Port>& Executable::outputs() const { return state_->calling.outputs; }
 
-void Executable::run(std::span<const Datum> inputs, std::span<Datum> outputs) const { (*state_)(inputs, outputs); }
+void Executable::run(std::span<const Datum> inputs, std::span<Datum> outputs) const {
+  for (const Datum& output : outputs) frontend::check_not_borrowed(output);
+  (*state_)(inputs, outputs);
+}
 
 void Executable::run_values(std::span<const Value* const> inputs, std::span<Value* const> outputs) const {
   state_->calling.call_into(inputs, outputs, *state_);

@@ -1,14 +1,12 @@
 #include "clew/model.h"
 
 #include <algorithm>
-#include <mutex>
 #include <optional>
 #include <ostream>
 
 #include "clew/executable.h"
 #include "engine/engine.h"
 #include "formats/onnx.h"
-#include "formats/schema.h"
 #include "frontend/location.h"
 #include "frontend/ports.h"
 #include "frontend/quant/boundary.h"
@@ -16,6 +14,8 @@
 #include "frontend/tracer.h"
 #include "ir/printer.h"
 #include "ir/splice.h"
+#include "os/locks.h"
+#include "os/shelter.h"
 #include "passes/edit.h"
 #include "passes/simplify.h"
 #include "quant/layout.h"
@@ -27,7 +27,7 @@ struct Model::State {
 
   ir::Model model;
   /// What the last eager call compiled, and the options that it was for.
-  std::mutex mutex;
+  os::Mutex mutex;
   std::shared_ptr<const CompileOptions> options;
   std::shared_ptr<const Executable> executable;
 };
@@ -40,6 +40,7 @@ void evaluate(const ir::Node& node, std::span<const Datum> inputs, std::span<Dat
 }
 
 Values record_call(frontend::Tracer& tracer, const Model& model, const std::vector<Value>& arguments) {
+  const TypeLease::Use own_types(tracer.lease());
   const std::vector<Port> ports = model.inputs();
   for (size_t i = 0; i < ports.size(); ++i) {
     if (arguments[i].has_value()) frontend::check_argument(ports[i], arguments[i]);
@@ -50,8 +51,9 @@ Values record_call(frontend::Tracer& tracer, const Model& model, const std::vect
   }
   ir::Graph& graph = tracer.graph();
   const size_t first = graph.nodes.size();
+  const os::Busy busy;
   const std::vector<ir::Value*> outputs = ir::splice(model.ir(), graph, inputs, tracer.model().functions);
-  formats::infer(graph, first, tracer.model(), formats::ShapeErrors::tolerate);
+  tracer.infer_from(first);
   const std::vector<Port> results = model.outputs();
   return Values(frontend::from_words(results, tracer.wrap(outputs)), frontend::names_of(results));
 }
@@ -60,9 +62,13 @@ Values record_call(frontend::Tracer& tracer, const Model& model, const std::vect
 
 Model::Model(ir::Model model) : state_(std::make_shared<State>(std::move(model))) {}
 
-Model Model::parse(std::string_view text) { return Model(formats::parse_model_text(text)); }
+Model Model::parse(std::string_view text) {
+  return Model(os::sheltered([&] { return formats::parse_model_text(text); }));
+}
 
-Model load(const std::string& path) { return Model(formats::read_model(path)); }
+Model load(const std::string& path) {
+  return Model(os::sheltered([&] { return formats::read_model(path); }));
+}
 
 const ir::Model& Model::ir() const { return state_->model; }
 
@@ -80,17 +86,21 @@ std::vector<Port> Model::outputs() const {
   return frontend::with_quantized_types(ir(), "output", std::move(ports));
 }
 
-std::string Model::text() const { return ir::print(ir()); }
+std::string Model::text() const {
+  return os::sheltered([&] { return ir::print(ir()); });
+}
 
 std::ostream& operator<<(std::ostream& out, const Model& model) { return out << model.text(); }
 
 void Model::save(const std::string& path, const SaveOptions& options) const {
   formats::WriteOptions write{.opset = options.opset};
   if (options.external_data) write.external_data_above = 0;
-  if (!options.optimize) return formats::write_model(ir(), path, write);
-  ir::Model simplified = ir::clone(ir());
-  passes::simplify(simplified, evaluate);
-  formats::write_model(simplified, path, write);
+  os::run_sheltered([&] {
+    if (!options.optimize) return formats::write_model(ir(), path, write);
+    ir::Model simplified = ir::clone(ir());
+    passes::simplify(simplified, evaluate);
+    formats::write_model(simplified, path, write);
+  });
 }
 
 Values Model::call(const std::vector<Value>& arguments) const {
@@ -113,14 +123,18 @@ Values Model::call_named(const std::map<std::string, Value>& arguments) const {
 
 /// Other copies keep the old graph, and code that was compiled for it is dropped.
 ir::Model& Model::editable() {
-  state_ = std::make_shared<State>(state_.use_count() == 1 ? std::move(state_->model) : ir::clone(ir()));
+  const auto take = [&] { return state_.use_count() == 1 ? std::move(state_->model) : ir::clone(ir()); };
+  state_ = std::make_shared<State>(os::sheltered(take));
   return state_->model;
 }
 
 Model Model::cut(const std::vector<std::string>& inputs, const std::vector<std::string>& outputs) const {
-  ir::Model part = passes::cut(ir(), frontend::with_companions(ir(), inputs), frontend::with_companions(ir(), outputs));
-  frontend::restore_companions(part);
-  return Model(std::move(part));
+  return os::sheltered([&] {
+    ir::Model part =
+        passes::cut(ir(), frontend::with_companions(ir(), inputs), frontend::with_companions(ir(), outputs));
+    frontend::restore_companions(part);
+    return Model(std::move(part));
+  });
 }
 
 Model& Model::pin(const std::string& size_name, int64_t size) {
@@ -136,7 +150,7 @@ Model& Model::pin(const std::string& size_name, int64_t size) {
     was_packed = true;
   }
   if (!was_packed || std::ranges::any_of(pinned.inputs(), has_it, &Port::type))
-    passes::pin_size(pinned.editable(), size_name, size);
+    os::run_sheltered([&] { passes::pin_size(pinned.editable(), size_name, size); });
   return *this = pinned;
 }
 
@@ -145,8 +159,10 @@ Model& Model::pin_input(const std::string& input, const std::vector<Dim>& dims) 
   const Port& port = ports[frontend::position_of(ports, input)];
   if (!port.type.is_tensor()) fail("the input '{}' is {}, which has no sizes", input, port.type.str());
   const Type type = Type::tensor(port.type.element(), dims);
-  quant::is_quantized_tensor(type) ? frontend::pin_quantized_input(editable(), port, type)
-                                   : passes::pin_input(editable(), input, type);
+  os::run_sheltered([&] {
+    quant::is_quantized_tensor(type) ? frontend::pin_quantized_input(editable(), port, type)
+                                     : passes::pin_input(editable(), input, type);
+  });
   return *this;
 }
 
@@ -170,7 +186,8 @@ Value Model::weight(const std::string& name) const { return named(name, Value(pa
 Model& Model::set_weight(const std::string& name, const Value& weight, Location where) {
   const Datum& datum = weight.datum(where);
   if (!datum.is_tensor()) frontend::fail_at(where, "a weight must be a tensor, but this is {}", datum.type().str());
-  frontend::located(where, [&] { passes::replace_weight(editable(), name, datum.array().snapshot()); });
+  frontend::located(
+      where, [&] { os::run_sheltered([&] { passes::replace_weight(editable(), name, datum.array().snapshot()); }); });
   return *this;
 }
 

@@ -9,6 +9,7 @@
 #include "engine/engine.h"
 #include "frontend/builder.h"
 #include "frontend/calling.h"
+#include "os/shelter.h"
 #include "quant/layout.h"
 #include "types/lattice.h"
 
@@ -170,7 +171,7 @@ Stream::Stream(const Model& model, const std::vector<Feedback>& feedback, const 
                                                 inputs.state,
                                                 stored_state(inputs.state, initial)});
 
-  ir::Model arranged = ir::clone(model.ir());
+  ir::Model arranged = os::sheltered([&] { return ir::clone(model.ir()); });
   inputs.arrange(arranged.graph->inputs);
   outputs.arrange(arranged.graph->outputs);
   outputs.arrange(arranged.output_names);
@@ -191,7 +192,10 @@ Stream& Stream::operator=(Stream other) noexcept {
   return *this;
 }
 
-void Stream::run(std::span<const Datum> inputs, std::span<Datum> outputs) { (*runner_)(inputs, outputs); }
+void Stream::run(std::span<const Datum> inputs, std::span<Datum> outputs) {
+  for (const Datum& output : outputs) frontend::check_not_borrowed(output);
+  (*runner_)(inputs, outputs);
+}
 
 void Stream::run_values(std::span<const Value* const> inputs, std::span<Value* const> outputs) {
   runner_->plan->calling.call_into(inputs, outputs, *runner_);

@@ -2,6 +2,7 @@
 
 #include "formats/schema.h"
 #include "frontend/location.h"
+#include "os/locks.h"
 #include "passes/dead_code.h"
 
 namespace clew::frontend {
@@ -33,7 +34,9 @@ void fail_out_of_scope(const Symbol& symbol, Location where) {
           type);
 }
 
-Tracer::Tracer() : frames_(1) { open_.push_back({std::make_shared<const Scope>(), model_.graph.get()}); }
+Tracer::Tracer(std::shared_ptr<TypeLease> lease) : frames_(1) {
+  open_.push_back({std::make_shared<const Scope>(Scope{.lease = std::move(lease)}), model_.graph.get()});
+}
 
 Tracer::Body::Body(Tracer& tracer, Kind kind, std::string description) : tracer_(tracer), kind_(kind) {
   const size_t depth = tracer.open_.size();
@@ -115,7 +118,17 @@ std::vector<Value> Tracer::wrap(std::span<ir::Value* const> values) const {
   return wrapped;
 }
 
+Value Tracer::add_input(Type type, std::string name) {
+  return wrap(graph().add_input(lease() ? type : TypeLease::keep(type), std::move(name)));
+}
+
+void Tracer::infer_from(size_t first) {
+  const os::Busy busy;
+  formats::infer(graph(), first, model_, formats::ShapeErrors::tolerate);
+}
+
 void Tracer::infer_last(Location where) {
+  const os::Busy busy;
   ir::Node& node = *graph().nodes.back();
   node.location = location(where);
   has_old_versions_ |= node.version != 0;
@@ -128,6 +141,7 @@ void Tracer::infer_last(Location where) {
 }
 
 ir::Model Tracer::finish() {
+  const os::Busy busy;
   passes::remove_dead_code(model_);
   if (has_old_versions_) formats::upgrade(model_);
   return std::move(model_);

@@ -19,7 +19,8 @@ const std::shared_ptr<const CompileOptions>& eager_options();
 /// It is its thread's current tracer for as long as it lives.
 class Tracer {
  public:
-  Tracer();
+  /// With a lease, the graph's types last only as long as that does.
+  explicit Tracer(std::shared_ptr<TypeLease> lease = nullptr);
 
   /// Records into a new graph for as long as it lives.
   class Body {
@@ -41,6 +42,7 @@ class Tracer {
     std::unique_ptr<ir::Graph> graph_ = std::make_unique<ir::Graph>();
   };
 
+  TypeLease* lease() const { return open_.front().scope->lease.get(); }
   ir::Model& model() { return model_; }
   /// The innermost graph.
   ir::Graph& graph() { return *open_.back().graph; }
@@ -54,7 +56,7 @@ class Tracer {
   /// The user's handle to a value that the innermost graph can see.
   Value wrap(ir::Value* value) const;
   std::vector<Value> wrap(std::span<ir::Value* const> values) const;
-  Value add_input(Type type, std::string name = {}) { return wrap(graph().add_input(type, std::move(name))); }
+  Value add_input(Type type, std::string name = {});
 
   /// Appends a node that `prepare` completes, and infers its types. If that throws, no node is left.
   template <class Prepare>
@@ -65,6 +67,9 @@ class Tracer {
     infer_last(where);
     return node;
   }
+
+  /// Infers the types of the innermost graph's nodes from this one on, and tolerates shapes that clash.
+  void infer_from(size_t first);
 
   /// The model, once its outputs are set.
   ir::Model finish();

@@ -10,6 +10,7 @@
 #include "frontend/location.h"
 #include "frontend/quant/words.h"
 #include "ir/walk.h"
+#include "os/shelter.h"
 #include "passes/block_weights.h"
 #include "passes/dead_code.h"
 #include "passes/inline_functions.h"
@@ -124,7 +125,7 @@ Tensor<float> quant::BlockWeights::columns(const Tensor<int64_t>& positions, Loc
   for (const Value& value : given) graph.add_input(value.type(), fmt::format("operand{}", graph.inputs.size()));
   const ir::Node origin{.location = frontend::location(where)};
   graph.outputs = {look_up({graph, origin}, *blocks_, graph.inputs)};
-  formats::infer(lookup);
+  os::run_sheltered([&] { formats::infer(lookup); });
   return Model(std::move(lookup)).call(given);
 }
 
@@ -136,10 +137,13 @@ QuantizeResult quantize(const Model& model, const QuantizeOptions& options) {
   expected.reserve(options.samples.size());
   for (const auto& sample : options.samples) expected.push_back(model.call_named(sample));
 
-  ir::Model converted = ir::clone(model.ir());
-  passes::inline_functions(converted);
-  passes::share_repeated_work(converted);
-  passes::remove_dead_code(converted);
+  ir::Model converted = os::sheltered([&] {
+    ir::Model copy = ir::clone(model.ir());
+    passes::inline_functions(copy);
+    passes::share_repeated_work(copy);
+    passes::remove_dead_code(copy);
+    return copy;
+  });
   int64_t done = 0, total = 0;
   for (const quant::Matrix& matrix : passes::product_weights(converted, options.min_size)) total += matrix.array.size();
   const auto advance = [&](int64_t count) {
@@ -156,7 +160,7 @@ QuantizeResult quantize(const Model& model, const QuantizeOptions& options) {
     quant::replace_nodes(converted, [](const quant::Emitter& op, const ir::Node& node) {
       return quant::has_standard_form(node) ? quant::as_dequantize_linear(op, node) : nullptr;
     });
-    formats::infer(converted);
+    os::run_sheltered([&] { formats::infer(converted); });
   }
   const size_t bytes = constant_bytes(converted);
   QuantizeResult result{Model(std::move(converted)), matrices, constant_bytes(model.ir()), bytes};
