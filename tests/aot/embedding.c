@@ -1,12 +1,16 @@
-// A program that embeds three models, and checks all that a caller may supply. test_embedding.py defines them.
+// A program that embeds several models, and checks all that a caller may supply. test_embedding.py defines them.
 #define _POSIX_C_SOURCE 200809L
 #include <assert.h>
+#include <fenv.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "growing.h"
 #include "noise.h"
+#include "pair.h"
 #include "reverse.h"
 
 static int allocations, live, allowed = 1 << 30;
@@ -33,7 +37,11 @@ typedef struct part {
 } part;
 
 static void* run_part(void* each) {
+  // A pool's threads have a mode of their own.
+  fesetround(FE_DOWNWARD);
   ((part*)each)->task(((part*)each)->job, ((part*)each)->number);
+  volatile float one = 1;
+  assert(one - 0x1p-40F < 1);
   return NULL;
 }
 
@@ -60,6 +68,40 @@ static void check_threads(void) {
   assert(jobs > 0 && out.y.shape[0] == MANY);
   for (int i = 0; i < MANY; ++i) assert(out.y.data[i] == MANY - i);
   reverse_free(context);
+}
+
+static void check_rounding(void) {
+  static float tiny[MANY];
+  for (int i = 0; i < MANY; ++i) tiny[i] = 0x1p-40F;
+  int jobs = 0;
+  reverse_context* context = reverse_new(&(clew_setup){.user = &jobs, .parallel_for = parallel_for, .threads = 3});
+  reverse_outputs out = {0};
+  fesetround(FE_UPWARD);
+  assert(reverse_run(context, &(reverse_inputs){.x = {tiny, {MANY}}}, &out) == CLEW_SUCCESS && jobs > 0);
+  fesetround(FE_TONEAREST);
+  for (int i = 0; i < MANY; ++i) assert(out.y.data[i] == 1 + 0x1p-23F);
+  reverse_free(context);
+}
+
+static void check_overlapping_buffers(void) {
+  pair_context* context = pair_new(NULL);
+  const pair_inputs in = {.x = {ramp + 1, {4}}};
+  for (int a = 0; a <= 8; ++a) {
+    float memory[12] = {0};
+    pair_outputs out = {.a = {.buffer = memory + a, .buffer_bytes = 16},
+                        .b = {.buffer = memory + 4, .buffer_bytes = 16}};
+    if (a == 0 || a == 8) {
+      assert(pair_run(context, &in, &out) == CLEW_SUCCESS && memory[a + 3] == -4 && memory[7] == 16);
+      continue;
+    }
+    assert(pair_run(context, &in, &out) == CLEW_ERROR_ARGUMENT && memory[a] == 0 && memory[4] == 0);
+    assert(!strcmp(pair_error(context), "the output 'a' would overwrite the output 'b'"));
+  }
+  pair_outputs out = {0};
+  assert(pair_run(context, &in, &out) == CLEW_SUCCESS);
+  out.b.buffer = (float*)out.a.data, out.b.buffer_bytes = 16;
+  assert(pair_run(context, &in, &out) == CLEW_ERROR_ARGUMENT);
+  pair_free(context);
 }
 
 static void check_buffers(void) {
@@ -153,15 +195,32 @@ static double draw(uint64_t seed, int calls) {
   return drawn;
 }
 
+static void check_fork(void) {
+  noise_context* context = noise_new(NULL);
+  noise_outputs out = {0};
+  int ends[2];
+  assert(noise_run(context, NULL, &out) == CLEW_SUCCESS && pipe(ends) == 0);
+  const pid_t child = fork();
+  assert(noise_run(context, NULL, &out) == CLEW_SUCCESS);
+  if (child == 0) _exit(write(ends[1], out.y.data, sizeof(double)) != sizeof(double));
+  double theirs = 0;
+  assert(wait(NULL) == child && close(ends[1]) == 0 && read(ends[0], &theirs, sizeof theirs) == sizeof theirs);
+  assert(theirs != out.y.data[0]);
+  noise_free(context);
+}
+
 int main(void) {
   for (int i = 0; i < MANY; ++i) ramp[i] = i;
   check_threads();
+  check_rounding();
   check_buffers();
+  check_overlapping_buffers();
   check_arguments();
   check_feedback();
   check_repeats();
   check_no_memory();
   check_stop();
+  check_fork();
   assert(draw(7, 1) == draw(7, 1) && draw(7, 1) != draw(7, 2) && draw(7, 1) != draw(8, 1) && draw(0, 1) != draw(0, 1));
   assert(live == 0);
   return 0;

@@ -20,6 +20,7 @@ MODELS = {
         on = Identity(go)
         r = Slice(s, last, first, axis, last)
         twice = Concat<axis = 0>(r, r) }}> }}""",
+    "pair": "(float[n] x) => (float[n] a, float[n] b) { a = Neg(x) b = Mul(x, x) }",
     "noise": "() => (double[2] y) { y = RandomUniform<dtype = 11, shape = [2]>() }",
 }
 
@@ -33,7 +34,7 @@ def test_the_examples_are_right_and_small(examples, tmp_path, name):
 
 
 @pytest.mark.parametrize("kind", ["a", "so"])
-def test_a_program_supplies_memory_and_threads_to_three_models(model_file, tmp_path, kind):
+def test_a_program_supplies_memory_and_threads_to_several_models(model_file, tmp_path, kind):
     for name, graph in MODELS.items():
         clew("compile", model_file(graph, name), "-o", tmp_path / name, *["--shared"] * (kind == "so"))
     libraries = [tmp_path / f"lib{name}.{kind}" for name in MODELS]

@@ -101,7 +101,7 @@ TEST(Save, IsRepeatableAndStoresAWeightOnce) {
   EXPECT_EQ(result_of(folder / "m.onnx"), "[3]");
 }
 
-TEST(Save, OverTheFilesThatTheModelMaps) {
+TEST(Save, KeepsTheDataOfEveryCopyOfTheOldModel) {
   const Folder folder;
   const fs::path path = folder / "m.onnx";
   formats::write_model(weighty(3), path, external);
@@ -109,15 +109,15 @@ TEST(Save, OverTheFilesThatTheModelMaps) {
   const ir::Model loaded = formats::read_model(path);
   formats::write_model(weighty(4), path, external);
   EXPECT_EQ(result_of(path), "[4]");
+  fs::copy_file(path, folder / "copied.onnx");
   for (int i = 0; i < 2; ++i) formats::write_model(loaded, path, external);
   EXPECT_EQ(result_of(path), "[3]");
-  EXPECT_EQ(file_count(folder), 2);
 
-  fs::rename(path, folder / "best.onnx");
-  formats::write_model(weighty(5), path, external);
+  fs::copy_file(path, folder / "best.onnx");
   formats::write_model(weighty(6), path);
+  EXPECT_EQ(result_of(folder / "copied.onnx"), "[4]");
   EXPECT_EQ(result_of(folder / "best.onnx"), "[3]");
-  EXPECT_EQ(file_count(folder), 3);
+  EXPECT_EQ(file_count(folder), 5);
 }
 
 /// Saves with too little room. Unless its signal is ignored, that kills the process midway.
@@ -140,6 +140,7 @@ TEST(SaveDeathTest, AFullDiskOrAKillKeepsTheOldModel) {
                 "cannot write .*: File too large");
     EXPECT_EQ(file_count(folder), files);
     EXPECT_EXIT(save_without_room(folder / "m.onnx", options, false), testing::KilledBySignal(SIGXFSZ), "");
+    EXPECT_EQ(file_count(folder), files);
     EXPECT_EQ(result_of(folder / "m.onnx"), "[3]");
   }
 }
