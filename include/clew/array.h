@@ -28,7 +28,7 @@ class Array {
   /// Numbers are left uninitialised. Storage is aligned to 64 bytes. Throws if the size is negative or too large.
   static Array allocate(DType dtype, Sizes shape);
   static Array copy_of(DType dtype, Sizes shape, const void* data);
-  /// Shares memory that never changes, such as a mapped file, and that `owner` keeps alive.
+  /// Shares memory that never changes, and that `owner` keeps alive.
   static Array adopt(DType dtype, Sizes shape, const void* data, std::shared_ptr<const void> owner);
   /// Reads the caller's memory, which may change between uses. An `owner`, if given, is held as long as the array.
   static Array borrow(DType dtype, Sizes shape, const void* data, std::shared_ptr<const void> owner = {});

@@ -2,13 +2,15 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
 
 namespace clew {
 
 /// A mistake in a model, a file or a call. The message names the cause.
 class Error : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  /// Control characters, which names from a model may hold, become escapes such as `\x1b`.
+  explicit Error(const std::string& message);
 };
 
 /// A fault in Clew itself.

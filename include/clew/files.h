@@ -21,7 +21,7 @@ Tensor<T> load_npy(const std::string& path, Location where = Location::current()
 }
 void save_npy(const std::string& path, const AnyTensor& tensor, Location where = Location::current());
 
-/// Every tensor of the file, memory-mapped and named.
+/// Every tensor of the file, named.
 Values load_safetensors(const std::string& path);
 void save_safetensors(const std::string& path, const Values& tensors, Location where = Location::current());
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "clew/error.h"
+
 namespace clew {
 
 std::string printable(std::string_view text) {
@@ -17,5 +19,7 @@ std::string printable(std::string_view text) {
   }
   return result;
 }
+
+Error::Error(const std::string& message) : std::runtime_error(printable(message)) {}
 
 }  // namespace clew
