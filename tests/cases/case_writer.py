@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +37,10 @@ class Case:
     outputs: Sequence[Any]
     opset: int = 21
     ml_opset: int | None = None
-    rtol: float | None = None
+    rtol: float = 1e-3
+    atol: float = 1e-7
+    #: Initializers by name, too large for the text.
+    weights: dict[str, Any] = field(default_factory=dict)
     #: For forms that ONNX's checker would refuse.
     edit: Callable[[onnx.ModelProto], None] | None = None
 
@@ -45,6 +48,7 @@ class Case:
         opsets = f'"": {self.opset}' + (f', "ai.onnx.ml": {self.ml_opset}' if self.ml_opset else "")
         opsets += ', "com.microsoft": 1' if "com.microsoft" in self.graph else ""
         model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{opsets}]> {self.name} {self.graph}")
+        model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in self.weights.items())
         onnx.checker.check_model(model)
         if self.edit:
             self.edit(model)
@@ -58,6 +62,5 @@ class Case:
         inputs, outputs = ([to_proto(*pair) for pair in zip(*side, strict=True)] for side in sides)
         write_data_set(folder, 0, inputs, outputs)
         onnx.save(model, folder / "model.onnx")
-        if self.rtol:
-            (folder / "data.json").write_text(json.dumps({"rtol": self.rtol, "atol": 1e-7}))
+        (folder / "data.json").write_text(json.dumps({"rtol": self.rtol, "atol": self.atol}))
         return folder

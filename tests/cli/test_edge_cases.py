@@ -3,7 +3,9 @@ import os
 import onnx
 import pytest
 
+import accuracy
 import edge_cases
+import growth
 import wild_files
 from case_writer import Case
 from programs import faults, results
@@ -11,8 +13,13 @@ from programs import faults, results
 
 @pytest.mark.parametrize(
     ("cases", "options"),
-    [(edge_cases.CASES, ["--no-fallback"]), (wild_files.NATIVE, ["--no-fallback"]), (wild_files.WITH_FALLBACK, [])],
-    ids=["edge_cases", "wild_files", "wild_files_with_fallback"],
+    [
+        pytest.param(edge_cases.CASES, ["--no-fallback"], id="edge_cases"),
+        pytest.param(accuracy.CASES, ["--no-fallback"], id="accuracy"),
+        pytest.param(growth.cases(), ["--no-fallback"], id="growth"),
+        pytest.param(wild_files.NATIVE, ["--no-fallback"], id="wild_files"),
+        pytest.param(wild_files.WITH_FALLBACK, [], id="wild_files_with_fallback"),
+    ],
 )
 def test_models_that_other_tools_get_wrong(tmp_path, cases, options):
     for case in cases:

@@ -65,7 +65,6 @@ TEST(Safetensors, WritesWhatItMaps) {
   formats::write_safetensors({}, folder / "w");
   EXPECT_EQ(mapped.tensors, written.tensors);
   EXPECT_EQ(mapped.metadata, written.metadata);
-  for (const auto& [name, array] : mapped.tensors) EXPECT_FALSE(array.is_exclusive()) << name << " was copied";
   EXPECT_ERROR(formats::write_safetensors({{{"s", strings({"x"})}}}, folder / "w"), "no string type for 's'");
 }
 

@@ -149,14 +149,24 @@ TEST(Winograd, LeavesAnInfiniteWeightInfinite) {
   EXPECT_EQ(std::ranges::count(y.as<float>(), INFINITY), 22 * 22);
 }
 
-TEST(Winograd, YieldsToASentinelOrToTheOption) {
+TEST(Winograd, YieldsToTheOptionAndNeverCompilesAgain) {
   const ir::Model model = with_weights(
       "(float[1,32,24,24] x, float[32,32,3,3] f) => (float[1,32,22,22] y) { y = Conv(x, f) }", {noise({32, 32, 3, 3})});
   Array x = noise({1, 32, 24, 24});
-  static_cast<float*>(x.mutable_data())[0] = -1e9;
-  const auto plain = engine::compile(model, {.winograd = false});
+  static_cast<float*>(x.mutable_data())[0] = -1e30;
+  const auto plain = engine::compile(model, {.winograd = false}), usual = engine::compile(model, {});
   EXPECT_THAT(plain->explain(), Not(HasSubstr("reducing [32]")));
-  EXPECT_NEAR(run(*engine::compile(model, {}), x).real_at(3), run(*plain, x).real_at(3), 1e-4);
+  EXPECT_NEAR(run(*usual, x).real_at(1), run(*plain, x).real_at(1), 1e-4);
+  EXPECT_THAT(usual->explain(), Not(HasSubstr("Compiled again")));
+}
+
+TEST(Winograd, TakesLargerTilesAndAnyFiltersWhenFast) {
+  const ir::Model model = with_weights(
+      "(float[1,32,26,26] x, float[32,32,3,3] f) => (float[1,32,24,24] y) { y = Conv(x, f) }", {ramp({32, 32, 3, 3})});
+  const auto exact = engine::compile(model, {}), fast = engine::compile(model, {.precision = Precision::fast});
+  EXPECT_THAT(exact->explain(), Not(HasSubstr("reducing [32]")));
+  EXPECT_THAT(fast->explain(), HasSubstr("loops [36, 36, 32] reducing [32]"));
+  EXPECT_LT(relative_error(run(*fast, noise({1, 32, 26, 26})), run(*exact, noise({1, 32, 26, 26}))), 1e-4);
 }
 
 struct LowBitCase {

@@ -27,7 +27,7 @@ struct Method {
 /// the first. F(4, 3) does not, so its error follows the largest input of a tile.
 std::span<const Method> methods(Precision precision) {
   constexpr double k6 = 1.0 / 6, k12 = 1.0 / 12, k24 = 1.0 / 24;
-  static const auto& all = *new std::array<Method, 2>{{
+  static const std::array<Method, 2> all{{
       {{{1, 0, -1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, -1, 0, 1}},
        {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}},
        {{1, 1, 1, 0}, {0, 1, -1, 1}}},
