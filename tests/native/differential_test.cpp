@@ -1,6 +1,8 @@
 // Each element that a random model gives must lie in the range that the reference works out for it.
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "ir/printer.h"
 #include "oracle/judge.h"
 #include "oracle/seeds.h"
@@ -30,9 +32,9 @@ TEST(Differential, RandomModelsKeepTheRules) {
   });
   std::cout << "In the mean model, " << 100 * vague / models << "% of the elements have a vague range. "
             << 100 * second_calls / models << "% of the models were called twice.\n";
-  // The constants let a run of a few seeds pass.
-  EXPECT_LE(vague, 0.04 * models + 2) << "the ranges are too wide to catch faults";
-  EXPECT_GE(second_calls, 0.5 * models - 10);
+  // The models are a sample, whose counts stray by the root of their number.
+  EXPECT_LE(vague, 0.04 * models + std::sqrt(models)) << "the ranges are too wide to catch faults";
+  EXPECT_GE(second_calls, 0.6 * models - std::sqrt(models));
 }
 
 TEST(Differential, ReferenceAgreesWithOnnxRuntime) {

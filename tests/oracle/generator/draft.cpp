@@ -6,11 +6,6 @@
 #include "support/arrays.h"
 
 namespace clew::oracle {
-namespace {
-
-constexpr int64_t kLargestItem = 50000;
-
-}  // namespace
 
 void only_if(bool suits) {
   if (!suits) throw Error("the node does not suit its operands");

@@ -9,6 +9,9 @@
 
 namespace clew::oracle {
 
+/// Only the first node of a model may read or give more elements.
+inline constexpr int64_t kLargestItem = 50000;
+
 /// A tensor whose shape the generator knows.
 struct Item {
   ir::Value* value;

@@ -36,21 +36,20 @@ Item wide_convolution(Draft& d) {
 /// From 2^16 to 2^22 terms. Each length is half as likely as the one before.
 Item long_sum(Draft& d) {
   int64_t length = 1 << 16;
-  while (length < 1 << 22 && d.chance(2)) length *= 2;
-  const int64_t width = std::min(d.between(2, 4), (1 << 22) / length);
+  // ONNX Runtime's long sums drift, so tame ones are short and exact.
+  while (!d.is_tame && length < 1 << 22 && d.chance(2)) length *= 2;
+  const int64_t width = std::min(d.one_of<int64_t>({2, 3, 4, length > 1 << 17 ? 4 : 8}), (1 << 22) / length);
   length -= d.chance(2) ? 0 : d.between(1, 70);
-  const auto terms = [&](const Ints& shape) {
-    // Their sums must fit float16.
-    if (d.type == DType::float16) return d.operand(shape, normal);
-    return d.operand(shape, d.wild({tenths, tenths, tenths, positive, positive, normal, mask, outliers}));
-  };
+  const Data kind = d.is_tame ? halves : d.chance(3) ? d.one_of({positive, any_data(d)}) : tenths;
+  const auto terms = [&](const Ints& shape) { return d.operand(shape, kind); };
   const Attribute drop{"keepdims", int64_t{0}};
-  switch (d.between(0, 6)) {
+  switch (d.between(0, 7)) {
     case 0: {
       const Item x = terms({length, width});
       return d.node("Gemm", {x, x}, {{"transA", int64_t{1}}});
     }
-    case 1: return d.node("MatMul", {terms({width, length}), terms({length, width})});
+    case 1:
+    case 5: return d.node("MatMul", {terms({width, length}), terms({length, width})});
     case 2: {
       const Item x = terms({length > 1 << 18 ? 1 : width, length});
       return d.node("ReduceSum", {d.node("Mul", {d.node("Unsqueeze", {x, d.list({1})}), x}), d.list({2})}, {drop});
@@ -71,7 +70,7 @@ Item long_sum(Draft& d) {
 }
 
 Item activations(Draft& d, int64_t rows, int64_t depth) {
-  return d.operand({rows, depth}, d.wild({any_data(d), normal, outliers, bright}));
+  return d.operand({rows, depth}, d.wild({any_data(d), any_data(d), outliers, outliers, not_finite}));
 }
 
 Item low_bit_layer(Draft& d) {
@@ -89,36 +88,51 @@ Item large_layer(Draft& d) {
   return d.node("MatMul", {x, d.weight({depth, (1 << 17) / depth + d.between(1, 200)}, d.wild({modest_data(d)}))});
 }
 
-void add_views(Draft& d) {
-  // Transposes and reshapes in turn give the most tangled indices.
-  const bool alternates = d.chance(2);
-  d.grow(d.between(8, 24), [&] {
-    const Item x = d.items.back();
-    const Item y = (!alternates ? view : d.items.size() % 2 == 0 ? reshaped : transposed)(d, x);
+/// Transposes and reshapes in turn, which give the most tangled indices.
+Item shuffled(Draft& d) {
+  const Ints shape = d.chance(2) ? Ints{d.between(2, 250), d.between(2, 200)}
+                                 : Ints{d.between(2, 40), d.between(2, 30), d.between(2, 30)};
+  Item x = d.operand(shape);
+  for (int64_t pairs = d.between(6, 20); pairs > 0; --pairs) {
+    Ints order = indices(x.rank());
+    std::ranges::rotate(order, order.begin() + d.between(1, x.rank() - 1));
+    x = d.node("Reshape", {d.node("Transpose", {x}, {{"perm", order}}), d.list(shape)});
+  }
+  return x;
+}
+
+Item viewed(Draft& d) {
+  d.items.push_back(small_tensor(d, 2));
+  d.grow(d.between(8, 30), [&] {
+    const Item x = d.items.back(), y = d.one_of({view, view, transposed, reshaped})(d, x);
     only_if(y.size() > 0 || x.size() == 0);
     return y;
   });
+  // An output along the way would cut the chain short.
+  return std::exchange(d.items, {}).back();
 }
+
+struct Opening {
+  int64_t percent;
+  Item (*make)(Draft&);
+};
+constexpr Opening kOpenings[]{{5, wide_convolution}, {5, low_bit_layer}, {6, long_sum},
+                              {2, large_layer},      {2, shuffled},      {4, viewed}};
 
 }  // namespace
 
 RandomCase random_case(uint64_t seed) {
   Draft d(seed);
-  const int64_t percent = d.between(0, 99);
-  if (percent < 14) {
-    d.items.push_back((percent < 4    ? wide_convolution
-                       : percent < 8  ? low_bit_layer
-                       : percent < 12 ? long_sum
-                                      : large_layer)(d));
-    if (d.items[0].size() < 50000) add_nodes(d, d.between(0, 2));
-  } else if (percent < 19) {
-    d.items.push_back(small_tensor(d, 2));
-    add_views(d);
-    add_nodes(d, d.between(0, 1));
-  } else {
-    d.items.push_back(small_tensor(d, d.chance(3) ? 0 : 1));
-    add_nodes(d, d.between(1, d.chance(4) ? 12 : 5));
+  int64_t lot = d.between(0, 99);
+  for (const Opening& opening : kOpenings) {
+    lot -= opening.percent;
+    if (lot >= 0) continue;
+    d.items = {opening.make(d)};
+    if (d.items[0].size() <= kLargestItem) add_nodes(d, d.between(0, 2));
+    return d.finish();
   }
+  d.items = {small_tensor(d, d.chance(3) ? 0 : 1)};
+  add_nodes(d, d.between(1, d.chance(4) ? 12 : 5));
   return d.finish();
 }
 

@@ -110,9 +110,10 @@ class Interpreter {
     if (op.reading == Operator::view) {
       for (const auto trait : {&Tensor::is_product, &Tensor::is_shared, &Tensor::is_quantized})
         result.*trait = holds_for_reals(trait);
-    } else if (rules_.slack > 0 && is_real(c.node.outputs[0]->type.dtype())) {
+    } else if (rules_.slack > 0 && is_real(c.node.outputs[0]->type.dtype()) &&
+               !std::ranges::all_of(result.elements, &Range::is_exact)) {
       for (Range& x : result.elements) {
-        if (x.is_finite() && !x.is_exact()) x = x + Range{-rules_.slack, rules_.slack} * exactly(1 + x.magnitude());
+        if (x.is_finite()) x = x + Range{-rules_.slack, rules_.slack} * exactly(1 + x.magnitude());
       }
     }
     return result;

@@ -10,7 +10,7 @@ struct Rules {
   bool allows_winograd = true;
   /// Whether each node of the main graph rounds its results to their type, as an eager call does.
   bool rounds_every_node = false;
-  /// For a back end that does not promise Clew's rules: a further error, relative and absolute, in each inexact result.
+  /// For a back end with other rules: a further error, relative and absolute, in each tensor that is not wholly exact.
   double slack = 0;
 };
 

@@ -27,7 +27,7 @@ inline void Sum::Side::add(double end, double other_end) {
     magnitude += std::abs(end);
   } else if (end > 0) {
     may_be_infinite = true;
-    is_infinite |= other_end > 0;
+    is_infinite |= other_end == end;
   }
 }
 
