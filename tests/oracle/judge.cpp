@@ -97,7 +97,11 @@ Subject node_by_node(const ir::Model& model, const CompileOptions& options) {
 
 Verdict judge(const RandomCase& c, const Subject& subject) {
   Verdict verdict;
-  judge_call(c, subject, c.inputs, verdict);
+  try {
+    judge_call(c, subject, c.inputs, verdict);
+  } catch (const Undefined& error) {
+    verdict.fault = fmt::format("the reference refuses the first inputs: {}", error.what());
+  }
   for (const std::vector<Datum>& inputs : c.other_inputs) {
     if (verdict.calls > 1 || !verdict.fault.empty() || !verdict.error.empty()) break;
     try {
