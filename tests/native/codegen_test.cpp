@@ -44,6 +44,15 @@ TEST(Codegen, InterleavedRowsAreRightAtEveryLength) {
   }
 }
 
+TEST(Codegen, ANarrowedTailOfOneLaneWritesNothingElse) {
+  const Native rows(
+      R"((int32[17] x, int16[1] z) => (int16[18] y) { s = Cast<to = 5>(x)  y = Concat<axis = 0>(s, z) })");
+  EXPECT_TRUE(rows.agrees_with_ort(
+      {integers({17}, std::vector<int64_t>(17, 3), DType::int32), integers({1}, {7}, DType::int16)}));
+  const Native last("(float[17] x) => (bfloat16[17] y) { y = Cast<to = 16>(x) }");
+  EXPECT_EQ(last.first({ramp({17})}).real_at(16), 16);
+}
+
 TEST(Codegen, TopKFindsItsElementsInEveryLane) {
   const Native best(
       "(float[n] x) => (float[3] y, int64[3] at) { k = Constant<value_ints = [3]>()  y, at = TopK(x, k) }");

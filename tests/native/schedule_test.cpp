@@ -116,15 +116,15 @@ TEST(Sizes, AnInferredOneCancelsThoseThatAreCopied) {
 
 TEST(Winograd, AgreesWithPlainConvolution) {
   for (const auto& [dims, shape] :
-       {std::pair("1,32,24,24", Shape{1, 32, 24, 24}), std::pair("1,32,23,11", Shape{1, 32, 23, 11}),
-        std::pair("n,32,h,w", Shape{2, 32, 7, 18})}) {
+       {std::pair("1,64,24,24", Shape{1, 64, 24, 24}), std::pair("1,64,23,11", Shape{1, 64, 23, 11}),
+        std::pair("n,64,h,w", Shape{2, 64, 7, 18})}) {
     const ir::Model model =
-        with_weights(fmt::format("(float[{}] x, float[48,32,3,3] f, float[48] b) => (float[a,48,c,d] y)"
+        with_weights(fmt::format("(float[{}] x, float[80,64,3,3] f, float[80] b) => (float[a,80,c,d] y)"
                                  "{{ s = Conv<pads = [1, 0, 1, 2]>(x, f, b)  y = Relu(s) }}",
                                  dims),
-                     {noise({48, 32, 3, 3}), noise({48})});
+                     {noise({80, 64, 3, 3}), noise({80})});
     const auto code = engine::compile(model, {});
-    EXPECT_THAT(code->explain(), HasSubstr("reducing [32]")) << "the sum should be over the channels alone";
+    EXPECT_THAT(code->explain(), HasSubstr("reducing [64]")) << "the sum should be over the channels alone";
     const Array x = noise(shape);
     EXPECT_LT(relative_error(run(*code, x), run_on_ort(model, {x})[0].array()), 1e-5) << dims;
   }
@@ -132,30 +132,30 @@ TEST(Winograd, AgreesWithPlainConvolution) {
 
 TEST(Winograd, LeavesAnInfinityInItsWindows) {
   const ir::Model model = with_weights(
-      "(float[1,32,24,24] x, float[32,32,3,3] f) => (float[1,32,22,22] y) { y = Conv(x, f) }", {noise({32, 32, 3, 3})});
-  Array x = noise({1, 32, 24, 24});
+      "(float[1,64,24,24] x, float[64,64,3,3] f) => (float[1,64,22,22] y) { y = Conv(x, f) }", {noise({64, 64, 3, 3})});
+  Array x = noise({1, 64, 24, 24});
   static_cast<float*>(x.mutable_data())[10 * 24 + 10] = INFINITY;
   const Array y = run(*engine::compile(model, {}), x);
-  EXPECT_EQ(std::ranges::count_if(y.as<float>(), [](float v) { return std::isinf(v); }), 32 * 9);
+  EXPECT_EQ(std::ranges::count_if(y.as<float>(), [](float v) { return std::isinf(v); }), 64 * 9);
   EXPECT_EQ(std::ranges::count_if(y.as<float>(), [](float v) { return std::isnan(v); }), 0);
 }
 
 TEST(Winograd, LeavesAnInfiniteWeightInfinite) {
-  Array weights = noise({32, 32, 3, 3});
+  Array weights = noise({64, 64, 3, 3});
   static_cast<float*>(weights.mutable_data())[0] = INFINITY;
   const ir::Model model =
-      with_weights("(float[1,32,24,24] x, float[32,32,3,3] f) => (float[1,32,22,22] y) { y = Conv(x, f) }", {weights});
-  const Array y = run(*engine::compile(model, {}), ramp({1, 32, 24, 24}, 1));
+      with_weights("(float[1,64,24,24] x, float[64,64,3,3] f) => (float[1,64,22,22] y) { y = Conv(x, f) }", {weights});
+  const Array y = run(*engine::compile(model, {}), ramp({1, 64, 24, 24}, 1));
   EXPECT_EQ(std::ranges::count(y.as<float>(), INFINITY), 22 * 22);
 }
 
 TEST(Winograd, YieldsToTheOptionAndNeverCompilesAgain) {
   const ir::Model model = with_weights(
-      "(float[1,32,24,24] x, float[32,32,3,3] f) => (float[1,32,22,22] y) { y = Conv(x, f) }", {noise({32, 32, 3, 3})});
-  Array x = noise({1, 32, 24, 24});
+      "(float[1,64,24,24] x, float[64,64,3,3] f) => (float[1,64,22,22] y) { y = Conv(x, f) }", {noise({64, 64, 3, 3})});
+  Array x = noise({1, 64, 24, 24});
   static_cast<float*>(x.mutable_data())[0] = -1e30;
   const auto plain = engine::compile(model, {.winograd = false}), usual = engine::compile(model, {});
-  EXPECT_THAT(plain->explain(), Not(HasSubstr("reducing [32]")));
+  EXPECT_THAT(plain->explain(), Not(HasSubstr("reducing [64]")));
   EXPECT_NEAR(run(*usual, x).real_at(1), run(*plain, x).real_at(1), 1e-4);
   EXPECT_THAT(usual->explain(), Not(HasSubstr("Compiled again")));
 }
@@ -165,7 +165,7 @@ TEST(Winograd, TakesLargerTilesAndAnyFiltersWhenFast) {
       "(float[1,32,26,26] x, float[32,32,3,3] f) => (float[1,32,24,24] y) { y = Conv(x, f) }", {ramp({32, 32, 3, 3})});
   const auto exact = engine::compile(model, {}), fast = engine::compile(model, {.precision = Precision::fast});
   EXPECT_THAT(exact->explain(), Not(HasSubstr("reducing [32]")));
-  EXPECT_THAT(fast->explain(), HasSubstr("loops [36, 36, 32] reducing [32]"));
+  EXPECT_THAT(fast->explain(), HasSubstr("loops [36, 32, 36] reducing [32]"));
   EXPECT_LT(relative_error(run(*fast, noise({1, 32, 26, 26})), run(*exact, noise({1, 32, 26, 26}))), 1e-4);
 }
 

@@ -87,12 +87,15 @@ void drop_empty_misfits(ir::Node& concat) {
   const auto axis = concat.get<int64_t>("axis");
   std::erase_if(concat.inputs, [&](const ir::Value* input) {
     if (!is_empty(input) || input->type.dims().size() != dims.size()) return false;
+    bool adds_nothing = false, may_clash = false, clashes = false;
     for (int64_t i = 0; i < std::ssize(dims); ++i) {
       const Dim& own = input->type.dims()[i];
-      if (i != axis && i != axis + std::ssize(dims) && own != dims[i] && (own.size == 0 || dims[i].is_fixed()))
-        return true;
+      const bool is_axis = i == axis || i == axis + std::ssize(dims);
+      adds_nothing |= is_axis && own.size == 0;
+      may_clash |= !is_axis && own != dims[i];
+      clashes |= !is_axis && own != dims[i] && dims[i].is_fixed();
     }
-    return false;
+    return clashes || (may_clash && adds_nothing);
   });
 }
 

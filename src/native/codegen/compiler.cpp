@@ -1,7 +1,11 @@
 #include "native/codegen/compiler.h"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/Config/llvm-config.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/TargetParser/Host.h>
@@ -26,6 +30,22 @@ constexpr const char* kEntryPasses =
     "sroa,early-cse,simplifycfg,loop(loop-unroll-full),instsimplify,sroa,early-cse<memssa>,"
     "instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm)";
 
+/// LLVM 22 can write too many bytes for a masked store of one lane whose value is truncated, so none reaches it.
+void unmask_single_stores(llvm::Function& function) {
+  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
+    auto* store = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
+    if (!store || store->getIntrinsicID() != llvm::Intrinsic::masked_store) continue;
+    auto* mask = llvm::dyn_cast<llvm::Constant>(store->getArgOperand(2));
+    const llvm::APInt lanes = mask ? llvm::possiblyDemandedEltsInMask(mask) : llvm::APInt();
+    if (lanes.popcount() != 1) continue;
+    llvm::IRBuilder<> ir(store);
+    llvm::Value* element = ir.CreateExtractElement(store->getArgOperand(0), lanes.countr_zero());
+    llvm::Value* address = ir.CreateConstGEP1_64(element->getType(), store->getArgOperand(1), lanes.countr_zero());
+    ir.CreateAlignedStore(element, address, llvm::Align(1));
+    store->eraseFromParent();
+  }
+}
+
 void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
@@ -43,6 +63,7 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   for (llvm::Function& function : module) {
     const bool is_kernel = function.getReturnType()->isVoidTy();
     if (!function.isDeclaration()) (is_kernel ? for_kernels : for_entry).run(function, functions);
+    unmask_single_stores(function);
   }
 }
 
@@ -103,7 +124,7 @@ ObjectCode compile_program(Program& program, const std::string& hidden_name) {
   llvm::SmallString<0> source;
   llvm::raw_svector_ostream out(source);
   llvm::WriteBitcodeToFile(module, out);
-  out << LLVM_VERSION_STRING << target.cpu << target.features << kKernelPasses << kEntryPasses;
+  out << LLVM_VERSION_STRING << target.cpu << target.features << kKernelPasses << kEntryPasses << "unmask";
   code.bytes = cached_object(source.str(), [&] { return optimise_and_emit(module, *machine, ""); });
   return code;
 }

@@ -18,6 +18,24 @@ namespace clew::native {
 using llvm::BasicBlock;
 using llvm::Value;
 
+namespace {
+
+/// The multiply-adds that lead to a value through their addends, first to last. For a sum, both terms' take turns.
+Exprs links_of(Expr e) {
+  Exprs links;
+  const size_t chains = e->op == Op::add ? 2 : 1;
+  for (const Expr end : e->operands().last(chains)) {
+    if (end->op == Op::fma) links.push_back(end);
+  }
+  for (size_t i = 0; i < links.size(); ++i) {
+    if (const Expr before = links[i]->args[2]; before->op == Op::fma) links.push_back(before);
+  }
+  std::ranges::reverse(links);
+  return links;
+}
+
+}  // namespace
+
 llvm::Type* register_type(llvm::LLVMContext& context, DType type, int lanes) {
   llvm::Type* scalar = type == DType::float32   ? llvm::Type::getFloatTy(context)
                        : type == DType::float64 ? llvm::Type::getDoubleTy(context)
@@ -127,6 +145,8 @@ void Values::emit_in_step(Indices roots, Indices prefetches) {
     std::unordered_set<Expr> seen;
     const std::function<void(Expr)> list = [&](Expr e) {
       if (e->is_size || known_.contains(e) || !seen.insert(e).second) return;
+      // Chains go link by link, side by side, or the factors of all their links would be waiting in registers.
+      if (e->op == Op::fma || e->op == Op::add) std::ranges::for_each(links_of(e), list);
       if (e->op != Op::load && e->op != Op::reduce) std::ranges::for_each(e->args, list);
       if (const Expr expansion = e->op == Op::call ? expand_call(e, frame_.target).value : Expr()) list(expansion);
       orders[i].push_back(e);

@@ -152,8 +152,8 @@ class LowBitProduct {
     });
   }
 
-  /// A weight less its zero point, in multiples of `unit`. The field is masked where it lies in a window of 16 bits,
-  /// and given the exponent that makes it count in those units. The leading 1 then comes off with the zero point.
+  /// A weight less its zero point, in multiples of `unit`. Above a window of 16 bits all are set, so one mask picks the
+  /// field where it lies and an exponent that makes it count in those units. The leading 1 comes off with the zero.
   Expr centred_weight(Lazy packed, Expr column, Expr chunk, int64_t k, Expr zero, double unit) const {
     const int64_t in_window = std::min<int64_t>(16 / bits_, 4), shift = k % in_window * bits_;
     const int64_t start = k * bits_ - shift, word = start / 32;
@@ -161,7 +161,8 @@ class LowBitProduct {
     if (start % 32 + in_window * bits_ > 32 && word + 1 < bits_)
       window = window | (packed({column, chunk, word + 1}) << (32 - start % 32));
     const Expr lead = real_constant(float32, std::ldexp(unit, 23 - static_cast<int>(shift)));
-    const Expr value = bit_cast(float32, (window & (((1 << bits_) - 1) << shift)) | bit_cast(uint32, lead));
+    const Expr value =
+        bit_cast(float32, (window | 0xffff0000) & (bit_cast(uint32, lead) | (((1 << bits_) - 1) << shift)));
     const Expr offset = zero * like(zero, unit);
     return zeros_ && is_real(c_[3].type()) ? value - lead - offset : value - (lead + offset);
   }
@@ -172,7 +173,7 @@ class LowBitProduct {
     const double unit = std::ldexp(1.0 / kChunk, -static_cast<int>(bits_));
     const Lazy packed = plain_words();
     const int64_t run = std::min(block_, kChunk);
-    const Lazy y = over_blocks(run, [&](Indices row, Expr column, Expr chunk, int64_t first, Expr zero, Expr scale) {
+    return over_blocks(run, [&](Indices row, Expr column, Expr chunk, int64_t first, Expr zero, Expr scale) {
       Exprs chains(2);
       for (int64_t k = first; k < first + run; ++k) {
         const Expr weight = centred_weight(packed, column, chunk, k, zero, unit);
@@ -180,9 +181,8 @@ class LowBitProduct {
         Expr& chain = chains[k % 2];
         chain = chain ? fma(weight, a, chain) : weight * a;
       }
-      return scale * tree_sum(chains);
+      return scale * like(scale, 1 / unit) * tree_sum(chains);
     });
-    return each(b_, y, [&](Expr sum) { return sum * like(sum, 1 / unit); });
   }
 
   /// Rounds A to bytes, a chunk at a time. One mask gives four weights, a byte apart, ready for a dot product. If
