@@ -34,9 +34,9 @@ def empty_cache() -> Iterator[str]:
         yield folder
 
 
-def bench(folders: Sequence[Path], threads: int, seconds: float, cache: str) -> list[Case]:
+def bench(folders: Sequence[Path], threads: int, seconds: float, cache: str, *more: str) -> list[Case]:
     """The folders are timed in order, in one process."""
-    options = ["--json", "--no-fallback", f"--threads={threads}", f"--seconds={seconds}"]
+    options = ["--json", "--no-fallback", f"--threads={threads}", f"--seconds={seconds}", *more]
     environment = os.environ | {"CLEW_CACHE_DIR": cache}
     done = subprocess.run([CLEW, "bench", *options, *folders], env=environment, stdout=subprocess.PIPE, check=False)
     crashed = [{"status": "error", "message": f"clew ended with status {done.returncode}"}] * len(folders)

@@ -10,7 +10,7 @@ import chart
 from against_ort import Row
 from case_folders import NAMES, is_held_out, write_one_node_case, yardstick_folders
 from clew_bench import BRIEFLY, Case, bench, empty_cache, on_one_and_two_threads, passed
-from page import PAGE, duration, paragraph, table
+from page import PAGE, duration, paragraph, table, times
 from report import Report, Results, announce
 
 START_COLUMNS = ["Cold start", "Warm start", "ORT's load"]
@@ -25,9 +25,10 @@ def measure(only: Collection[str], seconds: float) -> Results:
             # The first case of a process also pays for starting each library.
             first_cold, cold = bench([one_node, folder], 1, BRIEFLY, cache)
             first_warm, warm = bench([one_node, folder], 1, BRIEFLY, cache)
+            (fast,) = bench([folder], 1, seconds, cache, "--precision=fast")
             calls = on_one_and_two_threads(folder, seconds, cache)
         starts = {"cold": cold, "warm": warm, "first_cold": first_cold, "first_warm": first_warm}
-        rows.append({"class": folder.parent.name, "workload": folder.name, **calls, **starts})
+        rows.append({"class": folder.parent.name, "workload": folder.name, "fast": fast, **calls, **starts})
     return {"setting": against_ort.setting(seconds), "rows": rows}
 
 
@@ -53,6 +54,27 @@ def start_note(rows: list[Row]) -> str:
     return paragraph(note)
 
 
+def cost_of_the_rules(rows: list[Row]) -> str:
+    """Lists the workloads on which `fast` differs by more than runs do."""
+    lines, others = [], []
+    for row in rows:
+        name = f"`{row['workload']}`"
+        if not passed(row["one"], row["fast"]):
+            lines.append([name, "**fails**"])
+            continue
+        exact, fast = row["one"]["native_us"], row["fast"]["native_us"]
+        if 0.9 < exact / fast < 1.1:
+            others.append(name)
+        else:
+            lines.append([name, duration(exact), duration(fast), times(exact / fast)])
+    note = (
+        "These are the times on one thread with the default [rules of accuracy](numerics.md#the-rules), and with"
+        f" `Precision::fast`. The other {len(others)} workloads differ by less than 10%."
+    )
+    figures = table(["Workload"], ["Default", "`fast`", "Gain"], lines)
+    return "\n\n".join(["### What the rules cost", paragraph(note), figures])
+
+
 def describe(results: Results) -> str:
     lines = []
     for name, group in groupby(results["rows"], itemgetter("class")):
@@ -61,7 +83,8 @@ def describe(results: Results) -> str:
         lines += [[label, f"`{row['workload']}`", *against_ort.cells(row), *start_cells(row)] for row in rows]
         lines.append([f"*{label}*", "*geometric mean*", *against_ort.mean_cells(rows)])
     figures = table(["Class", "Workload"], against_ort.COLUMNS + START_COLUMNS, lines)
-    return "\n\n".join([against_ort.heading(results["setting"]), figures, start_note(results["rows"])])
+    notes = start_note(results["rows"]), cost_of_the_rules(results["rows"])
+    return "\n\n".join([against_ort.heading(results["setting"]), figures, *notes])
 
 
 def draw(results: Results) -> None:
