@@ -25,6 +25,7 @@ inline void Sum::Side::add(double end, double other_end) {
   if (std::isfinite(end)) {
     sum += end;
     magnitude += std::abs(end);
+    positive += std::max(end, 0.0);
   } else if (end > 0) {
     may_be_infinite = true;
     is_infinite |= other_end == end;
@@ -32,7 +33,7 @@ inline void Sum::Side::add(double end, double other_end) {
 }
 
 /// The worst order takes all the terms of one sign first.
-bool Sum::Side::may_overflow() const { return may_be_infinite || (sum + magnitude) / 2 * (1 + kSumError) > FLT_MAX; }
+bool Sum::Side::may_overflow() const { return may_be_infinite || positive * (1 + kSumError) > FLT_MAX; }
 
 void Sum::add(Range term) {
   may_be_nan_ |= term.may_be_nan;

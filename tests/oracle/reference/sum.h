@@ -39,7 +39,7 @@ class Sum {
  private:
   /// The terms' upper ends, or their lower ends negated.
   struct Side {
-    double sum = 0, magnitude = 0;
+    double sum = 0, magnitude = 0, positive = 0;
     /// Whether a term may be infinite on this side, and whether one is unless it is NaN.
     bool may_be_infinite = false, is_infinite = false;
 
