@@ -1,5 +1,8 @@
 #include "engine/ort_backend.h"
 
+#include <boost/scope/scope_exit.hpp>
+#include <cfenv>
+
 #include "native/runtime/parallel.h"
 #include "ort/ort.h"
 #include "os/cpu_quota.h"
@@ -18,6 +21,11 @@ class BusyOnOrt final : public ir::Runnable {
 
   void run(std::span<const Datum> inputs, std::span<Datum> outputs) const override {
     const os::Busy busy;
+    // ONNX Runtime's own threads are in the default mode, and each element must come out the same on any thread.
+    femode_t callers_mode;
+    fegetmode(&callers_mode);
+    const boost::scope::scope_exit restore([&] { fesetmode(&callers_mode); });
+    fesetmode(FE_DFL_MODE);
     session_->run(inputs, outputs);
   }
   std::string explain() const override { return session_->explain(); }

@@ -5,7 +5,8 @@
 
 namespace clew::engine {
 
-/// As `ort::compile`, but the default number of threads fits the CPU quota, and `fork` and `exit` wait for calls.
+/// As `ort::compile`, but the default number of threads fits the CPU quota, `fork` and `exit` wait for calls, and
+/// calls run in the default floating-point mode.
 std::shared_ptr<const ir::Runnable> compile_for_ort(const ir::Model& model, CompileOptions options);
 
 }  // namespace clew::engine

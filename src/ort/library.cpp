@@ -3,9 +3,9 @@
 #include <dlfcn.h>
 
 #include <map>
-#include <mutex>
 
 #include "ort/adapt.h"
+#include "os/locks.h"
 #include "types/fail.h"
 
 namespace clew::ort {
@@ -19,6 +19,7 @@ Library load(const std::string& path) {
   if (!handle) fail("cannot load ONNX Runtime: {}", dlerror());
   const auto entry = reinterpret_cast<decltype(&OrtGetApiBase)>(dlsym(handle, "OrtGetApiBase"));
   if (!entry) fail("'{}' is not an ONNX Runtime library", path);
+  os::guard_statics_of(reinterpret_cast<void*>(entry));
   Library library;
   library.version = entry()->GetVersionString();
   library.api = entry()->GetApi(api_version);
@@ -34,7 +35,7 @@ Library load(const std::string& path) {
 }  // namespace
 
 const Library& Library::at(const std::string& path) {
-  static std::mutex mutex;
+  static os::Mutex mutex;
   static auto& loaded = *new std::map<std::string, Library>;
   const std::scoped_lock lock(mutex);
   const auto found = loaded.find(path);

@@ -1,6 +1,7 @@
 // A model in an ONNX Runtime session.
 #include <fmt/ranges.h>
 
+#include <atomic>
 #include <boost/container/small_vector.hpp>
 
 #include "formats/onnx.h"
@@ -8,8 +9,12 @@
 #include "ort/adapt.h"
 #include "ort/options.h"
 #include "ort/ort.h"
+#include "ort/seeds.h"
 #include "ort/values.h"
+#include "os/locks.h"
+#include "os/shelter.h"
 #include "types/fail.h"
+#include "types/lease.h"
 
 namespace clew::ort {
 namespace {
@@ -32,10 +37,9 @@ Datum with_spare_item(const Datum& sequence, Type element) {
 
 class Session final : public ir::Runnable {
  public:
-  /// From the IR.
-  Session(const ir::Model& original, const CompileOptions& options) : Session(options) {
-    const ir::Model model = adapt(original);
-    formats::DetachedModel detached = formats::serialize_detached(model);
+  /// From a model that has been adapted.
+  Session(const ir::Model& model, const CompileOptions& options) : Session(options) {
+    formats::DetachedModel detached = formats::serialize_detached(with_fresh_seeds(model));
     describe_ports(model, detached.input_names, detached.output_names);
     passes_spare_items_ = true;
 
@@ -53,6 +57,8 @@ class Session final : public ir::Runnable {
     }
     session_ = library_.make(api_.ReleaseSession, api_.CreateSessionFromArray, library_.environment,
                              detached.bytes.data(), detached.bytes.size(), settings.get());
+    // These come in libraries of their own.
+    if (!options.ort.providers.empty() || !options.ort.operator_libraries.empty()) os::guard_statics();
   }
 
   /// From a file.
@@ -143,15 +149,49 @@ class Session final : public ir::Runnable {
   Owned<OrtSession> session_{nullptr, nullptr};
 };
 
+/// A forked child has none of a session's threads, and their locks may be held for ever. It would also repeat its
+/// parent's random numbers. So it opens a session of its own, and neither uses nor frees the one that it inherited.
+class SessionPerProcess final : public ir::Runnable {
+ public:
+  SessionPerProcess(ir::Model adapted, const CompileOptions& options)
+      : model_(std::move(adapted)), options_(options), session_(new Session(model_, options_)) {}
+  ~SessionPerProcess() override {
+    if (opened_after_ == os::forks()) delete session_;
+  }
+
+  void run(std::span<const Datum> inputs, std::span<Datum> outputs) const override { own().run(inputs, outputs); }
+  std::string explain() const override { return session_.load()->explain(); }
+
+ private:
+  const Session& own() const {
+    if (opened_after_ == os::forks()) return *session_;
+    const std::scoped_lock lock(opening_);
+    if (opened_after_ != os::forks()) {
+      const TypeLease::Use for_ever(nullptr);
+      os::run_sheltered([&] { session_ = new Session(model_, options_); });
+      opened_after_ = os::forks();
+    }
+    return *session_;
+  }
+
+  ir::Model model_;
+  CompileOptions options_;
+  mutable std::atomic<const Session*> session_;
+  mutable std::atomic<uint64_t> opened_after_ = os::forks();
+  mutable os::Mutex opening_;
+};
+
 }  // namespace
 
 std::shared_ptr<const ir::Runnable> compile(const ir::Model& model, const CompileOptions& options) {
-  return std::make_shared<Session>(model, options);
+  ir::Model adapted = adapt(model);
+  if (options.threads == 1 && !lacks_seeds(adapted)) return std::make_shared<Session>(adapted, options);
+  return std::make_shared<SessionPerProcess>(std::move(adapted), options);
 }
 
 void find_output_types(ir::Model& model, const CompileOptions& options) {
   try {
-    const Session session(model, options);
+    const Session session(adapt(model), options);
     for (size_t i = 0; i < model.graph->outputs.size(); ++i) {
       if (Type& type = model.graph->outputs[i]->type; !type) type = session.output_type(i);
     }

@@ -4,6 +4,7 @@
 #include <array>
 #include <vector>
 
+#include "os/locks.h"
 #include "types/fail.h"
 #include "types/lattice.h"
 
@@ -72,7 +73,12 @@ Array to_array(const Library& library, Owned<OrtValue> value, std::span<const Da
   if (Array::bytes_for(dtype, shape) <= most_bytes_copied || lies_in(data, inputs)) {
     return Array::copy_of(dtype, shape, data);
   }
-  return Array::adopt(dtype, shape, data, std::move(value));
+  // Freeing it locks the session's allocator, perhaps long after the call.
+  const auto release = [&api](OrtValue* unused) {
+    const os::Busy busy;
+    api.ReleaseValue(unused);
+  };
+  return Array::adopt(dtype, shape, data, std::shared_ptr<OrtValue>(value.release(), release));
 }
 
 }  // namespace

@@ -1,3 +1,6 @@
 clew_layer(os)
-# For locks.cpp, which keeps static objects from being destroyed.
-target_link_options(clew_os INTERFACE LINKER:--wrap=__cxa_atexit)
+# For locks.cpp, which watches over the making and destroying of static objects. Other libraries keep pointers to it, so
+# it must stay loaded.
+set(wrapped atexit guard_acquire guard_release guard_abort)
+list(TRANSFORM wrapped PREPEND LINKER:--wrap=__cxa_)
+target_link_options(clew_os INTERFACE ${wrapped} LINKER:-z,nodelete)

@@ -1,6 +1,7 @@
 // Locks that `fork` and `exit` wait for, so that no child inherits one held and no library is torn down while in use.
 #pragma once
 
+#include <cstdint>
 #include <mutex>
 
 namespace clew::os {
@@ -40,5 +41,10 @@ class BriefMutex {
 
 /// Makes `exit` wait for busy threads before it destroys any static object that exists by now.
 void guard_statics();
+/// The same, and also before it destroys one that is made later by the library that holds `address`.
+void guard_statics_of(const void* address);
+
+/// How many forks lie between the program's start and this process.
+uint64_t forks();
 
 }  // namespace clew::os

@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
-#include <atomic>
 #include <boost/scope/scope_exit.hpp>
 #include <cfenv>
 #include <exception>
@@ -26,8 +25,6 @@ namespace {
 
 /// Only the pages that are touched take memory.
 constexpr size_t kStackBytes = size_t{64} << 20, kGuardBytes = size_t{1} << 20;
-/// Libraries make their static objects on first use, which is during some of a program's first jobs.
-constexpr uint64_t kFirstJobs = 64;
 
 struct Job {
   const std::function<void()>& work;
@@ -82,8 +79,6 @@ void run_sheltered(const std::function<void()>& work) {
   current_job = &job;
   run_current_job_on(stack);
   current_job = nullptr;
-  static std::atomic<uint64_t> jobs;
-  if (jobs++ < kFirstJobs) guard_statics();
   if (job.error) std::rethrow_exception(job.error);
 }
 

@@ -3,6 +3,7 @@
 #include <xmmintrin.h>
 
 #include <bit>
+#include <boost/container_hash/hash.hpp>
 #include <boost/scope/scope_exit.hpp>
 #include <cfenv>
 #include <fstream>
@@ -85,6 +86,25 @@ TEST(Fork, AChildInheritsNoLock) {
   }
 }
 
+TEST(Fork, AChildMayUseAndFreeWhatOrtWasBusyWith) {
+  const Floats x = Floats::full({1 << 17}, 3);
+  for (const int threads : {1, 3}) {
+    std::optional doubled =
+        compile(trace([](const Floats& x) { return x + x; }, x), {.backend = Backend::ort, .threads = threads});
+    std::optional<Floats> inherited = (*doubled)(x);
+    const auto is_right = [&](int /*round*/) { return (*doubled)(x).at({9}) == 6; };
+    const auto callers = keep_doing({is_right, is_right});
+    for (int child = 0; child < 50; ++child) {
+      ASSERT_TRUE(holds_in_child([&] {
+        inherited.reset();
+        const bool is_usable = child % 2 == 0 || is_right(0);
+        doubled.reset();
+        return is_usable;
+      }));
+    }
+  }
+}
+
 TEST(Fork, DoesNotWaitForACallThatHadToCompile) {
   const auto count =
       compile(trace([](const Tensor<int64_t>& trips,
@@ -98,18 +118,29 @@ TEST(Fork, DoesNotWaitForACallThatHadToCompile) {
   EXPECT_TRUE(holds_in_child([&] { return count(3, Floats{{0}}).item() == 3; }));
 }
 
-TEST(Fork, EachProcessDrawsItsOwnRandomNumbers) {
-  const auto draw =
-      compile(Model::parse(model_source("() => (double[1] y) { y = RandomUniform<dtype = 11, shape = [1]>() }")));
-  const auto next = [&] { return Tensor<double>(draw.call({})[0]).item(); };
-  constexpr size_t children = 3, bytes = children * sizeof(double);
-  auto* drawn = static_cast<double*>(mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
-  std::set<double> numbers{next()};
-  for (size_t i = 0; i < children; ++i) EXPECT_TRUE(holds_in_child([&] { return (drawn[i] = next()) >= 0; }));
+void expect_own_random_numbers(const std::string& node, const CompileOptions& options) {
+  SCOPED_TRACE(node);
+  const auto draw = compile(
+      Model::parse(
+          model_source("(float[64] x) => (float[64] y) <float half = {0.5}, bool yes = {1}> { y = " + node + " }")),
+      options);
+  const auto next = [&] { return boost::hash_value(Floats(draw(Floats::full({64}, 0.5))).to_vector()); };
+  constexpr size_t children = 3, bytes = children * sizeof(size_t);
+  auto* drawn = static_cast<size_t*>(mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  std::set<size_t> numbers{next()};
+  for (size_t i = 0; i < children; ++i) EXPECT_TRUE(holds_in_child([&] { return (drawn[i] = next()) != 0; }));
   numbers.insert(drawn, drawn + children);
   numbers.insert(next());
   EXPECT_EQ(numbers.size(), children + 2);
   munmap(drawn, bytes);
+}
+
+TEST(Fork, EachProcessDrawsItsOwnRandomNumbers) {
+  for (const char* node :
+       {"RandomUniform<shape = [64]>()", "RandomNormalLike(x)", "Bernoulli(x)", "Dropout(x, half, yes)"}) {
+    expect_own_random_numbers(node, {});
+    for (const int threads : {1, 2}) expect_own_random_numbers(node, {.backend = Backend::ort, .threads = threads});
+  }
 }
 
 /// Each runs in a new process, in which nothing has been set up yet.
@@ -123,13 +154,17 @@ void linger_at_exit() {
   std::ignore = std::atexit([] { usleep(100'000); });
 }
 
+[[noreturn]] void exit_now(bool from_main_thread) {
+  if (!from_main_thread) std::thread([] { std::exit(0); }).join();
+  std::exit(0);
+}
+
 [[noreturn]] void exit_among_threads(bool from_main_thread) {
   linger_at_exit();
   static const Jobs& jobs = *new Jobs;
   for (std::jthread& thread : keep_doing(jobs.all())) thread.detach();
   usleep(300'000);
-  if (!from_main_thread) std::thread([] { std::exit(0); }).join();
-  std::exit(0);
+  exit_now(from_main_thread);
 }
 
 TEST_F(ExitDeathTest, WhileThreadsRunAndCompile) {
@@ -137,19 +172,21 @@ TEST_F(ExitDeathTest, WhileThreadsRunAndCompile) {
   EXPECT_EXIT(exit_among_threads(false), testing::ExitedWithCode(0), "");
 }
 
-[[noreturn]] void exit_in_first_compilation(int microseconds) {
+[[noreturn]] void exit_in_first_compilation(int microseconds, bool from_main_thread) {
   linger_at_exit();
   setenv("CLEW_CACHE_DIR", "", 1);
   std::thread([] {
     for (int i = 0;; ++i) op::LeakyRelu(Floats{1}, {.alpha = static_cast<float>(i)});
   }).detach();
   usleep(microseconds);
-  std::exit(0);
+  exit_now(from_main_thread);
 }
 
 TEST_F(ExitDeathTest, DuringTheFirstCompilation) {
-  for (const int microseconds : {1000, 10'000, 30'000, 60'000})
-    EXPECT_EXIT(exit_in_first_compilation(microseconds), testing::ExitedWithCode(0), "");
+  for (const int microseconds : {1000, 10'000, 30'000, 60'000}) {
+    for (const bool from_main_thread : {true, false})
+      EXPECT_EXIT(exit_in_first_compilation(microseconds, from_main_thread), testing::ExitedWithCode(0), "");
+  }
 }
 
 [[noreturn]] void exit_and_go_on_calling() {
@@ -237,6 +274,18 @@ TEST(FloatMode, WorkersTakeTheCallers) {
     const auto [flushed, upward] = step(tiny, one, factor);
     EXPECT_EQ(bits_in(flushed), std::set{0U});
     EXPECT_EQ(bits_in(upward), std::set{0x3f800001U});
+  }
+}
+
+TEST(FloatMode, OrtIgnoresTheCallersOnAnyNumberOfThreads) {
+  const Floats tiny = Floats::full({1 << 18}, 0x1p-100), factor = 0x1p-40;
+  const auto model = trace([](const Floats& x, const Floats& by) { return x * by; }, tiny, factor);
+  for (const int threads : {1, 3}) {
+    const auto scale = compile(model, {.backend = Backend::ort, .threads = threads});
+    const auto mode = odd_float_mode();
+    const unsigned before = _mm_getcsr();
+    EXPECT_EQ(bits_in(scale(tiny, factor)), std::set{0x200U});
+    EXPECT_EQ(_mm_getcsr() | 0x3f, before | 0x3f);
   }
 }
 
