@@ -189,6 +189,16 @@ TEST_F(ExitDeathTest, DuringTheFirstCompilation) {
   }
 }
 
+/// LLVM makes its static objects only once this has done much other work.
+[[noreturn]] void exit_in_late_compilation() {
+  for (int i = 0; i < 100; ++i) Model::parse(model_source("(float x) => (float y) { y = Neg(x) }"));
+  exit_in_first_compilation(100'000, false);
+}
+
+TEST_F(ExitDeathTest, WhenCompilingBeganLate) {
+  for (int round = 0; round < 3; ++round) EXPECT_EXIT(exit_in_late_compilation(), testing::ExitedWithCode(0), "");
+}
+
 [[noreturn]] void exit_and_go_on_calling() {
   alarm(120);
   static const auto is_right = [] {
