@@ -56,6 +56,11 @@ def convolutions() -> Iterator[Case]:
     graph = f"(float[n,64,h,w] x) => (float[n,64,h,w] y) {{ y = {CONV} }}"
     yield Case("huge_pixels_give_no_nan", graph, [x], [convolve(x, w)], weights={"w": w}, atol=1e-5)
 
+    # The second output's filter starts just after the first pixel.
+    graph = """(float[6] x) => (float[4] y) <int64[1] four = {4}> {
+      y = Resize<mode = "linear", antialias = 1>(x, "", "", four) }"""
+    yield Case("an_infinity_stays_within_a_smoothing_filter", graph, [[INF, 1, 1, 1, 1, 1]], [[INF, 1, 1, 1]])
+
 
 def low_bit_products() -> Iterator[Case]:
     def case(name: str, digit: int, activation: float, others: float = 1) -> Case:
@@ -84,6 +89,10 @@ def shared_products() -> Iterator[Case]:
     squares = "(float[n] a, float[n] b) => (float[n] y) {{ aa = Mul(a, a)  bb = Mul(b, b)  {}  y = Sqrt(gap) }}"
     yield Case("equal_squares_cancel", squares.format("gap = Sub(aa, bb)"), [x, x], [0 * x])
     yield Case("negated_squares_cancel", squares.format("less = Neg(bb)  gap = Add(aa, less)"), [x, x], [0 * x])
+    moved = "p, q = Split<num_outputs = 2>(bb)  both = Concat<axis = 0>(p, q)  gap = Sub(aa, both)"
+    yield Case("moved_squares_cancel", squares.format(moved), [x, x], [0 * x])
+    chosen = "more = Greater(a, b)  either = Where(more, a, bb)  gap = Sub(aa, either)"
+    yield Case("chosen_squares_cancel", squares.format(chosen), [x, x], [0 * x])
     graph = """(float[n] a) => (float[n] y) {
       p = Mul(a, a)  first = Sub(p, a)  again = Max(p, p)  second = Sub(again, a)  y = Sub(first, second) }"""
     yield Case("a_product_with_two_readers_is_rounded", graph, [x], [0 * x], atol=0)
@@ -134,6 +143,9 @@ def halves() -> Iterator[Case]:
     graph = """(float16[2,2] x) => (float16[2,2] y) {
       squares = Mul(x, x)  rounded = Cast<to = 10>(squares)  y = Sqrt(rounded) }"""
     yield Case("halves_round_at_a_cast", graph, [x], [[[INF, INF], [INF, 2]]])
+    graph = """(float16[1] zero, int64[n] bins, float16[n] x) => (float16[1] y) {
+      squares = Mul(x, x)  y = ScatterElements<reduction = "add">(zero, bins, squares) }"""
+    yield Case("halves_stay_float_into_a_histogram", graph, [[0], np.zeros(2**16), np.full(2**16, 2**-13)], [[2**-10]])
 
 
 def integers() -> Iterator[Case]:

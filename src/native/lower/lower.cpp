@@ -32,7 +32,8 @@ DType type_to_widen(const Call& c, Operator::Halves halves) {
   if (halves == Operator::widened) return c[0].type();
   // What is added to a cache on its way to an output has to round anyway, and the cache can then stay in place.
   const ir::Value* result = c.node.output(0);
-  const bool is_cache = is_short_real(c[0].type()) && !c[0].stage().unrounded && result;
+  const bool only_moves = c.node.get<std::string>("reduction", "none") == "none";
+  const bool is_cache = is_short_real(c[0].type()) && !c[0].stage().unrounded && result && only_moves;
   if (is_cache && std::ranges::count(result->owner->outputs, result) > 0) return DType::undefined;
   const auto found = std::ranges::find_if(c.inputs, [](Lazy x) { return x && x.stage().unrounded; });
   return found == c.inputs.end() ? DType::undefined : found->type();

@@ -29,6 +29,8 @@ struct Axis {
 /// For each tap and each index of the output. A lone tap has no weights.
 struct Taps {
   Lazy indices, weights;
+  /// Whether some lie beyond the filter, where an infinity must not meet their weight of 0.
+  bool has_spares = false;
 };
 
 Lazy resample(Builder& b, Lazy x, size_t axis, const Taps& taps) {
@@ -36,7 +38,8 @@ Lazy resample(Builder& b, Lazy x, size_t axis, const Taps& taps) {
     const auto element = [&](Expr tap) { return x(with(at, axis, cast(DType::int64, taps.indices({tap, at[axis]})))); };
     if (!taps.weights) return element(0);
     return fold(Op::add, taps.weights.type(), {taps.indices.dim(0)}, [&](Indices tap) {
-      return taps.weights({tap[0], at[axis]}) * cast(taps.weights.type(), element(tap[0]));
+      const Expr weight = taps.weights({tap[0], at[axis]}), value = cast(weight->type, element(tap[0]));
+      return weight * (taps.has_spares ? select(equal(weight, 0), weight, value) : value);
     });
   });
 }
@@ -207,7 +210,7 @@ class Resize {
       const Lazy total = fold_axes(b_, Op::add, weights, {true, false});
       weights = b_.map(table, [&](Indices at) { return weights(at) / total(at); });
     }
-    return {indices, weights};
+    return {indices, weights, smooths};
   }
 
   const Call& c_;

@@ -12,13 +12,6 @@ using Counts = boost::unordered_flat_map<Expr, int, std::hash<Expr>>;
 
 bool is_real_sum(Expr e) { return (e->op == Op::add || e->op == Op::sub) && is_real(e->type); }
 
-/// Looks through views and signs.
-bool is_product(Expr e) {
-  while (e->op == Op::neg || (e->op == Op::read && e->stage().pieces.size() == 1))
-    e = e->op == Op::neg ? e->args[0] : e->stage().pieces[0].value;
-  return e->op == Op::mul;
-}
-
 /// How many nodes of an expression take each of its products and reads as an operand.
 Counts count_uses(Expr root) {
   Counts uses{{root, 1}};
@@ -40,13 +33,27 @@ class MultiplyAdds {
       for (const Piece& piece : stage->pieces) count_reads(piece.value);
     }
     for (Stage* stage : stages) {
-      for (Piece& piece : stage->pieces) fuse(*stage, piece);
+      for (Piece& piece : stage->pieces) {
+        fuse(*stage, piece);
+        if (may_be_product(piece.value)) products_.insert(stage);
+      }
     }
   }
 
  private:
   void count_reads(Expr root) {
     for (const Expr read : collect(root, Op::read)) ++reads_[&read->stage()];
+  }
+
+  /// Whether some elements may be products that were only moved, chosen or given a sign.
+  bool may_be_product(Expr e) {
+    const auto any = [&](Indices list) { return std::ranges::any_of(list, [&](Expr x) { return may_be_product(x); }); };
+    if (e->op == Op::neg || e->op == Op::abs || e->op == Op::min || e->op == Op::max) return any(e->operands());
+    if (e->op == Op::select) return any(e->operands().subspan(1));
+    if (e->op != Op::read) return e->op == Op::mul;
+    // What a branch or a loop gives could be anything.
+    const Stage& stage = e->stage();
+    return stage.pieces.empty() ? kind_of(stage) == Buffer::Kind::temporary : products_.contains(&stage);
   }
 
   /// Whether the one reader of a stage may as well do its work.
@@ -75,9 +82,10 @@ class MultiplyAdds {
     if (piece.value->is_size || piece.value->op == Op::read) return;
     Counts uses;
     piece.value = Rewriter([&](Expr e, Rewriter& self) -> Expr {
-      if (!is_real_sum(e) || is_product(e->args[0]) == is_product(e->args[1])) return {};
+      if (!is_real_sum(e)) return {};
+      const bool is_first = may_be_product(e->args[0]);
+      if (is_first == may_be_product(e->args[1])) return {};
       if (uses.empty()) uses = count_uses(piece.value);
-      const bool is_first = is_product(e->args[0]);
       const Expr term = e->args[is_first ? 0 : 1];
       const Expr product = uses[term] == 1 ? product_behind(self(term), piece, stage) : Expr();
       if (!product) return {};
@@ -87,6 +95,7 @@ class MultiplyAdds {
     })(piece.value);
   }
 
+  std::unordered_set<const Stage*> products_;
   /// By statements and by stages that are needed. Reads at different indices count apart.
   std::unordered_map<const Stage*, int> reads_;
 };
