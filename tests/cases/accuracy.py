@@ -143,6 +143,9 @@ def halves() -> Iterator[Case]:
     graph = """(float16[2,2] x) => (float16[2,2] y) {
       squares = Mul(x, x)  rounded = Cast<to = 10>(squares)  y = Sqrt(rounded) }"""
     yield Case("halves_round_at_a_cast", graph, [x], [[[INF, INF], [INF, 2]]])
+    graph = """(float16[2] x) => (float16[2] y) {
+      root = Sqrt(x)  power = Pow(root, two)  square = Mul(root, root)  y = Sub(power, square) }"""
+    yield Case("squares_of_halves_cancel", graph, [[2, 3]], [[0, 0]], atol=0, weights={"two": np.array(2, np.float16)})
     graph = """(float16[1] zero, int64[n] bins, float16[n] x) => (float16[1] y) {
       squares = Mul(x, x)  y = ScatterElements<reduction = "add">(zero, bins, squares) }"""
     yield Case("halves_stay_float_into_a_histogram", graph, [[0], np.zeros(2**16), np.full(2**16, 2**-13)], [[2**-10]])

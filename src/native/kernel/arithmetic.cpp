@@ -112,6 +112,8 @@ Expr simplify(Op op, Expr a, Expr b) {
 
 Expr fold_cast(DType type, Expr a) {
   if (type == DType::float16 || type == DType::bfloat16) return {};
+  if (is_real(a->type) && !a.real())
+    return cast(type, real_constant(DType::float32, Array::copy_of(a->type, {}, &a->value).real_at(0)));
   if (a.integer()) return a->type == DType::uint64 && is_real(type) ? Expr() : constant(type, a->value);
   const auto real = a.real();
   if (!real) return {};
