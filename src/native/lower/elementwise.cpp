@@ -48,6 +48,13 @@ Lower binary(Op op) {
   return binary([=](Expr x, Expr y) { return apply(op, x, y); });
 }
 
+/// A factor of 1 is only dropped later, so that the result still counts as a product when additions are fused.
+Expr product(Expr x, Expr y) {
+  const Expr plain = apply(Op::mul, x, y);
+  const bool is_hidden = is_real(plain->type) && plain->op == Op::read;
+  return is_hidden ? ExprPool::intern({.op = Op::mul, .type = plain->type, .args = {x, y}}) : plain;
+}
+
 void require_nonzero_divisor(const Call& c) {
   const Lazy divisor = c[1];
   if (is_real(divisor.type())) return;
@@ -147,7 +154,7 @@ Operators elementwise_operators() {
   return {
       {"Add", binary(Op::add)},
       {"Sub", binary(Op::sub)},
-      {"Mul", binary(Op::mul)},
+      {"Mul", binary(product)},
       {"Div", divide},
       {"Mod", modulo},
       {"Pow", power},

@@ -152,36 +152,39 @@ class LowBitProduct {
     });
   }
 
-  /// A weight less its zero point, in multiples of `unit`. Above a window of 16 bits all are set, so one mask picks the
-  /// field where it lies and an exponent that makes it count in those units. The leading 1 comes off with the zero.
-  Expr centred_weight(Lazy packed, Expr column, Expr chunk, int64_t k, Expr zero, double unit) const {
+  /// A weight less its zero point. Above a window of 16 bits all are set, so one mask picks the field where it lies
+  /// and an exponent that makes it a whole number. The leading 1 comes off with the zero point.
+  Expr centred_weight(Lazy packed, Expr column, Expr chunk, int64_t k, Expr zero) const {
     const int64_t in_window = std::min<int64_t>(16 / bits_, 4), shift = k % in_window * bits_;
     const int64_t start = k * bits_ - shift, word = start / 32;
     Expr window = packed({column, chunk, word}) >> (start % 32);
     if (start % 32 + in_window * bits_ > 32 && word + 1 < bits_)
       window = window | (packed({column, chunk, word + 1}) << (32 - start % 32));
-    const Expr lead = real_constant(float32, std::ldexp(unit, 23 - static_cast<int>(shift)));
+    const Expr lead = real_constant(float32, std::ldexp(1.0, 23 - static_cast<int>(shift)));
     const Expr value =
         bit_cast(float32, (window | 0xffff0000) & (bit_cast(uint32, lead) | (((1 << bits_) - 1) << shift)));
-    const Expr offset = zero * like(zero, unit);
-    return zeros_ && is_real(c_[3].type()) ? value - lead - offset : value - (lead + offset);
+    return zeros_ && is_real(c_[3].type()) ? value - lead - zero : value - (lead + zero);
   }
 
   /// The zero point comes off each weight, so that a weight of 0 adds nothing, however large its activation.
   Lazy in_floats(Lazy x) const {
-    // So small that no run's sum overflows before it is scaled.
-    const double unit = std::ldexp(1.0 / kChunk, -static_cast<int>(bits_));
+    // A run is summed before it is scaled, so one with a huge activation is shrunk meanwhile, lest it overflow.
+    const Lazy shrinkage = each(b_, over_chunks(x, Op::max, [](Expr a) { return abs(a); }), [&](Expr peak) {
+      return select(peak > like(peak, 0x1p100), constant(float32, kChunk << bits_), 1);
+    });
+    const Lazy shrunk = b_.map(
+        x.shape(), [&](Indices at) { return x(at) / shrinkage(with(at, rows_.size(), floor_div(at.back(), kChunk))); });
     const Lazy packed = plain_words();
     const int64_t run = std::min(block_, kChunk);
     return over_blocks(run, [&](Indices row, Expr column, Expr chunk, int64_t first, Expr zero, Expr scale) {
       Exprs chains(2);
       for (int64_t k = first; k < first + run; ++k) {
-        const Expr weight = centred_weight(packed, column, chunk, k, zero, unit);
-        const Expr a = x(concat(row, Exprs{chunk * kChunk + k}));
+        const Expr weight = centred_weight(packed, column, chunk, k, zero);
+        const Expr a = shrunk(concat(row, Exprs{chunk * kChunk + k}));
         Expr& chain = chains[k % 2];
         chain = chain ? fma(weight, a, chain) : weight * a;
       }
-      return scale * like(scale, 1 / unit) * tree_sum(chains);
+      return scale * shrinkage(concat(row, Exprs{chunk})) * tree_sum(chains);
     });
   }
 
