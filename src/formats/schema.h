@@ -97,5 +97,7 @@ std::unique_ptr<ir::Graph> expand(const ir::Node& node);
 /// Rewrites each node that has a `version` into nodes at their newest versions with the same meaning, and infers
 /// types. Nodes of domains other than `ai.onnx` and `ai.onnx.ml` keep theirs unless they fit the newest schema.
 void upgrade(ir::Model& model);
+/// Whether a node of this version must be rewritten to mean the same at a later one.
+bool needs_upgrade(const Schema& schema);
 
 }  // namespace clew::formats

@@ -21,6 +21,11 @@ struct Node;
 struct Remarks {
   std::string doc;
   std::map<std::string, std::string> metadata;
+  /// Serialized ONNX messages with only the fields that Clew does not interpret: the part's own, and, of a main graph,
+  /// its model's.
+  std::string extras, model_extras;
+  /// Of a graph: the constants that those name and that no node reads.
+  std::map<std::string, Array> constants;
 };
 /// Null if there are none.
 using Notes = std::shared_ptr<const Remarks>;

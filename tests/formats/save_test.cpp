@@ -2,10 +2,12 @@
 
 #include <csignal>
 
+#include "clew/clew.h"
 #include "formats/files.h"
 #include "support/errors.h"
 #include "support/folder.h"
 #include "support/models.h"
+#include "support/protos.h"
 
 namespace clew::test {
 namespace {
@@ -78,6 +80,109 @@ TEST(Save, KeepsNamesTypesMetadataAndBits) {
   EXPECT_THAT(formats::model_text(model), HasSubstr("float[n,2] a\n"));
   model.output_names[2] = "y";
   EXPECT_ERROR(formats::serialize_model(model), "two of the model's inputs and outputs are named 'y'");
+}
+
+void set_entry(onnx::StringStringEntryProto& entry, const char* key, const char* value) {
+  entry.set_key(key);
+  entry.set_value(value);
+}
+
+/// Simplifying would fold `t` and remove `same`, and no node reads `scale` or `rate`.
+onnx::ModelProto with_foldable_values() {
+  return proto_of(R"((float[n,2] x) => (float[n,2] y) <float[2] w = {1, 2}, float scale = {0.5}, float rate = {0.25}> {
+    t = Neg(w) same = Identity(x) a = Add(same, t) y = LeakyRelu<alpha = 0.5>(a) })");
+}
+
+Model loaded(const onnx::ModelProto& proto) { return Model(formats::parse_model(proto.SerializeAsString())); }
+
+onnx::ModelProto saved(const Model& model, const SaveOptions& options = {}) {
+  const Folder folder;
+  model.save(folder / "m.onnx", options);
+  formats::check_model_file(folder / "m.onnx");
+  onnx::ModelProto proto;
+  EXPECT_TRUE(proto.ParseFromString(contents(folder / "m.onnx")));
+  return proto;
+}
+
+std::string value_of_initializer(const onnx::ModelProto& proto, const std::string& name) {
+  for (const auto& tensor : proto.graph().initializer()) {
+    if (tensor.name() == name) return text(formats::from_proto(tensor));
+  }
+  return "none";
+}
+
+TEST(Save, KeepsDenotationsAndTheDocsOfAttributes) {
+  onnx::ModelProto proto = with_foldable_values();
+  onnx::GraphProto& graph = *proto.mutable_graph();
+  graph.mutable_node(3)->mutable_attribute(0)->set_doc_string("the slope");
+  for (onnx::TypeProto* type : {graph.mutable_input(0)->mutable_type(), graph.mutable_output(0)->mutable_type()}) {
+    type->set_denotation("TENSOR");
+    type->mutable_tensor_type()->mutable_shape()->mutable_dim(0)->set_denotation("DATA_BATCH");
+  }
+  const onnx::ModelProto copy = saved(loaded(proto));
+  EXPECT_EQ(copy.graph().input(0).SerializeAsString(), graph.input(0).SerializeAsString());
+  EXPECT_EQ(copy.graph().output(0).SerializeAsString(), graph.output(0).SerializeAsString());
+  ASSERT_EQ(copy.graph().node_size(), 2);
+  EXPECT_EQ(copy.graph().node(1).attribute(0).doc_string(), "the slope");
+  const auto pinned = saved(loaded(proto).pin("n", 3)).graph().input(0).type().tensor_type().shape().dim(0);
+  EXPECT_EQ(pinned.denotation() + std::to_string(pinned.dim_value()), "DATA_BATCH3");
+}
+
+TEST(Save, KeepsQuantizationAnnotationsAndWhatTheyName) {
+  onnx::ModelProto proto = with_foldable_values();
+  onnx::TensorAnnotation& annotation = *proto.mutable_graph()->add_quantization_annotation();
+  annotation.set_tensor_name("same");
+  set_entry(*annotation.add_quant_parameter_tensor_names(), "SCALE_TENSOR", "scale");
+  const onnx::ModelProto copy = saved(loaded(saved(loaded(proto))));
+  ASSERT_EQ(copy.graph().quantization_annotation_size(), 1);
+  EXPECT_EQ(copy.graph().quantization_annotation(0).SerializeAsString(), annotation.SerializeAsString());
+  EXPECT_EQ(copy.graph().node(1).output(0), "same");
+  EXPECT_EQ(value_of_initializer(copy, "scale"), value_of_initializer(proto, "scale"));
+
+  const Model part = loaded(proto).cut({"a"}, {"y"});
+  EXPECT_ERROR(saved(part), "quantization annotation names the value 'same', which is gone");
+  const Model call = trace([&](const Tensor<float>& a) { return Tensor<float>(part(a)); }, Input<float>{"a", {"n", 2}});
+  EXPECT_EQ(saved(call).graph().node_size(), 1);
+}
+
+TEST(Save, KeepsDeviceConfigurationsThroughRenaming) {
+  onnx::ModelProto proto = with_foldable_values();
+  proto.set_ir_version(11);
+  proto.add_configuration()->set_name("pair");
+  proto.mutable_configuration(0)->set_num_devices(2);
+  auto& devices = *proto.mutable_graph()->mutable_node(1)->add_device_configurations();
+  devices.set_configuration_id("pair");
+  devices.add_sharding_spec()->set_tensor_name("x");
+  devices.mutable_sharding_spec(0)->add_device(1);
+  const onnx::ModelProto copy = saved(loaded(proto).rename("x", "image"));
+  devices.mutable_sharding_spec(0)->set_tensor_name("image");
+  EXPECT_EQ(copy.ir_version(), 11);
+  ASSERT_EQ(copy.configuration_size(), 1);
+  EXPECT_EQ(copy.configuration(0).SerializeAsString(), proto.configuration(0).SerializeAsString());
+  ASSERT_EQ(copy.graph().node(1).device_configurations_size(), 1);
+  EXPECT_EQ(copy.graph().node(1).device_configurations(0).SerializeAsString(), devices.SerializeAsString());
+}
+
+TEST(Save, KeepsTrainingInformationOrSaysWhyNot) {
+  onnx::ModelProto proto = with_foldable_values();
+  onnx::TrainingInfoProto& training = *proto.add_training_info();
+  *training.mutable_algorithm() =
+      proto_of("() => (float[2] next) { mean = ReduceMean(a) step = Mul(mean, rate) next = Sub(w, step) }").graph();
+  set_entry(*training.add_update_binding(), "w", "next");
+  for (const int opset : {18, 21}) {
+    proto.mutable_opset_import(0)->set_version(opset);
+    const onnx::ModelProto copy = saved(loaded(proto));
+    ASSERT_EQ(copy.training_info_size(), 1);
+    EXPECT_EQ(copy.training_info(0).SerializeAsString(), training.SerializeAsString());
+    EXPECT_EQ(copy.opset_import(0).version(), opset);
+    for (const char* name : {"w", "rate"})
+      EXPECT_EQ(value_of_initializer(copy, name), value_of_initializer(proto, name));
+  }
+  EXPECT_ERROR(saved(loaded(proto).rename("w", "v")), "training information names the value 'w'");
+  proto.mutable_opset_import(0)->set_version(13);
+  EXPECT_ERROR(saved(loaded(proto)), "training information has a ReduceMean of opset 13");
+  training.mutable_algorithm()->mutable_node(0)->set_op_type("Relu");
+  EXPECT_EQ(saved(loaded(proto)).training_info_size(), 1);
 }
 
 TEST(Save, ControlFlowTakesItsPortableForm) {

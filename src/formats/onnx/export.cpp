@@ -4,7 +4,9 @@
 
 #include "formats/onnx.h"
 #include "formats/onnx/node_order.h"
+#include "formats/onnx/notes.h"
 #include "formats/onnx/protos.h"
+#include "formats/onnx/training.h"
 #include "formats/operators/registry.h"
 #include "ir/names.h"
 #include "ir/walk.h"
@@ -16,7 +18,6 @@ namespace clew::formats {
 namespace {
 
 using google::protobuf::Arena;
-using Opsets = std::map<std::string, int>;
 using ValueInfos = google::protobuf::RepeatedPtrField<onnx::ValueInfoProto>;
 
 /// Smaller tensors stay in the message, where the shape inference of other tools can read them.
@@ -129,7 +130,9 @@ class Writer {
       offer_name(graph, *graph.outputs[i], names.back());
     }
     reserve_declared_names(graph);
+    if (reader_ == Reader::anyone) avoided_ = training_names(*out_.model).mentioned;
     write_body(graph, names);
+    if (reader_ == Reader::anyone) check_training_names(graph);
     for (size_t i = 0; i < names.size(); ++i) {
       const Type type = graph.outputs[i]->type;
       const auto declared = std::ranges::find(graph.declared_outputs, names[i], &ir::Declaration::name);
@@ -194,7 +197,10 @@ class Writer {
   }
 
   std::string fresh_name(const std::string& hint) {
-    return taken_.claim(hint.empty() ? 't' + std::to_string(unnamed_++) : hint);
+    std::string name;
+    while (name.empty() || (name != hint && avoided_.contains(name)))
+      name = taken_.claim(hint.empty() ? 't' + std::to_string(unnamed_++) : hint);
+    return name;
   }
 
   const std::string& define(const ir::Value& value) { return names_[&value] = fresh_name(value.name); }
@@ -226,6 +232,36 @@ class Writer {
       } else if (source != output_names[i]) {
         append(place, "Identity", {source}, output_names[i]);
       }
+    }
+    if (reader_ == Reader::anyone && place.proto && graph.notes && !graph.notes->extras.empty()) {
+      write_annotations(*graph.notes, saved_names(graph), *place.proto);
+    }
+  }
+
+  /// Of a graph that is written. It adds the constants that only its notes name.
+  SavedNames saved_names(const ir::Graph& graph) {
+    SavedNames saved;
+    const auto add = [&](const ir::Value* value) {
+      if (value && !value->name.empty()) saved.try_emplace(value->name, use(*value));
+    };
+    std::ranges::for_each(graph.inputs, add);
+    std::ranges::for_each(graph.outputs, add);
+    for (const auto& node : graph.nodes) {
+      std::ranges::for_each(node->outputs, add);
+      std::ranges::for_each(node->inputs, add);
+      std::ranges::for_each(ir::captures(*node), add);
+    }
+    for (const auto& [name, array] : graph.notes->constants) saved.try_emplace(name, constant(array, name, graph));
+    return saved;
+  }
+
+  /// The training graphs are saved as they came, so the values that they read must keep their names.
+  void check_training_names(const ir::Graph& graph) {
+    if (out_.model->training_info().empty()) return;
+    const SavedNames saved = saved_names(graph);
+    for (const std::string& name : training_names(*out_.model).outer) {
+      const auto found = saved.find(name);
+      if (found == saved.end() || found->second != name) fail_dangling("training information", name);
     }
   }
 
@@ -301,6 +337,11 @@ class Writer {
         describe_value(*output, place);
       }
     }
+    if (node.notes && reader_ == Reader::anyone) {
+      write_extras(*node.notes, proto);
+      // A model that calls a loaded one has its nodes, but not its devices.
+      if (out_.model->configuration().empty()) proto.clear_device_configurations();
+    }
     place.nodes->AddAllocated(&proto);
   }
 
@@ -365,6 +406,8 @@ class Writer {
     if (is_new) {
       entry->second = {fresh_name(name_hint), array};
       store(array, entry->second.first, notes, places_.at(home));
+      if (notes && !notes->extras.empty() && reader_ == Reader::anyone)
+        declare(entry->second.first, array.type(), notes, *places_.at(home).infos->Add());
     }
     return entry->second.first;
   }
@@ -403,6 +446,7 @@ class Writer {
     info.set_name(name);
     annotate(notes, info);
     if (type) to_proto(type, *info.mutable_type());
+    if (type && notes && reader_ == Reader::anyone) write_denotations(*notes, *info.mutable_type());
     for (; type; type = type.element()) note(type.dtype());
   }
 
@@ -425,6 +469,8 @@ class Writer {
   const ir::Graph* root_ = nullptr;
   std::unordered_map<const ir::Graph*, Place> places_;
   ir::Names taken_, node_names_;
+  /// No name is made up that is one of these.
+  std::set<std::string> avoided_;
   size_t unnamed_ = 0;
   boost::unordered_flat_map<const ir::Value*, std::string> names_;
   /// Each array is held, so that its identity is not used again.
@@ -446,9 +492,19 @@ Exported export_model(const ir::Model& model, int opset, Reader reader) {
     infer(portable);
     return export_model(portable, opset, reader);
   }
-  const Opsets opsets = choose_opsets(model, opset);
+  Opsets opsets = choose_opsets(model, opset);
   Exported out;
   onnx::ModelProto& proto = *out.model;
+  if (reader == Reader::anyone && model.graph->notes) {
+    proto = extras_as<onnx::ModelProto>(model.graph->notes->model_extras);
+    const Opsets trained_at = read_opsets(proto.opset_import());
+    if (const auto own = trained_at.find(""); opset == 0 && own != trained_at.end() && own->second > opsets.at(""))
+      opsets = choose_opsets(model, own->second);
+    opsets.insert(trained_at.begin(), trained_at.end());
+    check_training_operators(proto, trained_at, opsets);
+    proto.clear_opset_import();
+    proto.clear_functions();
+  }
   for (const auto& [domain, version] : opsets) {
     proto.set_ir_version(std::max<int64_t>(proto.ir_version(), ir_version_for(domain, version)));
   }

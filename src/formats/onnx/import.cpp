@@ -4,9 +4,11 @@
 #include <set>
 
 #include "formats/onnx/node_order.h"
+#include "formats/onnx/notes.h"
 #include "formats/onnx/protos.h"
 #include "formats/operators/registry.h"
 #include "ir/names.h"
+#include "ir/walk.h"
 #include "types/fail.h"
 #include "types/lattice.h"
 
@@ -15,26 +17,11 @@ namespace {
 
 using google::protobuf::RepeatedPtrField;
 using onnx::AttributeProto;
-using Opsets = std::map<std::string, int>;
-using Attributes = std::map<std::string, const AttributeProto*>;
 
 /// Of regions and calls together. Passes recurse this deep.
 constexpr int most_nesting = 200;
 /// Functions that call each other twice over grow exponentially when they are inlined.
 constexpr size_t most_inlined_nodes = 20'000'000;
-
-Opsets read_opsets(const RepeatedPtrField<onnx::OperatorSetIdProto>& imports, Opsets opsets = {}) {
-  for (const auto& import : imports) {
-    const std::string domain = canonical_domain(import.domain());
-    const bool is_standard = domain.empty() || domain == ml_domain;
-    const int newest = is_standard ? newest_opset(domain) : std::numeric_limits<int>::max();
-    if (import.version() < 1 || import.version() > newest) {
-      fail("it uses opset {} of {}, and Clew knows 1 to {}", import.version(), domain_name(domain), newest);
-    }
-    opsets[domain] = static_cast<int>(import.version());
-  }
-  return opsets;
-}
 
 /// The names of one graph. An input of a function that the call leaves out is null.
 struct Scope {
@@ -68,8 +55,22 @@ struct Scope {
   void annotate(const RepeatedPtrField<onnx::ValueInfoProto>& infos) {
     for (const auto& info : infos) {
       const auto found = values.find(info.name());
-      if (found != values.end() && found->second && !found->second->notes) found->second->notes = notes_of(info);
+      if (found != values.end() && found->second) found->second->notes = joined(found->second->notes, notes_of(info));
     }
+  }
+
+  std::map<std::string, Array> unread_constants(const std::set<std::string>& names) const {
+    std::map<std::string, Array> constants;
+    for (const std::string& name : names) {
+      for (const Scope* scope = this; scope; scope = scope->parent) {
+        const auto found = scope->values.find(name);
+        if (found == scope->values.end()) continue;
+        if (found->second && found->second->constant) constants[name] = found->second->constant;
+        break;
+      }
+    }
+    if (!constants.empty()) ir::for_each_use(graph, [&](const ir::Value* use) { constants.erase(use->name); });
+    return constants;
   }
 
   void add_output(const std::string& name) const {
@@ -128,7 +129,7 @@ class Importer {
       add_initializer(scope, tensor, tensors_.take(tensor));
     }
     // Before IR version 4, every initializer had to be listed as an input too.
-    fill_graph(scope, proto.graph(), proto.ir_version() >= 4);
+    fill_graph(scope, proto.graph(), proto.ir_version() >= 4, model_extras_of(proto, tensors_));
     model.functions = std::move(functions_);
     return model;
   }
@@ -172,9 +173,9 @@ class Importer {
     scope.values[tensor.name()] = value;
   }
 
-  void fill_graph(Scope& scope, const onnx::GraphProto& proto, bool inputs_may_have_defaults) {
+  void fill_graph(Scope& scope, const onnx::GraphProto& proto, bool inputs_may_have_defaults,
+                  const onnx::ModelProto& model_extras = {}) {
     scope.graph.name = proto.name();
-    scope.graph.notes = notes_of(proto);
     for (const auto& sparse : proto.sparse_initializer()) {
       add_initializer(scope, sparse.values(), tensors_.read(sparse));
     }
@@ -201,6 +202,7 @@ class Importer {
       scope.add_output(output.name());
       scope.graph.declared_outputs.push_back({output.name(), from_proto(output.type()), notes_of(output)});
     }
+    scope.graph.notes = notes_of(proto, model_extras, scope.unread_constants(names_in_extras(proto, model_extras)));
   }
 
   std::unique_ptr<ir::Graph> region(const Scope& outer, const onnx::GraphProto& proto) {
@@ -228,15 +230,14 @@ class Importer {
     if (domain.empty() && proto.op_type() == "Constant") {
       if (attributes.size() != 1 || proto.output_size() != 1) fail("a Constant needs one value and one output");
       ir::Value* value = scope.graph.add_constant(constant(*attributes.begin()), proto.output(0));
-      value->notes = proto.attribute(0).has_t() ? notes_of(proto.attribute(0).t()) : nullptr;
-      if (!value->notes) value->notes = notes_of(proto);
+      value->notes = notes_of_constant(proto, *attributes.begin()->second);
       return scope.define(proto.output(0), value);
     }
     std::vector<ir::Value*> inputs;
     for (const std::string& input : proto.input()) inputs.push_back(scope.find(input));
     ir::Node& node = *scope.graph.add_node(proto.op_type(), std::move(inputs), 0, {}, domain);
     node.name = proto.name();
-    node.notes = notes_of(proto);
+    node.notes = notes_of(proto, attributes);
     ++inlined_nodes_;
 
     const auto function = definitions_.find({domain, proto.op_type(), proto.overload()});

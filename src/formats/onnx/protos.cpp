@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "formats/files.h"
+#include "formats/operators/registry.h"
 #include "types/fail.h"
 
 namespace clew::formats {
@@ -202,6 +203,19 @@ AttributeValue from_proto(const AttributeProto& proto) {
 
 void to_proto(const AttributeValue& value, AttributeProto& proto) {
   proto.set_type(std::visit(AttributeWriter{proto}, value));
+}
+
+Opsets read_opsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports, Opsets opsets) {
+  for (const auto& import : imports) {
+    const std::string domain = canonical_domain(import.domain());
+    const bool is_standard = domain.empty() || domain == ml_domain;
+    const int newest = is_standard ? newest_opset(domain) : std::numeric_limits<int>::max();
+    if (import.version() < 1 || import.version() > newest) {
+      fail("it uses opset {} of {}, and Clew knows 1 to {}", import.version(), domain_name(domain), newest);
+    }
+    opsets[domain] = static_cast<int>(import.version());
+  }
+  return opsets;
 }
 
 bool parse_message(std::string_view bytes, google::protobuf::MessageLite& message) {

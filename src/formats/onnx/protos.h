@@ -28,14 +28,9 @@ void describe(const Array& array, onnx::TensorProto& proto);
 AttributeValue from_proto(const onnx::AttributeProto& proto);
 void to_proto(const AttributeValue& value, onnx::AttributeProto& proto);
 
-/// From any message that has a `doc_string` and `metadata_props`.
-template <class Proto>
-ir::Notes notes_of(const Proto& proto) {
-  if (proto.doc_string().empty() && proto.metadata_props().empty()) return nullptr;
-  ir::Remarks remarks{proto.doc_string()};
-  for (const auto& entry : proto.metadata_props()) remarks.metadata[entry.key()] = entry.value();
-  return std::make_shared<const ir::Remarks>(std::move(remarks));
-}
+using Opsets = std::map<std::string, int>;
+/// Those that are imported, over `opsets`.
+Opsets read_opsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports, Opsets opsets = {});
 
 /// False if the bytes are not such a message.
 bool parse_message(std::string_view bytes, google::protobuf::MessageLite& message);

@@ -391,6 +391,8 @@ bool rewrite(Rewrite& r) {
 
 }  // namespace
 
+bool needs_upgrade(const Schema& schema) { return rule_for(schema) != nullptr; }
+
 void upgrade(ir::Model& model) {
   // This comes first, so that shapes and the types that are allowed are those of the newest version.
   for (const ir::Graph* root : ir::roots(model)) {
