@@ -30,7 +30,8 @@ struct Dim {
   bool operator==(const Dim&) const = default;
 };
 
-/// A pointer-sized handle to an immutable type. The default is "not known", and tests false.
+/// A pointer-sized handle to an immutable type, which lasts as long as any handle to it. The default is "not known",
+/// and tests false.
 class Type {
  public:
   enum class Kind : uint8_t {
@@ -52,9 +53,18 @@ class Type {
   struct Member;
   /// How a quantized type lies in bits; see `clew/quant/encoding.h`.
   struct Encoding;
+  template <class Part>
+  class Parts;
 
   Type() = default;
   Type(DType primitive);
+  Type(const Type& other) noexcept : address_(other.address_) {
+    if (address_ & counted) hold();
+  }
+  Type& operator=(Type other) noexcept { return std::swap(address_, other.address_), *this; }
+  ~Type() {
+    if (address_ & counted) release();
+  }
 
   /// A tensor of unknown rank.
   static Type tensor(Type element);
@@ -83,7 +93,8 @@ class Type {
   /// Whether this is a quant int, fixed, float or array, or a bit struct.
   bool is_quantized() const { return kind() >= Kind::quant_int; }
   /// Throws unless `is_quantized`.
-  const Encoding& encoding() const;
+  const Encoding& encoding() const&;
+  Encoding encoding() const&&;
   /// Of a primitive or of a tensor's primitive elements; `undefined` for any other type.
   DType dtype() const;
   /// What a tensor, sequence, optional or quant array holds, a map's value, or what a pointer points to.
@@ -91,20 +102,28 @@ class Type {
   DType key() const;
   /// Whether this is a tensor whose rank is known.
   bool has_rank() const;
-  std::span<const Dim> dims() const;
-  std::span<const Member> members() const;
+  std::span<const Dim> dims() const&;
+  Parts<Dim> dims() const&&;
+  std::span<const Member> members() const&;
+  Parts<Member> members() const&&;
   /// Such as `float[n,3,?]`, `int64[]` (rank 0), `bool[*]` (any rank) or `seq(float[2])`.
   std::string str() const;
 
-  explicit operator bool() const { return node_ != nullptr; }
+  explicit operator bool() const { return address_ != 0; }
   bool operator==(const Type&) const = default;
 
  private:
   struct Node;
   friend struct std::hash<Type>;
-  explicit Type(const Node* node) : node_(node) {}
+  /// Set in the address unless the type is one of the few that last for ever, which threads copy without contention.
+  static constexpr uintptr_t counted = 1;
+
   static Type intern(Node node);
-  const Node* node_ = nullptr;
+  const Node* node() const;
+  void hold() const noexcept;
+  void release() const noexcept;
+
+  uintptr_t address_ = 0;
 };
 
 struct Type::Member {
@@ -115,11 +134,24 @@ struct Type::Member {
   bool operator==(const Member&) const = default;
 };
 
+/// The sizes or members of a temporary type. It holds the type, so `for (const Dim& dim : x.type().dims())` is safe.
+template <class Part>
+class Type::Parts : public std::span<const Part> {
+ public:
+  Parts(std::span<const Part> parts, const Type& owner) : std::span<const Part>(parts), owner_(owner) {}
+
+ private:
+  Type owner_;
+};
+
+inline Type::Parts<Dim> Type::dims() const&& { return {dims(), *this}; }
+inline Type::Parts<Type::Member> Type::members() const&& { return {members(), *this}; }
+
 std::ostream& operator<<(std::ostream& out, Type type);
 
 }  // namespace clew
 
 template <>
 struct std::hash<clew::Type> {
-  size_t operator()(clew::Type type) const noexcept { return std::hash<const void*>{}(type.node_); }
+  size_t operator()(const clew::Type& type) const noexcept { return type.address_; }
 };

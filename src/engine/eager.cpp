@@ -9,7 +9,6 @@
 #include "os/locks.h"
 #include "types/fail.h"
 #include "types/lattice.h"
-#include "types/lease.h"
 
 namespace clew::engine {
 namespace {
@@ -60,7 +59,6 @@ void describe(Key& key, const OperatorCall& call, size_t outputs, const CompileO
 
 /// Throws whatever inference refuses about this very call.
 void check_by_inference(const OperatorCall& call, size_t outputs) {
-  const ScratchTypes scratch;
   const os::Busy busy;
   model_of(call, outputs, true);
 }
@@ -96,7 +94,6 @@ const ir::Runnable& find_code(const OperatorCall& call, size_t outputs, const Co
   if (found == shared.end()) {
     // Whatever inference refuses is refused here too, even if a lowering would accept it.
     check_by_inference(call, outputs);
-    const TypeLease::Use for_ever(nullptr);
     found = shared.emplace(key, compile_owned(model_of(call, outputs, false), options, true)).first;
   }
   return *own.cache.insert(*found).first->second;

@@ -16,7 +16,7 @@ namespace clew::engine {
 std::shared_ptr<const ir::Runnable> compile(const ir::Model& model, const CompileOptions& options);
 
 /// As `compile`, but gives an earlier result again if the graph, the options and every weight are the same. Native
-/// code is made for inputs of any sizes. No weight may be borrowed, and leased types are of the lease in use.
+/// code is made for inputs of any sizes. No weight may be borrowed.
 std::shared_ptr<const ir::Runnable> compile_cached(ir::Model model, const CompileOptions& options);
 
 /// One eager call of an operator at its newest version.

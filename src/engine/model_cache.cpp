@@ -9,7 +9,6 @@
 #include "ir/retype.h"
 #include "os/locks.h"
 #include "os/shelter.h"
-#include "types/lease.h"
 
 namespace clew::engine {
 namespace {
@@ -98,8 +97,6 @@ std::shared_ptr<const ir::Runnable> compile_cached(ir::Model model, const Compil
       return found->runnable;
     }
   }
-  if (const TypeLease* lease = TypeLease::in_use()) lease->keep_all();
-  const TypeLease::Use for_ever(nullptr);
   if (serves_any_sizes) os::run_sheltered([&] { formats::infer(model); });
   auto runnable = compile_owned(std::move(model), options, true);
   size_t bytes = 0;

@@ -21,7 +21,6 @@ bool agree(const Value& a, const Value& b, Location where) {
 }  // namespace
 
 void require_single(const Value& value, const char* what, Location where) {
-  const ScratchTypes scratch;
   const auto may_be_one = [](const Dim& dim) { return !dim.is_fixed() || dim.size == 1; };
   if (value.is_traced() ? std::ranges::all_of(value.type().dims(), may_be_one) : value.datum(where).array().size() == 1)
     return;

@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "frontend/location.h"
-#include "frontend/own_types.h"
 #include "types/lattice.h"
 
 namespace clew::frontend {
@@ -19,7 +18,6 @@ Value Builder::operator()(std::string_view op, detail::List<Value> inputs, std::
 }
 
 Value Builder::cast(const Value& tensor, DType to) const {
-  const OwnTypes own_types;
   return tensor.type().dtype() == to ? tensor : (*this)("Cast", {tensor}, {{"to", static_cast<int64_t>(to)}});
 }
 
@@ -57,7 +55,6 @@ Value integers(detail::List<int64_t> values) {
 
 std::optional<size_t> known_rank(const Value& tensor) {
   if (!tensor.is_traced()) return tensor.datum().array().rank();
-  const ScratchTypes scratch;
   if (!tensor.type().has_rank()) return std::nullopt;
   return tensor.type().dims().size();
 }

@@ -11,7 +11,6 @@
 #include "formats/schema.h"
 #include "frontend/builder.h"
 #include "frontend/location.h"
-#include "frontend/own_types.h"
 #include "frontend/quant/words.h"
 #include "frontend/tracer.h"
 #include "os/locks.h"
@@ -44,7 +43,6 @@ void check_result(const Operator& op, Type declared, Type actual, Location where
 
 void record(frontend::Tracer& tracer, const Operator& op, Inputs inputs, std::vector<Attribute> attributes,
             Outputs outputs, Location where) {
-  const TypeLease::Use own_types(tracer.lease());
   std::vector<ir::Value*> used(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) used[i] = inputs[i] ? tracer.use(*inputs[i], where) : nullptr;
   const auto prepare = [&](ir::Node& node) {
@@ -150,7 +148,6 @@ void run(const Operator& op, Inputs inputs, std::span<const Attribute> attribute
   for (size_t i = 0; i < results.size(); ++i) {
     const Type declared = outputs[i].type;
     if (declared && !(results[i].is_tensor() && results[i].array().dtype() == declared.dtype())) {
-      const ScratchTypes scratch;
       check_result(op, declared, results[i].type(), where);
     }
     Access::set(*outputs[i].value, std::move(results[i]));
@@ -231,7 +228,6 @@ void fill(const Value* shape, const AnyTensor& value, Value& result, Location wh
 }
 
 std::vector<Value> split(const Value& input, const Value* sizes, int64_t axis, int64_t count, Location where) {
-  const frontend::OwnTypes own_types;
   std::vector<Attribute> attributes{{"axis", axis}};
   if (!sizes) attributes.push_back({"num_outputs", count});
   if (sizes && count == 0 && sizes->type().dims().size() == 1) count = sizes->type().dims()[0].size;

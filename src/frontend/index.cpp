@@ -7,7 +7,6 @@
 
 #include "frontend/builder.h"
 #include "frontend/location.h"
-#include "frontend/own_types.h"
 #include "frontend/tracer.h"
 
 namespace clew::detail {
@@ -232,12 +231,10 @@ class Subscript {
 }  // namespace
 
 void read_indexed(const Value& tensor, std::span<const Index> index, Value& result) {
-  const frontend::OwnTypes own_types;
   result = index.empty() ? tensor : Subscript(tensor, index).read(tensor);
 }
 
 void write_indexed(const Value& tensor, std::span<const Index> index, const Value& update, Value& result) {
-  const frontend::OwnTypes own_types;
   const Index everything = ellipsis;
   result = Subscript(tensor, index.empty() ? std::span(&everything, 1) : index).write(tensor, update);
 }

@@ -40,7 +40,6 @@ void evaluate(const ir::Node& node, std::span<const Datum> inputs, std::span<Dat
 }
 
 Values record_call(frontend::Tracer& tracer, const Model& model, const std::vector<Value>& arguments) {
-  const TypeLease::Use own_types(tracer.lease());
   const std::vector<Port> ports = model.inputs();
   for (size_t i = 0; i < ports.size(); ++i) {
     if (arguments[i].has_value()) frontend::check_argument(ports[i], arguments[i]);

@@ -7,7 +7,6 @@
 #include "frontend/builder.h"
 #include "frontend/location.h"
 #include "types/lattice.h"
-#include "types/lease.h"
 
 namespace clew::frontend {
 namespace {
@@ -60,7 +59,6 @@ std::vector<std::string> names_of(const std::vector<Port>& ports) {
 }
 
 void check_argument(const Port& port, const Value& value) {
-  const ScratchTypes scratch;
   if (may_be_equal(port.type, value.type())) return;
   fail("the model's input '{}' is {}, but was given {}", port.name, port.type.str(), value.type().str());
 }

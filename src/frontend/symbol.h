@@ -7,7 +7,6 @@
 
 #include "clew/value.h"
 #include "ir/graph.h"
-#include "types/lease.h"
 
 namespace clew::frontend {
 
@@ -18,8 +17,6 @@ struct Scope {
   size_t depth = 0;
   /// For messages, such as "the body of the Loop at main.cpp:12".
   std::string description;
-  /// Of the outermost scope of an `execute`: holds the types of its values.
-  std::shared_ptr<TypeLease> lease;
 };
 
 struct Symbol {
@@ -50,7 +47,6 @@ struct Access {
     value.symbol_.reset();
   }
   static Value make(Symbol symbol) {
-    if (!symbol.scope && symbol.type) TypeLease::keep(symbol.type);
     Value value;
     value.symbol_ = std::make_shared<const Symbol>(std::move(symbol));
     return value;

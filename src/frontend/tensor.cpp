@@ -9,7 +9,6 @@
 #include "clew/containers.h"
 #include "frontend/builder.h"
 #include "frontend/location.h"
-#include "frontend/own_types.h"
 #include "frontend/tracer.h"
 #include "types/lattice.h"
 
@@ -19,7 +18,6 @@ using frontend::fail_at;
 
 size_t AnyTensor::rank(Location where) const {
   if (!is_traced()) return array(where).rank();
-  const ScratchTypes scratch;
   if (!type().has_rank())
     fail_at(where, "the rank of {} is not known while tracing: give its Input a shape", type().str());
   if (frontend::Tracer* tracer = frontend::current_tracer()) ++tracer->rank_queries;
@@ -28,7 +26,6 @@ size_t AnyTensor::rank(Location where) const {
 
 Shape AnyTensor::shape(Location where) const {
   if (!is_traced()) return {array(where).shape().begin(), array(where).shape().end()};
-  const ScratchTypes scratch;
   if (!type().has_rank() || !std::ranges::all_of(type().dims(), &Dim::is_fixed)) {
     fail_at(where, "the shape of {} is not fixed while tracing: use dim(axis) or op::Shape, which give tensors",
             type().str());
@@ -45,7 +42,6 @@ int64_t AnyTensor::size(Location where) const {
 }
 
 Tensor<int64_t> AnyTensor::dim(int64_t axis, Location where) const {
-  const frontend::OwnTypes own_types;
   if (!is_traced()) return array(where).shape()[frontend::checked_axis(axis, type(), where)];
   if (type().has_rank()) frontend::checked_axis(axis, type(), where);
   const frontend::Builder op{where};
@@ -72,7 +68,6 @@ Array AnyTensor::filled(const Shape& shape, const Array& element) {
 }
 
 void AnyTensor::claim_shape(const std::vector<Dim>& dims, Location where) {
-  const frontend::OwnTypes own_types;
   if (!is_traced()) datum(where);
   const Type claimed = Type::tensor(type().element(), dims);
   if (!frontend::may_be_equal(type(), claimed))
@@ -93,7 +88,6 @@ int64_t AnyTensor::position_of(std::span<const int64_t> index, Location where) c
   const Sizes sizes = array(where).shape();
   const auto is_inside = [](int64_t at, int64_t size) { return at >= -size && at < size; };
   if (!std::ranges::equal(index, sizes, is_inside)) {
-    const ScratchTypes scratch;
     fail_at(where, "[{}] is not an element of {}", fmt::join(index, ","), type().str());
   }
   int64_t position = 0;

@@ -4,7 +4,6 @@
 
 #include "engine/engine.h"
 #include "frontend/location.h"
-#include "frontend/own_types.h"
 #include "frontend/quant/boundary.h"
 #include "frontend/tracer.h"
 #include "ir/names.h"
@@ -55,9 +54,8 @@ std::vector<std::string> name_outputs(const NamedLeaves& outputs, ir::Names& nam
   return chosen;
 }
 
-ir::Model record_graph(const NamedLeaves& examples, const TracedBody& body, std::shared_ptr<TypeLease> lease) {
-  Tracer tracer(std::move(lease));
-  const frontend::OwnTypes own_types;
+ir::Model record_graph(const NamedLeaves& examples, const TracedBody& body) {
+  Tracer tracer;
   ir::Names names;
   std::vector<Value> inputs;
   for (std::string& name : name_inputs(examples, names)) {
@@ -66,7 +64,7 @@ ir::Model record_graph(const NamedLeaves& examples, const TracedBody& body, std:
     inputs.push_back(tracer.add_input(example.type(), std::move(name)));
     if (example.is_traced()) tracer.graph().inputs.back()->default_value = Access::symbol(example)->default_value;
   }
-  const NamedLeaves outputs = frontend::call_user(body, inputs.data());
+  const NamedLeaves outputs = body(inputs.data());
   if (outputs.values.empty()) fail("a traced function must return at least one tensor");
   tracer.model().output_names = name_outputs(outputs, names);
   for (size_t i = 0; i < outputs.values.size(); ++i) {
@@ -91,7 +89,7 @@ Value placeholder(std::string name, Type type, const std::vector<Dim>* dims, con
 
 Model record(const NamedLeaves& examples, const TracedBody& body) {
   frontend::Boundary boundary(examples);
-  return Model(boundary.annotate(record_graph(boundary.examples(), boundary.around(body), nullptr)));
+  return Model(boundary.annotate(record_graph(boundary.examples(), boundary.around(body))));
 }
 
 std::vector<Value> record_and_run(const std::vector<Value>& arguments, const TracedBody& body) {
@@ -100,9 +98,7 @@ std::vector<Value> record_and_run(const std::vector<Value>& arguments, const Tra
   frontend::Boundary boundary({arguments, std::vector<std::string>(arguments.size())});
   NamedLeaves examples = boundary.examples();
   for (Value& example : examples.values) example = Value(inputs.emplace_back(example.datum({})));
-  const auto lease = std::make_shared<TypeLease>();
-  const TypeLease::Use use(lease.get());
-  ir::Model model = record_graph(examples, boundary.around(body), lease);
+  ir::Model model = record_graph(examples, boundary.around(body));
   std::vector<Datum> outputs(model.output_names.size());
   engine::compile_cached(std::move(model), *frontend::eager_options())->run(inputs, outputs);
   return boundary.results({outputs.begin(), outputs.end()});

@@ -34,9 +34,7 @@ void fail_out_of_scope(const Symbol& symbol, Location where) {
           type);
 }
 
-Tracer::Tracer(std::shared_ptr<TypeLease> lease) : frames_(1) {
-  open_.push_back({std::make_shared<const Scope>(Scope{.lease = std::move(lease)}), model_.graph.get()});
-}
+Tracer::Tracer() : frames_(1) { open_.push_back({std::make_shared<const Scope>(), model_.graph.get()}); }
 
 Tracer::Body::Body(Tracer& tracer, Kind kind, std::string description) : tracer_(tracer), kind_(kind) {
   const size_t depth = tracer.open_.size();
@@ -118,9 +116,7 @@ std::vector<Value> Tracer::wrap(std::span<ir::Value* const> values) const {
   return wrapped;
 }
 
-Value Tracer::add_input(Type type, std::string name) {
-  return wrap(graph().add_input(lease() ? type : TypeLease::keep(type), std::move(name)));
-}
+Value Tracer::add_input(Type type, std::string name) { return wrap(graph().add_input(type, std::move(name))); }
 
 void Tracer::infer_from(size_t first) {
   const os::Busy busy;

@@ -19,8 +19,7 @@ const std::shared_ptr<const CompileOptions>& eager_options();
 /// It is its thread's current tracer for as long as it lives.
 class Tracer {
  public:
-  /// With a lease, the graph's types last only as long as that does.
-  explicit Tracer(std::shared_ptr<TypeLease> lease = nullptr);
+  Tracer();
 
   /// Records into a new graph for as long as it lives.
   class Body {
@@ -42,7 +41,6 @@ class Tracer {
     std::unique_ptr<ir::Graph> graph_ = std::make_unique<ir::Graph>();
   };
 
-  TypeLease* lease() const { return open_.front().scope->lease.get(); }
   ir::Model& model() { return model_; }
   /// The innermost graph.
   ir::Graph& graph() { return *open_.back().graph; }

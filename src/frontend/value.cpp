@@ -31,7 +31,6 @@ Value::~Value() = default;
 
 Value::Value(Value value, Type expected, Location where) : Value(std::move(value)) {
   if (!has_value() || (datum_.is_tensor() && datum_.array().dtype() == expected.dtype())) return;
-  const ScratchTypes scratch;
   if (!agree_but_for_shapes(type(), expected)) {
     fail_at(where, "expected {}, but the value is {}", expected.str(), type().str());
   }
@@ -43,8 +42,7 @@ bool Value::is_traced() const {
 }
 
 Type Value::type() const {
-  if (is_traced() || frontend::is_quantized(*this))
-    return TypeLease::in_use() ? symbol_->type : TypeLease::keep(symbol_->type);
+  if (is_traced() || frontend::is_quantized(*this)) return symbol_->type;
   return has_value() ? datum().type() : Type();
 }
 

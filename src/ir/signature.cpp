@@ -4,7 +4,6 @@
 
 #include "types/fail.h"
 #include "types/lattice.h"
-#include "types/lease.h"
 
 namespace clew::ir {
 
@@ -21,7 +20,6 @@ bool fits(const Datum& datum, Type type) {
 }
 
 void check_input(std::string_view name, Type type, const Datum& datum) {
-  const ScratchTypes scratch;
   if (!datum) fail("the input '{}' ({}) was not given and has no default", name, type.str());
   if (!fits(datum, type)) fail("the input '{}' must be {}, but is {}", name, type.str(), datum.type().str());
 }

@@ -9,7 +9,6 @@
 #include "native/variants.h"
 #include "os/shelter.h"
 #include "types/fail.h"
-#include "types/lease.h"
 #include "types/printable.h"
 
 namespace clew::native {
@@ -108,7 +107,6 @@ class NativeModel final : public ir::Runnable {
   }
 
   Variants::Shared compile(std::span<const Datum> call, Speculation speculation) const {
-    const TypeLease::Use for_ever(nullptr);
     const auto make = [&] { return std::make_shared<const Variant>(*model_.graph, call, speculation, host_); };
     Variants::Shared variant = os::sheltered(make);
     variants_.add(variant);

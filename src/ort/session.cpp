@@ -14,7 +14,6 @@
 #include "os/locks.h"
 #include "os/shelter.h"
 #include "types/fail.h"
-#include "types/lease.h"
 
 namespace clew::ort {
 namespace {
@@ -167,7 +166,6 @@ class SessionPerProcess final : public ir::Runnable {
     if (opened_after_ == os::forks()) return *session_;
     const std::scoped_lock lock(opening_);
     if (opened_after_ != os::forks()) {
-      const TypeLease::Use for_ever(nullptr);
       os::run_sheltered([&] { session_ = new Session(model_, options_); });
       opened_after_ = os::forks();
     }

@@ -2,16 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <boost/container_hash/hash.hpp>
-#include <boost/unordered/unordered_flat_map.hpp>
+#include <boost/unordered/unordered_node_set.hpp>
 #include <map>
 #include <set>
-#include <unordered_set>
 
 #include "clew/quant/encoding.h"
 #include "os/locks.h"
 #include "types/fail.h"
-#include "types/lease.h"
 
 namespace clew {
 
@@ -24,7 +23,15 @@ struct Type::Node {
   std::vector<Dim> dims;
   std::vector<Member> members;
   Encoding encoding;
+  /// No part of what the type is.
+  struct Handles {
+    mutable size_t number = 0;
+    std::atomic_ref<size_t> count() const { return std::atomic_ref(number); }
+    bool operator==(const Handles& /*other*/) const { return true; }
+  } handles;
 
+  /// There are only so many primitives, and tensors of them without sizes.
+  bool lasts() const { return dtype != DType::undefined && kind != Kind::map && dims.empty(); }
   bool operator==(const Node&) const = default;
 
   struct Hash {
@@ -63,88 +70,56 @@ void check_members(const std::vector<Type::Member>& members) {
   }
 }
 
-const Type::Encoding& number_in(const char* holder, Type type) {
+const Type::Encoding& number_in(const char* holder, const Type& type) {
   if (!type.is_quantized() || !type.encoding().is_number()) {
     fail("{} takes a quant int, fixed or float, not {}", holder, type.str());
   }
   return type.encoding();
 }
 
-thread_local TypeLease* lease_in_use = nullptr;
-
-/// Guards the table of nodes too.
 constinit os::BriefMutex table_mutex;
-
-struct Tenancy {
-  size_t leases = 0;
-  void (*free)(Type);
-};
-
-/// The types that are not kept for ever.
-auto& leased_types() {
-  static boost::unordered_flat_map<Type, Tenancy, std::hash<Type>> types;
-  return types;
-}
-
-void end_tenancy(Type type) {
-  if (leased_types().erase(type) > 0) end_tenancy(type.element());
-}
+/// How often a type has lost its last handle since the table was swept.
+constinit std::atomic<size_t> abandoned = 0;
+/// Spares a small table from being swept for every new type.
+constexpr size_t fewest_swept = 32;
 
 }  // namespace
 
+// Handles are dropped under all kinds of locks, so that takes none. Types are freed here, under the one lock with which
+// a type that has no handle can gain one.
 Type Type::intern(Node node) {
   const std::scoped_lock lock(table_mutex);
-  static std::unordered_set<Node, Node::Hash> nodes;
+  static boost::unordered_node_set<Node, Node::Hash> nodes;
   const auto [entry, is_new] = nodes.insert(std::move(node));
-  const Type type(&*entry);
-  if (is_new && (std::ranges::any_of(type.dims(), &Dim::is_fixed) || leased_types().contains(type.element())))
-    leased_types()[type].free = [](Type unused) { nodes.erase(nodes.find(*unused.node_)); };
-  for (const Member& member : type.members()) end_tenancy(member.type);
-  if (!lease_in_use) {
-    end_tenancy(type);
-  } else if (const auto leased = leased_types().find(type); leased != leased_types().end()) {
-    leased->second.leases += lease_in_use->types_.insert(type).second ? 1 : 0;
+  Type type;
+  type.address_ = reinterpret_cast<uintptr_t>(&*entry) | (entry->lasts() ? 0 : counted);
+  if (!entry->lasts()) type.hold();
+  if (is_new && abandoned > fewest_swept + nodes.size() / 2) {
+    abandoned = 0;
+    erase_if(nodes, [](const Node& old) { return !old.lasts() && old.handles.count() == 0; });
   }
   return type;
 }
 
-TypeLease::~TypeLease() {
-  if (types_.empty()) return;
-  const std::scoped_lock lock(table_mutex);
-  for (const Type type : types_) {
-    const auto leased = leased_types().find(type);
-    if (leased == leased_types().end() || --leased->second.leases > 0) continue;
-    leased->second.free(type);
-    leased_types().erase(leased);
-  }
-}
+const Type::Node* Type::node() const { return reinterpret_cast<const Node*>(address_ & ~counted); }
 
-TypeLease::Use::Use(TypeLease* lease) : previous_(std::exchange(lease_in_use, lease)) {}
-TypeLease::Use::~Use() { lease_in_use = previous_; }
+void Type::hold() const noexcept { ++node()->handles.count(); }
 
-TypeLease* TypeLease::in_use() { return lease_in_use; }
-
-Type TypeLease::keep(Type type) {
-  const std::scoped_lock lock(table_mutex);
-  end_tenancy(type);
-  return type;
-}
-
-void TypeLease::keep_all() const {
-  for (const Type type : types_) keep(type);
+void Type::release() const noexcept {
+  if (--node()->handles.count() == 0) ++abandoned;
 }
 
 Type::Type(DType primitive) {
   static const auto primitives = [] {
-    std::array<const Node*, static_cast<size_t>(DType::int2) + 1> nodes{};
+    std::array<uintptr_t, static_cast<size_t>(DType::int2) + 1> nodes{};
     for (size_t i = 1; i < nodes.size(); ++i) {
-      nodes[i] = intern({.kind = Kind::primitive, .dtype = static_cast<DType>(i)}).node_;
+      nodes[i] = intern({.kind = Kind::primitive, .dtype = static_cast<DType>(i)}).address_;
     }
     return nodes;
   }();
   const auto index = static_cast<size_t>(primitive);
   if (index >= primitives.size()) fail("{} is not the number of an element type", index);
-  node_ = primitives[index];
+  address_ = primitives[index];
 }
 
 Type Type::tensor(Type element) {
@@ -219,19 +194,21 @@ Type Type::quant_array(int word_bits, Type element, int count) {
   return intern({.kind = Kind::quant_array, .element = element, .encoding = encoding});
 }
 
-const Type::Encoding& Type::encoding() const {
+const Type::Encoding& Type::encoding() const& {
   if (!is_quantized()) fail("{} is not a quantized type", str());
-  return node_->encoding;
+  return node()->encoding;
 }
+
+Type::Encoding Type::encoding() const&& { return encoding(); }
 
 void Type::Encoding::impossible(const char* rule) { fail("impossible type: {}", rule); }
 
-Type::Kind Type::kind() const { return node_ ? node_->kind : Kind::unknown; }
-DType Type::dtype() const { return node_ && node_->kind != Kind::map ? node_->dtype : DType::undefined; }
-Type Type::element() const { return node_ ? node_->element : Type(); }
-DType Type::key() const { return kind() == Kind::map ? node_->dtype : DType::undefined; }
-bool Type::has_rank() const { return node_ && node_->has_rank; }
-std::span<const Dim> Type::dims() const { return node_ ? node_->dims : std::span<const Dim>(); }
-std::span<const Type::Member> Type::members() const { return node_ ? node_->members : std::span<const Member>(); }
+Type::Kind Type::kind() const { return node() ? node()->kind : Kind::unknown; }
+DType Type::dtype() const { return node() && node()->kind != Kind::map ? node()->dtype : DType::undefined; }
+Type Type::element() const { return node() ? node()->element : Type(); }
+DType Type::key() const { return kind() == Kind::map ? node()->dtype : DType::undefined; }
+bool Type::has_rank() const { return node() && node()->has_rank; }
+std::span<const Dim> Type::dims() const& { return node() ? node()->dims : std::span<const Dim>(); }
+std::span<const Type::Member> Type::members() const& { return node() ? node()->members : std::span<const Member>(); }
 
 }  // namespace clew

@@ -187,6 +187,42 @@ TEST(Types, DoNotPileUpWithTheShapesOfCalls) {
   EXPECT_LT(heap_bytes() - before, 50'000);
 }
 
+TEST(Types, GoWithTheirModelsAndQuantizedTensors) {
+  const Folder folder;
+  const auto use = [&](int n) {
+    const Floats x = Floats::zeros({n, 3});
+    const auto model = trace([](const Floats& a) { return op::Tile(op::Transpose(a), {2, 1}); }, x);
+    model.save(folder / "m.onnx");
+    EXPECT_EQ(load(folder / "m.onnx").outputs()[0].type.str(), "float[6," + std::to_string(n) + "]");
+    if (n % 4 == 0) compile(model, {.backend = Backend::ort, .threads = 1});
+    const Type scaled = Type::quant_fixed(10, true, n);
+    EXPECT_EQ(Tensor<quant::Int<5>>(op::Cast<int32_t>(x)).type().dims()[0].size, n);
+    EXPECT_EQ(Type::sequence(Type::tensor(scaled, {n})).element().element(), scaled);
+  };
+  for (int n = 2; n < 100; ++n) use(n);
+  const int64_t before = heap_bytes();
+  for (int n = 100; n < 600; ++n) use(n);
+  EXPECT_LT(heap_bytes() - before, 100'000);
+}
+
+TEST(Types, StayOneAndWholeWhileOthersComeAndGo) {
+  const Type held = Type::tensor(DType::int8, {12345, "n"});
+  const auto dims = Floats::zeros({0, 54321}).type().dims();
+  const auto churn = [] {
+    int wrong = 0;
+    for (int i = 0; i < 50'000; ++i) {
+      const Type type = Type::optional(Type::tensor(DType::int8, {i % 300, "n"}));
+      wrong +=
+          type.element() == Type::tensor(DType::int8, {i % 300, "n"}) && type.element().dims()[0] == i % 300 ? 0 : 1;
+    }
+    return wrong;
+  };
+  auto other = std::async(std::launch::async, churn);
+  EXPECT_EQ(churn() + other.get(), 0);
+  EXPECT_EQ(held, Type::parse("int8[12345,n]"));
+  EXPECT_EQ(dims[1].size, 54321);
+}
+
 TEST(Types, ThatAUserHasSeenLast) {
   std::vector<Type> seen;
   Floats leaked;

@@ -46,11 +46,11 @@ Carrier::Carrier(const char* op, std::vector<Value> state, const std::vector<Val
 }
 
 detail::Trip Carrier::enter(const detail::Body& body, const Value* inputs, size_t leading) const {
-  if (!has_quantized_inputs_) return call_user(body, inputs);
+  if (!has_quantized_inputs_) return body(inputs);
   std::vector<Value> given(inputs, inputs + leading + state_.size() + scanned_.size());
   restore_all(std::span(given).subspan(leading), state_);
   gather_all(std::span(given).last(scanned_.size()), scanned_elements_, where_);
-  return call_user(body, given.data());
+  return body(given.data());
 }
 
 detail::Body Carrier::around_trip(const detail::Body& body, size_t leading) {

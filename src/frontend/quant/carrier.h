@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "clew/control.h"
-#include "frontend/own_types.h"
+#include "frontend/tracer.h"
 
 namespace clew::frontend {
 
@@ -27,8 +27,6 @@ class Carrier {
  private:
   detail::Trip enter(const detail::Body& body, const Value* inputs, size_t leading) const;
 
-  /// For all of the control flow but its bodies.
-  OwnTypes own_types_;
   const char* op_;
   Location where_;
   std::vector<Value> state_, words_, scanned_;

@@ -24,7 +24,7 @@ struct Words : AnyTensor {
   Words(const Value& quantized, Location where) { static_cast<Value&>(*this) = frontend::words_of(quantized, where); }
 };
 
-const Type::Encoding& encoding_of(Type element, Location where) {
+const Type::Encoding& encoding_of(const Type& element, Location where) {
   return frontend::located(where, [&]() -> const Type::Encoding& { return element.encoding(); });
 }
 
