@@ -57,7 +57,7 @@ std::vector<std::string> allowed_names(const Parameter& parameter) {
   const bool is_sequence = holds_sequences(parameter), is_whole = !is_sequence && !holds_tensors(parameter);
   std::vector<std::string> names;
   names.reserve(parameter.allowed.size());
-  for (const Type type : parameter.allowed) {
+  for (const Type& type : parameter.allowed) {
     names.push_back(is_whole ? cpp_type(type) : cpp_type((is_sequence ? type.element() : type).dtype()));
   }
   return names;

@@ -44,7 +44,7 @@ std::unique_ptr<ir::Graph> record_body(Tracer& tracer, const char* description, 
                                        const detail::Body& body, const Finish& finish, Location where) {
   Tracer::Body scope(tracer, Tracer::Body::Kind::region, fmt::format("{} at {}", description, location(where)));
   std::vector<Value> values;
-  for (const Type type : inputs) values.push_back(tracer.add_input(type));
+  for (const Type& type : inputs) values.push_back(tracer.add_input(type));
   const std::vector<Value> outputs = finish(values, body(values.data()));
   tracer.graph().outputs = tracer.use(outputs, where);
   return scope.take();
@@ -74,7 +74,7 @@ void Slices::settle(std::span<const Type> inputs, const detail::Body& body) {
   if (has_trip_) return;
   Tracer tracer;
   std::vector<Value> values;
-  for (const Type type : inputs) values.push_back(tracer.add_input(type));
+  for (const Type& type : inputs) values.push_back(tracer.add_input(type));
   for (const Value& slice : body(values.data()).slices) columns_.push_back({slice.type(), {}});
 }
 

@@ -4,6 +4,7 @@
 
 #include "clew/clew.h"
 #include "formats/files.h"
+#include "formats/onnx/protos.h"
 #include "support/errors.h"
 #include "support/folder.h"
 #include "support/models.h"

@@ -292,7 +292,7 @@ class Inference {
       if (inputs == arguments) return outputs;
     }
     ir::Graph copy;
-    for (const Type type : arguments) copy.add_input(type);
+    for (const Type& type : arguments) copy.add_input(type);
     copy.outputs = ir::splice(*function.body, copy, copy.inputs);
     Inference inner(model_, shape_errors_, false);
     inner.calls_ = std::move(calls_);

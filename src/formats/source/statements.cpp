@@ -25,7 +25,7 @@ Types types_of(Values values) {
 /// Several values travel as a tuple, one as itself, and none as `none`.
 std::string packed_type(const Types& types) {
   std::vector<std::string> names;
-  for (const Type type : types) names.push_back(cpp_type(type));
+  for (const Type& type : types) names.push_back(cpp_type(type));
   if (names.size() > 1) return "std::tuple<" + commas(names) + '>';
   return names.empty() ? "None" : names[0];
 }
