@@ -35,9 +35,9 @@ struct TermOf : Term {
 enum class Unary : uint8_t { negate, invert };
 enum class Binary : uint8_t { add, subtract, multiply, divide, remainder, both, either, differ, left, right };
 
-void unary(Unary op, const Term& a, Value& result);
-void binary(Binary op, const Term& a, const Term& b, Location where, Value& result);
-void select(const Term& condition, const Term& a, const Term& b, Value& result);
+CLEW_API void unary(Unary op, const Term& a, Value& result);
+CLEW_API void binary(Binary op, const Term& a, const Term& b, Location where, Value& result);
+CLEW_API void select(const Term& condition, const Term& a, const Term& b, Value& result);
 
 /// The numbers that ONNX's arithmetic takes. Smaller ones are for storage: cast them first.
 constexpr bool is_arithmetic(DType type) {
@@ -81,22 +81,22 @@ namespace detail {
 
 /// Comparisons convert both sides alike, or C++20 would find `a == b` and its reversal equally good.
 struct Logic {
-  friend Tensor<bool> operator==(const Term& a, const Term& b);
-  friend Tensor<bool> operator!=(const Term& a, const Term& b);
-  friend Tensor<bool> operator<(const Term& a, const Term& b);
-  friend Tensor<bool> operator<=(const Term& a, const Term& b);
-  friend Tensor<bool> operator>(const Term& a, const Term& b);
-  friend Tensor<bool> operator>=(const Term& a, const Term& b);
+  friend CLEW_API Tensor<bool> operator==(const Term& a, const Term& b);
+  friend CLEW_API Tensor<bool> operator!=(const Term& a, const Term& b);
+  friend CLEW_API Tensor<bool> operator<(const Term& a, const Term& b);
+  friend CLEW_API Tensor<bool> operator<=(const Term& a, const Term& b);
+  friend CLEW_API Tensor<bool> operator>(const Term& a, const Term& b);
+  friend CLEW_API Tensor<bool> operator>=(const Term& a, const Term& b);
 
   // Each takes a tensor unconverted, or the built-in operator would win and read it on the host. Both sides are
   // always evaluated.
-  friend Tensor<bool> operator&&(TermOf<bool> a, const Tensor<bool>& b);
-  friend Tensor<bool> operator&&(const Tensor<bool>& a, bool b);
-  friend Tensor<bool> operator&&(bool a, const Tensor<bool>& b);
-  friend Tensor<bool> operator||(TermOf<bool> a, const Tensor<bool>& b);
-  friend Tensor<bool> operator||(const Tensor<bool>& a, bool b);
-  friend Tensor<bool> operator||(bool a, const Tensor<bool>& b);
-  friend Tensor<bool> operator!(const Tensor<bool>& a);
+  friend CLEW_API Tensor<bool> operator&&(TermOf<bool> a, const Tensor<bool>& b);
+  friend CLEW_API Tensor<bool> operator&&(const Tensor<bool>& a, bool b);
+  friend CLEW_API Tensor<bool> operator&&(bool a, const Tensor<bool>& b);
+  friend CLEW_API Tensor<bool> operator||(TermOf<bool> a, const Tensor<bool>& b);
+  friend CLEW_API Tensor<bool> operator||(const Tensor<bool>& a, bool b);
+  friend CLEW_API Tensor<bool> operator||(bool a, const Tensor<bool>& b);
+  friend CLEW_API Tensor<bool> operator!(const Tensor<bool>& a);
 };
 
 template <class Result>

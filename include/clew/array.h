@@ -21,7 +21,7 @@ inline constexpr size_t max_rank = 64;
 
 /// A dense row-major tensor in host memory. It is a value: copies share storage until one of them is written to.
 /// Elements under 8 bits are packed as ONNX packs them; strings are `std::string` objects.
-class Array {
+class CLEW_API Array {
  public:
   /// No array; tests false.
   Array() = default;
@@ -108,7 +108,7 @@ class Array {
 };
 
 /// Any value that an ONNX model takes or gives: a tensor, sequence, optional or map.
-class Datum {
+class CLEW_API Datum {
  public:
   /// No value, as for an input that is left out; tests false.
   Datum() = default;
@@ -135,7 +135,7 @@ class Datum {
 };
 
 /// Nested brackets, with the middle of long axes left out.
-std::ostream& operator<<(std::ostream& out, const Array& array);
-std::ostream& operator<<(std::ostream& out, const Datum& datum);
+CLEW_API std::ostream& operator<<(std::ostream& out, const Array& array);
+CLEW_API std::ostream& operator<<(std::ostream& out, const Datum& datum);
 
 }  // namespace clew

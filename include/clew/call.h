@@ -14,7 +14,7 @@ namespace clew {
 namespace detail {
 
 /// An operator's input, which refers to the caller's value or owns one made from host data.
-class Argument {
+class CLEW_API Argument {
  public:
   Argument() = default;
   Argument(const Argument&) = delete;
@@ -96,8 +96,8 @@ struct List : std::span<const T> {
 };
 
 /// Runs the operator, or records it if this thread is tracing. A null input is left out.
-void apply(const Operator& op, List<const Value*> inputs, std::vector<Attribute> attributes, List<Output> outputs,
-           Location where);
+CLEW_API void apply(const Operator& op, List<const Value*> inputs, std::vector<Attribute> attributes,
+                    List<Output> outputs, Location where);
 
 /// For an optional input whose type is deduced, and which is therefore a plain value.
 inline const Value* if_given(const Value& value) { return value.has_value() ? &value : nullptr; }
@@ -111,7 +111,8 @@ std::vector<const Value*> with_list(std::initializer_list<const Value*> leading,
 }
 
 /// The attributes, with one more that names an element type unless that is `implied`.
-std::vector<Attribute> with_element(std::vector<Attribute> attributes, const char* name, DType element, DType implied);
+CLEW_API std::vector<Attribute> with_element(std::vector<Attribute> attributes, const char* name, DType element,
+                                             DType implied);
 
 /// `Chosen`, unless the caller left it to its default.
 template <class Chosen, class Otherwise>
@@ -179,7 +180,7 @@ struct CallOptions {
 };
 
 /// Calls any operator by name, with every check at run time. An input without a value is left out.
-Values call_operator(const std::string& name, const std::vector<Value>& inputs, const CallOptions& options = {},
-                     Location where = Location::current());
+CLEW_API Values call_operator(const std::string& name, const std::vector<Value>& inputs,
+                              const CallOptions& options = {}, Location where = Location::current());
 
 }  // namespace clew

@@ -11,8 +11,8 @@ namespace clew {
 
 namespace detail {
 
-Value make_sequence(Type item, const std::vector<Value>& items, Location where);
-Value make_optional(Type item, const Value& value, Location where);
+CLEW_API Value make_sequence(Type item, const std::vector<Value>& items, Location where);
+CLEW_API Value make_optional(Type item, const Value& value, Location where);
 
 }  // namespace detail
 

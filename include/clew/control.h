@@ -48,12 +48,12 @@ struct Trip {
 using Body = std::function<Trip(const Value* inputs)>;
 
 // Each returns the final state, then the scan outputs.
-std::vector<Value> run_if(const Value& condition, const Body& then, const Body& otherwise, Location where);
-std::vector<Value> run_loop(const Value* count, const Value* condition, std::vector<Value> state, const Body& body,
-                            bool has_slices, Location where);
-std::vector<Value> run_scan(std::vector<Value> state, const std::vector<Value>& inputs, const Body& body,
-                            const ScanAttributes& attributes, Location where);
-std::vector<Value> run_sequence_map(const std::vector<Value>& inputs, const Body& body, Location where);
+CLEW_API std::vector<Value> run_if(const Value& condition, const Body& then, const Body& otherwise, Location where);
+CLEW_API std::vector<Value> run_loop(const Value* count, const Value* condition, std::vector<Value> state,
+                                     const Body& body, bool has_slices, Location where);
+CLEW_API std::vector<Value> run_scan(std::vector<Value> state, const std::vector<Value>& inputs, const Body& body,
+                                     const ScanAttributes& attributes, Location where);
+CLEW_API std::vector<Value> run_sequence_map(const std::vector<Value>& inputs, const Body& body, Location where);
 
 template <class State>
 LoopReturn<State> as_loop_return(State state) {

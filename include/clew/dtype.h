@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "clew/export.h"
+
 namespace clew {
 
 /// The numbers are ONNX's own (`TensorProto.DataType`).
@@ -40,8 +42,8 @@ enum class DType : uint8_t {
 };
 
 /// ONNX's spelling: "float", "double", "int64", "bool".
-std::string_view name_of(DType type);
-std::optional<DType> dtype_named(std::string_view name);
+CLEW_API std::string_view name_of(DType type);
+CLEW_API std::optional<DType> dtype_named(std::string_view name);
 
 /// Bits that one element takes in memory: 8 for bool, and those of a `std::string` for string.
 constexpr int bits_of(DType type) {
@@ -103,7 +105,7 @@ constexpr DType promoted(DType a, DType b) {
 }
 
 /// The integer or IEEE real type of a width. Throws if there is none.
-DType integer_type(int bits, bool is_signed = true);
-DType real_type(int bits);
+CLEW_API DType integer_type(int bits, bool is_signed = true);
+CLEW_API DType real_type(int bits);
 
 }  // namespace clew

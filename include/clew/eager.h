@@ -3,16 +3,17 @@
 
 #include <memory>
 
+#include "clew/export.h"
 #include "clew/options.h"
 
 namespace clew {
 
 /// While it lives, this thread's eager operators, `execute` and calls of a `Model` use these options:
 /// `UseBackend on_ort(Backend::ort);`
-class [[nodiscard]] UseBackend {
+class CLEW_API UseBackend {
  public:
-  explicit UseBackend(Backend backend);
-  explicit UseBackend(CompileOptions options);
+  [[nodiscard]] explicit UseBackend(Backend backend);
+  [[nodiscard]] explicit UseBackend(CompileOptions options);
   UseBackend(const UseBackend&) = delete;
   UseBackend& operator=(const UseBackend&) = delete;
   ~UseBackend();
@@ -23,7 +24,7 @@ class [[nodiscard]] UseBackend {
 };
 
 /// Whether this thread is recording operators rather than running them.
-bool is_tracing();
+CLEW_API bool is_tracing();
 
 namespace frontend {
 class Tracer;
@@ -32,7 +33,7 @@ class Tracer;
 namespace detail {
 
 /// Makes a tracer, or none, this thread's for a while.
-class UseTracer {
+class CLEW_API UseTracer {
  public:
   explicit UseTracer(frontend::Tracer* tracer);
   UseTracer(const UseTracer&) = delete;

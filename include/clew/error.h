@@ -4,17 +4,19 @@
 #include <stdexcept>
 #include <string>
 
+#include "clew/export.h"
+
 namespace clew {
 
 /// A mistake in a model, a file or a call. The message names the cause.
-class Error : public std::runtime_error {
+class CLEW_API Error : public std::runtime_error {
  public:
   /// Control characters, which names from a model may hold, become escapes such as `\x1b`.
   explicit Error(const std::string& message);
 };
 
 /// A fault in Clew itself.
-class InternalError : public std::logic_error {
+class CLEW_API InternalError : public std::logic_error {
  public:
   using std::logic_error::logic_error;
 };

@@ -11,7 +11,7 @@
 namespace clew {
 
 /// A snapshot of a model, ready to run. It may be called from many threads at once, and copies share the code.
-class Executable {
+class CLEW_API Executable {
  public:
   Executable(const Model& model, const CompileOptions& options);
 

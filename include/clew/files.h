@@ -14,16 +14,16 @@ struct DLManagedTensorVersioned;
 namespace clew {
 
 /// Whatever its element type.
-Value load_npy(const std::string& path);
+CLEW_API Value load_npy(const std::string& path);
 template <Element T>
 Tensor<T> load_npy(const std::string& path, Location where = Location::current()) {
   return Tensor<T>(load_npy(path), where);
 }
-void save_npy(const std::string& path, const AnyTensor& tensor, Location where = Location::current());
+CLEW_API void save_npy(const std::string& path, const AnyTensor& tensor, Location where = Location::current());
 
 /// Every tensor of the file, named.
-Values load_safetensors(const std::string& path);
-void save_safetensors(const std::string& path, const Values& tensors, Location where = Location::current());
+CLEW_API Values load_safetensors(const std::string& path);
+CLEW_API void save_safetensors(const std::string& path, const Values& tensors, Location where = Location::current());
 
 struct WeightOptions {
   /// What comes before the members' paths in the file, without the last dot.
@@ -35,7 +35,7 @@ struct WeightOptions {
 namespace detail {
 
 /// Fills a tree's leaves from a file, and gathers the faults so that one error lists them all.
-class WeightReader {
+class CLEW_API WeightReader {
  public:
   WeightReader(const std::string& path, bool convert);
   ~WeightReader();
@@ -90,9 +90,9 @@ void save_weights(const std::string& path, const Tree& tree, Location where = Lo
 }
 
 /// Shares the elements, read-only. The receiver calls the deleter.
-DLManagedTensorVersioned* to_dlpack(const AnyTensor& tensor, Location where = Location::current());
+CLEW_API DLManagedTensorVersioned* to_dlpack(const AnyTensor& tensor, Location where = Location::current());
 /// Takes ownership, also when it throws. Dense host memory is borrowed, and strided memory is copied.
-Value from_dlpack(DLManagedTensorVersioned* tensor);
-Value from_dlpack(DLManagedTensor* tensor);
+CLEW_API Value from_dlpack(DLManagedTensorVersioned* tensor);
+CLEW_API Value from_dlpack(DLManagedTensor* tensor);
 
 }  // namespace clew

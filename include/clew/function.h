@@ -9,8 +9,8 @@ namespace clew {
 
 namespace detail {
 
-std::vector<Value> run_function(const std::string& name, const std::vector<Value>& arguments, const Body& body,
-                                Location where);
+CLEW_API std::vector<Value> run_function(const std::string& name, const std::vector<Value>& arguments, const Body& body,
+                                         Location where);
 
 }  // namespace detail
 

@@ -64,8 +64,8 @@ inline Index slice(Bound start, Bound stop = none, int64_t step = 1, Location wh
 
 namespace detail {
 
-void read_indexed(const Value& tensor, std::span<const Index> index, Value& result);
-void write_indexed(const Value& tensor, std::span<const Index> index, const Value& update, Value& result);
+CLEW_API void read_indexed(const Value& tensor, std::span<const Index> index, Value& result);
+CLEW_API void write_indexed(const Value& tensor, std::span<const Index> index, const Value& update, Value& result);
 
 }  // namespace detail
 }  // namespace clew

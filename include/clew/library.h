@@ -32,6 +32,6 @@ struct LibraryFiles {
 
 /// For the path `DIR/NAME`, writes `DIR/NAME.h` and `DIR/libNAME.a` or `.so`: both or neither. `NAME` starts all the
 /// names in the header.
-LibraryFiles compile_library(const Model& model, const std::string& path, const LibraryOptions& options = {});
+CLEW_API LibraryFiles compile_library(const Model& model, const std::string& path, const LibraryOptions& options = {});
 
 }  // namespace clew

@@ -44,9 +44,9 @@ struct Nested {
 };
 
 /// These throw if an integer does not fit `dtype`.
-Array make_array(DType dtype, const Scalar& scalar, Location where);
-Array make_array(DType dtype, Sizes shape, std::span<const Scalar> scalars, Location where);
-Array make_array(DType dtype, const Nested& literal, Location where);
+CLEW_API Array make_array(DType dtype, const Scalar& scalar, Location where);
+CLEW_API Array make_array(DType dtype, Sizes shape, std::span<const Scalar> scalars, Location where);
+CLEW_API Array make_array(DType dtype, const Nested& literal, Location where);
 
 /// An entry of a braced list that is checked, at compile time, to suit the element `T`.
 template <class T>

@@ -37,7 +37,7 @@ template <class Signature>
 class TypedModel;
 
 /// It is a value: copies are cheap, and editing one never changes another.
-class Model {
+class CLEW_API Model {
  public:
   explicit Model(ir::Model model);
   /// From ONNX's text syntax.
@@ -99,18 +99,19 @@ class Model {
 };
 
 /// Reads an `.onnx` file, or one in ONNX's text syntax.
-Model load(const std::string& path);
+CLEW_API Model load(const std::string& path);
 
 inline void save(const Model& model, const std::string& path, const SaveOptions& options = {}) {
   model.save(path, options);
 }
 
-std::ostream& operator<<(std::ostream& out, const Model& model);
+CLEW_API std::ostream& operator<<(std::ostream& out, const Model& model);
 
 namespace detail {
 
 /// Throws unless each of the types is unknown or is its port's, sizes aside. Inputs with defaults may be left out.
-void check_ports(const std::vector<Port>& ports, const std::vector<Type>& types, const char* what, Location where);
+CLEW_API void check_ports(const std::vector<Port>& ports, const std::vector<Type>& types, const char* what,
+                          Location where);
 
 template <class Tree>
 std::vector<Type> static_types(const Tree& tree) {

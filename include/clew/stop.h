@@ -12,7 +12,7 @@
 namespace clew {
 
 /// A call was cancelled, or its deadline passed. The model can be called again.
-class Stopped : public Error {
+class CLEW_API Stopped : public Error {
  public:
   using Error::Error;
 };
@@ -22,7 +22,7 @@ class Stopped : public Error {
 ///
 ///     const StopScope limit(std::chrono::milliseconds(50));
 ///     auto path = walk(maze);
-class StopScope {
+class CLEW_API StopScope {
  public:
   /// Stops calls once any thread requests it of the token's source.
   explicit StopScope(const std::stop_token& token);

@@ -25,7 +25,7 @@ class TypedStream;
 /// model's without those that feed back. A call that throws leaves the state as it was. A copy shares the code, and
 /// goes its own way from the same state. Random numbers are not state: neither a copy nor `reset` repeats them. A
 /// stream that was moved from may only be assigned to.
-class Stream {
+class CLEW_API Stream {
  public:
   Stream(const Model& model, const std::vector<Feedback>& feedback, const CompileOptions& options = {});
   Stream(const Stream& other);
@@ -121,7 +121,7 @@ class TypedStream<Result(Args...)> : public Stream {
 namespace detail {
 
 /// From the model's first `outputs` outputs to as many of its first inputs.
-std::vector<Feedback> leading_feedback(const Model& model, size_t outputs, const std::vector<Value>& initial);
+CLEW_API std::vector<Feedback> leading_feedback(const Model& model, size_t outputs, const std::vector<Value>& initial);
 
 }  // namespace detail
 

@@ -17,7 +17,7 @@ template <class T>
 concept Addressable = Element<T> && !std::is_empty_v<T>;
 
 /// What every tensor can do, whatever its elements.
-class AnyTensor : public Value {
+class CLEW_API AnyTensor : public Value {
  public:
   AnyTensor() = default;
 

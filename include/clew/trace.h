@@ -24,7 +24,7 @@ struct ValueFor<T> {
 };
 
 /// A value that only describes an input. `dims` apply to the tensors inside a sequence or optional.
-Value placeholder(std::string name, Type type, const std::vector<Dim>* dims, const Value* fallback = nullptr);
+CLEW_API Value placeholder(std::string name, Type type, const std::vector<Dim>* dims, const Value* fallback = nullptr);
 
 struct NamedLeaves {
   std::vector<Value> values;
@@ -32,8 +32,8 @@ struct NamedLeaves {
 };
 using TracedBody = std::function<NamedLeaves(const Value* inputs)>;
 
-Model record(const NamedLeaves& examples, const TracedBody& body);
-std::vector<Value> record_and_run(const std::vector<Value>& arguments, const TracedBody& body);
+CLEW_API Model record(const NamedLeaves& examples, const TracedBody& body);
+CLEW_API std::vector<Value> record_and_run(const std::vector<Value>& arguments, const TracedBody& body);
 
 /// Calls `function` with `arguments`, whose leaves are first replaced by the trace's inputs.
 template <bool WithPaths, class Function, class Arguments, class Result>

@@ -64,7 +64,7 @@ constexpr Census census() {
 }
 
 /// A leaf's place, such as "layers.0.weight". `NoPath` takes its place where names are not wanted, at no cost.
-struct Path {
+struct CLEW_API Path {
   std::string text;
   Path operator/(std::string_view member) const;
   Path operator/(size_t position) const;
@@ -142,7 +142,7 @@ size_t count_leaves(const Tree& tree) {
   return count;
 }
 
-void require_count(size_t given, size_t wanted, const char* what, Location where);
+CLEW_API void require_count(size_t given, size_t wanted, const char* what, Location where);
 
 /// A tree with room for `count` values: a vector gets that many items.
 template <class Tree>

@@ -32,7 +32,7 @@ struct Dim {
 
 /// A pointer-sized handle to an immutable type, which lasts as long as any handle to it. The default is "not known",
 /// and tests false.
-class Type {
+class CLEW_API Type {
  public:
   enum class Kind : uint8_t {
     unknown,
@@ -147,7 +147,7 @@ class Type::Parts : public std::span<const Part> {
 inline Type::Parts<Dim> Type::dims() const&& { return {dims(), *this}; }
 inline Type::Parts<Type::Member> Type::members() const&& { return {members(), *this}; }
 
-std::ostream& operator<<(std::ostream& out, Type type);
+CLEW_API std::ostream& operator<<(std::ostream& out, Type type);
 
 }  // namespace clew
 

@@ -28,7 +28,7 @@ struct Access;
 
 /// Any ONNX value, with its type known only at run time. It is concrete, or it is traced: it stands for a value of
 /// the model being recorded. Copies are cheap, and never see each other's writes.
-class Value {
+class CLEW_API Value {
  public:
   /// No value yet.
   Value() = default;
@@ -64,7 +64,7 @@ class Value {
 };
 
 /// Prints the data, or the type of a traced value.
-std::ostream& operator<<(std::ostream& out, const Value& value);
+CLEW_API std::ostream& operator<<(std::ostream& out, const Value& value);
 
 /// `Tensor<T>`, `Sequence<V>`, `Optional<V>` or `Map<K, V>`.
 template <class V>
@@ -80,7 +80,7 @@ V named(std::string name, V value) {
 }
 
 /// Values in order, with names where they have them: a loaded model's results, or a file's tensors.
-class Values {
+class CLEW_API Values {
  public:
   Values() = default;
   explicit Values(std::vector<Value> values, std::vector<std::string> names = {})

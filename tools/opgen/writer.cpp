@@ -99,7 +99,7 @@ class OperatorWriter {
           fmt::format("  list.add({}, attributes.{}{});\n", cpp_string(field->name), cpp_identifier(field->name),
                       has_default ? ", " + formats::cpp_value(*field->default_value) : "");
     }
-    out_.header += fmt::format("}};\nnamespace internal {{\n{};\n}}\n\n", function);
+    out_.header += fmt::format("}};\nnamespace internal {{\nCLEW_API {};\n}}\n\n", function);
     out_.source += "  return list.take();\n}\n\n";
   }
 
@@ -242,7 +242,8 @@ Generated generate(const Request& request) {
   if (!request.schema_json.empty()) {
     // An inline variable is set before any static that is defined after the header is included.
     out.header +=
-        "namespace internal {\nbool declare_schemas();\ninline const bool are_declared = declare_schemas();\n}\n\n";
+        "namespace internal {\nCLEW_API bool declare_schemas();\ninline const bool are_declared = "
+        "declare_schemas();\n}\n\n";
     out.source += fmt::format("bool declare_schemas() {{ return clew::detail::register_schemas({}); }}\n\n",
                               cpp_string(request.schema_json));
   }

@@ -11,7 +11,7 @@
 namespace clew::detail {
 
 /// Leaves out what is unset or at its default, so that a model needs no newer opset than it must.
-class AttributeList {
+class CLEW_API AttributeList {
  public:
   template <class T>
   void add(const char* name, T& value, const std::type_identity_t<T>& usual = {}) {
@@ -42,6 +42,6 @@ class AttributeList {
 };
 
 /// Makes the operators of a JSON schema file known to inference and export. Returns true, to initialise a static.
-bool register_schemas(std::string_view json);
+CLEW_API bool register_schemas(std::string_view json);
 
 }  // namespace clew::detail

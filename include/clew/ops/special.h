@@ -7,8 +7,8 @@ namespace clew {
 
 namespace detail {
 
-void fill(const Value* shape, const AnyTensor& value, Value& result, Location where);
-std::vector<Value> split(const Value& input, const Value* sizes, int64_t axis, int64_t count, Location where);
+CLEW_API void fill(const Value* shape, const AnyTensor& value, Value& result, Location where);
+CLEW_API std::vector<Value> split(const Value& input, const Value* sizes, int64_t axis, int64_t count, Location where);
 
 }  // namespace detail
 

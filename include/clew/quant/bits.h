@@ -10,7 +10,7 @@ template <class T>
 concept BitTensor = std::same_as<T, Tensor<Bit>>;
 
 /// A sum of tensors of bits, held as one such tensor for each binary digit. Comparing it gives bits again.
-class Count {
+class CLEW_API Count {
  public:
   Count(const Tensor<Bit>& bits) : digits_{bits} {}
 
@@ -39,8 +39,8 @@ class Count {
 
 namespace detail {
 /// The last sizes must be equal; the other axes broadcast.
-Tensor<quant::Bit> combine_bits(const char* op, const Tensor<quant::Bit>& a, const Tensor<quant::Bit>& b);
-Tensor<quant::Bit> invert_bits(const Tensor<quant::Bit>& a);
+CLEW_API Tensor<quant::Bit> combine_bits(const char* op, const Tensor<quant::Bit>& a, const Tensor<quant::Bit>& b);
+CLEW_API Tensor<quant::Bit> invert_bits(const Tensor<quant::Bit>& a);
 }  // namespace detail
 
 template <quant::BitTensor B>

@@ -107,7 +107,7 @@ constexpr auto members_of(std::index_sequence<I...> /*positions*/) {
                        MemberTraits<boost::pfr::tuple_element_t<I, Members>>::group}...};
 }
 
-Type number_type(const Encoding& number);
+CLEW_API Type number_type(const Encoding& number);
 
 }  // namespace detail
 

@@ -9,7 +9,7 @@
 namespace clew {
 
 /// It holds its elements packed in words. An operator that is given one of numbers reads it as its compute type.
-class QuantTensor : public Value {
+class CLEW_API QuantTensor : public Value {
  public:
   /// A member of a bit struct or an element of a quant array, and what to store in it.
   struct Write {
@@ -57,7 +57,7 @@ class QuantTensor : public Value {
 };
 
 namespace detail {
-Value shifted(const Value& tensor, int64_t axis, int64_t by, Location where);
+CLEW_API Value shifted(const Value& tensor, int64_t axis, int64_t by, Location where);
 }
 
 /// The tensor moved `by` places toward higher indices along an axis, with zeros where nothing arrives. A quantized

@@ -27,7 +27,7 @@ struct BlockFormat {
 };
 
 /// A matrix that stays packed while it is multiplied.
-class BlockWeights {
+class CLEW_API BlockWeights {
  public:
   /// From a concrete [inner, columns] tensor of float, float16 or bfloat16.
   BlockWeights(const AnyTensor& matrix, const BlockFormat& format, Location where = Location::current())
@@ -92,6 +92,6 @@ struct QuantizeResult {
 };
 
 /// Converts the large matrices that only MatMul and Gemm read.
-QuantizeResult quantize(const Model& model, const QuantizeOptions& options = {});
+CLEW_API QuantizeResult quantize(const Model& model, const QuantizeOptions& options = {});
 
 }  // namespace clew
