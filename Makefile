@@ -21,6 +21,7 @@ configure: environment
 
 environment:
 	@scripts/environment.sh
+	@scripts/environment.sh src/external/static.yml .env/static
 
 install: library
 	.env/bin/cmake --install build --prefix "$(PREFIX:~/%=$(HOME)/%)"
@@ -30,13 +31,15 @@ conda-package: environment
 	.env/bin/rattler-build build --recipe packaging/recipe.yaml --channel conda-forge --output-dir build/conda
 
 # Leaves maze.onnx and lenet.onnx in build/demo.
-demo: all
+demo: configure
+	@.env/bin/cmake --build --preset release --target maze mnist
 	@mkdir -p build/demo
 	build/examples/maze --save build/demo/maze.onnx
 	build/examples/mnist --save build/demo/lenet.onnx
 
 # `make example-NAME ARGS=...` runs an example. One that needs a published model depends on model-NAME.
-example-%: all
+example-%: configure
+	@.env/bin/cmake --build --preset release --target $*
 	build/examples/$* $(ARGS)
 
 # Downloads PUBLISHED_NAME, a Hugging Face repository and some of its files, and links build/models/NAME to them.
@@ -85,7 +88,7 @@ test-sanitize: sanitized
 fuzz: sanitized
 	PYTHONPATH=tests .env/bin/python tests/fuzz/fuzz.py
 
-# Needs the system's cmake, g++ and libprotobuf-dev.
+# Needs the system's cmake, g++, libprotobuf-dev and libllvm14.
 test-install: library
 	.env/bin/pytest tests/install
 

@@ -9,10 +9,11 @@ dependencies:
   - ninja
   - ccache
   - mold
-  - patchelf>=0.18
+  - patchelf
   - rattler-build
-  # Libraries
-  - libonnx=1.22
+  # Libraries. More are in src/external/static.yml. Clew compiles ONNX from the sources in its Python package.
+  - python=3.11
+  - onnx=1.22
   - onnxruntime-cpp=1.24.2=*cpu
   - llvmdev=22
   - zlib
@@ -35,8 +36,6 @@ dependencies:
   - clang-tools=22
   - clangxx=22
   - lld=22
-  - python=3.11
-  - onnx=1.22
   - onnxruntime=1.24.2=*cpu
   - huggingface_hub
   - skl2onnx

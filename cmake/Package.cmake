@@ -2,10 +2,11 @@
 # layout. A project gets nothing else of Clew's environment on its paths, so its own Boost or protobuf stays its own.
 include(CMakePackageConfigHelpers)
 
-set_target_properties(clew_cli PROPERTIES EXPORT_NAME cli INSTALL_RPATH "${CLEW_RUN_PATH}" BUILD_WITH_INSTALL_RPATH ON)
+# The run path holds from bin and lib, in the build and after installing.
+set_target_properties(clew clew_cli opgen PROPERTIES BUILD_WITH_INSTALL_RPATH ON
+                      INSTALL_RPATH "$ORIGIN/../lib/clew;${CLEW_DEPENDENCIES_DIR};${CLEW_STATIC_PREFIX}/lib")
+set_target_properties(clew_cli PROPERTIES EXPORT_NAME cli)
 install(TARGETS clew clew_cli opgen EXPORT clewTargets LIBRARY DESTINATION lib RUNTIME DESTINATION bin)
-install(TARGETS clew_whole LIBRARY DESTINATION lib/clew)
-install(PROGRAMS ${CLEW_PRIVATE_LIBRARIES} DESTINATION lib/clew)
 install(FILES LICENSE DESTINATION share/doc/clew)
 
 # Headers. Boost.PFR stands alone, and Debian's Boost has none that gives the names of members.
@@ -21,10 +22,10 @@ target_include_directories(clew INTERFACE
   "$<INSTALL_INTERFACE:include;${third_party}>")
 
 # A linker with a sysroot, as conda's is, does not follow the absolute run path of the build.
-target_link_options(clew INTERFACE "$<BUILD_INTERFACE:LINKER:-rpath-link=${CLEW_DEPENDENCIES_DIR}>")
+target_link_options(clew INTERFACE "$<BUILD_INTERFACE:LINKER:-rpath-link=${CLEW_DEPENDENCIES_DIR}:${CLEW_STATIC_PREFIX}/lib>")
 
-# A process has one C++ runtime, the first that is found, and an older compiler's would not do for Clew. Programs get
-# a folder with nothing else in it on their run path.
+# A process has one C++ runtime, the first that is found. Programs get Clew's, in a folder with nothing else in it, so
+# that they run where the system's is older than g++ 12's, and can load any build of ONNX Runtime.
 set(CLEW_CXX_RUNTIME libstdc++.so.6 libgcc_s.so.1)
 file(MAKE_DIRECTORY ${CLEW_PRIVATE_DIR}/cxx)
 foreach(library IN LISTS CLEW_CXX_RUNTIME)

@@ -1,5 +1,6 @@
 # The examples use Clew as any program would, through its public headers alone.
 find_package(CLI11 CONFIG REQUIRED)
+find_package(fmt CONFIG REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 

@@ -15,6 +15,7 @@ build:
     - >-
       cmake -G Ninja -B build $CMAKE_ARGS -DCMAKE_INSTALL_PREFIX=$PREFIX -DCMAKE_PREFIX_PATH=$PREFIX
       -DCMAKE_BUILD_TYPE=None -DCLEW_BUILD_TESTS=OFF -DCLEW_BUNDLE_LIBRARIES=OFF -DCLEW_DOT:STRING=dot
+      -DCLEW_STATIC_PREFIX=$PREFIX -DCLEW_ONNX_SOURCES=$BUILD_PREFIX/lib/python3.11/site-packages/onnx
     - cmake --build build --parallel $CPU_COUNT --target install
 
 requirements:
@@ -25,15 +26,16 @@ requirements:
     - clang 22.*
     - cmake >=3.29
     - ninja
-    - patchelf >=0.18
+    # For its C++ sources. It needs another protobuf than the host's.
+    - onnx 1.22.*
+    - python 3.11.*
   host:
-    - libonnx 1.22.*
-    - libprotobuf
+    - libprotobuf-static 6.*
     - libabseil
     - onnxruntime-cpp ==1.24.2 *cpu
     - llvmdev 22.*
     - zlib
-    - zstd
+    - zstd-static
     - libxml2-devel
     - libgomp
     - libboost-headers
@@ -43,14 +45,13 @@ requirements:
     - dlpack
     - xxhash
   run:
-    - libllvm22
     # For `clew compile --shared`.
     - lld 22.*
     # Any build will do, so a user may pick one for a GPU.
     - onnxruntime-cpp >=1.24.2,<2
   ignore_run_exports:
-    # The package has its own copy of libonnx.
-    from_package: [libonnx, onnxruntime-cpp, libxml2-devel, zstd]
+    # All but ONNX Runtime are linked statically.
+    from_package: [fmt, libprotobuf-static, libxml2-devel, llvmdev, onnxruntime-cpp, xxhash, zlib, zstd-static]
   run_exports:
     - ${{ pin_subpackage('clew', upper_bound='x.x') }}
 
@@ -68,9 +69,10 @@ tests:
         - cmake
         - ninja
         - cli11
+        - fmt
 
 about:
   summary: ONNX models as typed C++ functions, and a compiler for them
-  # Protobuf and Boost.PFR are in the package too.
-  license: Apache-2.0 AND BSD-3-Clause AND BSL-1.0
+  # LLVM, ONNX, protobuf, fmt, xxHash, zlib, zstd and Boost.PFR are in the package too.
+  license: Apache-2.0 AND Apache-2.0 WITH LLVM-exception AND BSD-2-Clause AND BSD-3-Clause AND BSL-1.0 AND MIT AND Zlib
   license_file: LICENSE

@@ -5,7 +5,7 @@ file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 file(GLOB oracle CONFIGURE_DEPENDS oracle/judge.cpp oracle/*/*.cpp)
 add_executable(clew_tests ${sources} ${support} ${oracle})
 target_include_directories(clew_tests PRIVATE .)
-target_link_libraries(clew_tests PRIVATE clew_whole clew_internal GTest::gmock_main ONNX::onnx protobuf::libprotobuf)
+target_link_libraries(clew_tests PRIVATE clew_onnx clew_whole clew_internal GTest::gmock_main)
 # The tests spend their time in the library, and build several times faster unoptimised.
 target_compile_options(clew_tests PRIVATE -O0)
 # The oracle's loops over elements are the exception. Its arithmetic must round as it is written.

@@ -1,7 +1,7 @@
 find_package(nlohmann_json CONFIG REQUIRED)
-find_library(XXHASH_LIBRARY xxhash REQUIRED)
+find_library(CLEW_XXHASH libxxhash.a REQUIRED)
 
-clew_layer(formats ONNX::onnx protobuf::libprotobuf nlohmann_json::nlohmann_json ${XXHASH_LIBRARY})
+clew_layer(formats clew_onnx nlohmann_json::nlohmann_json ${CLEW_XXHASH})
 
 # The schemas of ONNX Runtime's operators are part of the library, so that it needs no file at run time.
 foreach(name IN ITEMS microsoft experimental)

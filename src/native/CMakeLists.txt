@@ -1,7 +1,13 @@
 find_package(LLVM CONFIG REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-clew_layer(native LLVM OpenMP::OpenMP_CXX)
+# LLVM's own package would add the shared zlib and zstd.
+find_library(CLEW_ZLIB libz.a REQUIRED)
+set_property(TARGET LLVMSupport PROPERTY INTERFACE_LINK_LIBRARIES LLVMDemangle ${CLEW_ZLIB} ${CLEW_STATIC_PREFIX}/lib/libzstd.a)
+llvm_map_components_to_libnames(llvm OrcJIT Passes X86CodeGen X86AsmParser AArch64CodeGen)
+
+clew_layer(native ${llvm} OpenMP::OpenMP_CXX)
+target_link_options(clew_native INTERFACE LINKER:--gc-sections)
 target_include_directories(clew_native SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 # These call generated code, before which UBSan would look for a signature that is not there.
 set_source_files_properties(precompute.cpp runtime/parallel.cpp variant.cpp

@@ -3,4 +3,4 @@ clew_layer(os)
 # it must stay loaded.
 set(wrapped atexit guard_acquire guard_release guard_abort)
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=__cxa_)
-target_link_options(clew_os INTERFACE ${wrapped} LINKER:-z,nodelete)
+target_link_options(clew_os INTERFACE ${wrapped} LINKER:--wrap=atexit LINKER:-z,nodelete)

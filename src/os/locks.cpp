@@ -15,8 +15,8 @@ extern "C" {
 extern void* __dso_handle;
 int __real___cxa_atexit(void (*handler)(void*), void* argument, void* library);
 
-/// Clew is linked with --wrap=__cxa_atexit, so none of its static objects is ever destroyed. Other threads, and the
-/// program's own destructors, may use them until the process is gone.
+/// Clew is linked with --wrap=__cxa_atexit, so none of its static objects is ever destroyed, nor LLVM's or ONNX's.
+/// Other threads, and the program's own destructors, may use them until the process is gone.
 int __wrap___cxa_atexit(void (* /*destructor*/)(void*), void* /*object*/, void* /*library*/) { return 0; }
 
 int __real___cxa_guard_acquire(int64_t* guard);
@@ -32,6 +32,12 @@ int __wrap___cxa_guard_acquire(int64_t* guard) {
 }
 void __wrap___cxa_guard_release(int64_t* guard) { __real___cxa_guard_release(guard), clew::os::Busy::end(); }
 void __wrap___cxa_guard_abort(int64_t* guard) { __real___cxa_guard_abort(guard), clew::os::Busy::end(); }
+
+/// `atexit` would come to the same end. Its handlers, such as a sanitizer's search for leaks, are meant to run.
+int __wrap_atexit(void (*handler)()) {
+  const auto call = [](void* function) { reinterpret_cast<void (*)()>(function)(); };
+  return __real___cxa_atexit(call, reinterpret_cast<void*>(handler), static_cast<void*>(&__dso_handle));
+}
 }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 

@@ -204,7 +204,9 @@ TEST_F(ExitDeathTest, WhenCompilingBeganLate) {
   static const auto is_right = [] {
     return execute([](const Floats& x) { return -x; }, Floats{1}).item() == -1 && op::Abs(Floats{-2}).item() == 2;
   };
+  // This program is linked as Clew is, so its own static objects are not destroyed either.
   static std::jthread joined_at_exit;
+  std::ignore = std::atexit([] { joined_at_exit = {}; });
   std::ignore = std::atexit([] { is_right() ? void() : _exit(1); });
   is_right();
   joined_at_exit = std::jthread([](const std::stop_token& stop) {

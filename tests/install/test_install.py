@@ -28,6 +28,8 @@ def prefix(tmp_path_factory):
 def outside_the_checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", "/usr/bin:/bin")
+    # A hit in the cache would leave most of LLVM unused.
+    monkeypatch.setenv("CLEW_CACHE_DIR", "")
 
 
 def build(target, compiler, *settings):
@@ -75,6 +77,24 @@ def test_a_program_uses_the_systems_protobuf_beside_clew_and_onnxruntime(prefix)
     assert re.search(r"libprotobuf\.so\S* => (/usr)?/lib/", run(Path("ldd"), program).stdout)
 
 
+@pytest.mark.parametrize("llvm", [[], ["libLLVM-14.so.1"]], ids=["alone", "beside another LLVM"])
+def test_a_host_with_the_systems_runtime_loads_unloads_and_reloads_a_plugin(prefix, llvm):
+    host = build("host", SYSTEM_GCC, f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert re.search(r"libstdc\+\+\.so\S* => (/usr)?/lib/", run(Path("ldd"), host).stdout)
+    expected = ""
+    for n in (1, 2, 3):
+        expected += f"LLVM gives {n}\n" if llvm else ""
+        expected += f"[0, {n}] 0 [0, {n}] [1, 3] cannot read 'missing.onnx': No such file or directory\n"
+        expected += "refused, with 0 in flight\nunloaded\n"
+    assert run(host, "build/libplugin.so", *llvm).stdout == expected
+
+
+def test_a_static_destructor_compiles(prefix):
+    program = build("last_words", SYSTEM_GCC, f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert run(program, "Abs").stdout == "[1, 2]\n[1, -2]\n"
+    assert run(program).stdout == "[1, -2]\n"
+
+
 def test_a_project_generates_operators_and_the_command_line_shows_them(prefix):
     run(build("operators", SYSTEM_GCC, f"-DCMAKE_PREFIX_PATH={prefix}"))
     assert [node.op_type for node in onnx.load("blend.onnx").graph.node] == ["Neg", "Blend"]
@@ -88,7 +108,7 @@ def test_a_c_program_links_a_model_and_nothing_of_clew(prefix):
 
 
 def test_the_bundled_libraries_come_with_their_licences(prefix):
-    for package in ("libllvm22", "onnxruntime-cpp", "libonnx", "libprotobuf", "libboost-headers"):
+    for package in ("llvmdev", "onnxruntime-cpp", "onnx", "libprotobuf", "libabseil", "libboost-headers"):
         (licence,) = (prefix / "share/doc/clew/third_party").glob(f"{package}-[0-9]*/SPDX")
         assert re.match("Apache|MIT|BSD|BSL", licence.read_text())
 

@@ -5,6 +5,5 @@ add_executable(opgen main.cpp writer.cpp)
 add_executable(clew::opgen ALIAS opgen)
 target_link_libraries(opgen PRIVATE clew_internal clew_os clew_types clew_ir clew_quant clew_formats CLI11::CLI11)
 target_compile_options(opgen PRIVATE -O0)
-clew_use_private_onnx(opgen)
 
 include(${PROJECT_SOURCE_DIR}/cmake/ClewOperators.cmake)

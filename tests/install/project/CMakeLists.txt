@@ -18,6 +18,17 @@ add_executable(operators operators.cpp)
 target_link_libraries(operators PRIVATE clew::clew)
 clew_add_operators(operators own SCHEMAS own_operators.json)
 
+add_executable(last_words last_words.cpp)
+target_link_libraries(last_words PRIVATE clew::clew)
+
+# glibc never unloads a library that exports one of g++'s unique symbols.
+add_library(plugin MODULE plugin.cpp)
+target_link_libraries(plugin PRIVATE clew::clew)
+target_compile_options(plugin PRIVATE -fvisibility=hidden -fno-gnu-unique)
+add_executable(host host.cpp)
+target_compile_features(host PRIVATE cxx_std_17)
+add_dependencies(host plugin)
+
 add_executable(ahead ahead.c)
 clew_add_model(ahead 2x.onnxtxt)
 
