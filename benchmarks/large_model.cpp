@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "formats/onnx.h"
-#include "formats/schema.h"
+#include "ops/infer.h"
 #include "passes/edit.h"
 #include "passes/simplify.h"
 #include "types/fail.h"
@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 
 ir::Value* apply(ir::Graph& graph, const char* op, std::vector<ir::Value*> inputs) {
   ir::Node& node = *graph.add_node(op, std::move(inputs));
-  formats::infer(node);
+  ops::infer(node);
   return node.outputs[0];
 }
 

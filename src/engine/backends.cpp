@@ -1,9 +1,10 @@
 #include "engine/backends.h"
 
 #include "engine/ort_backend.h"
-#include "formats/schema.h"
 #include "ir/walk.h"
 #include "native/backend.h"
+#include "ops/expand.h"
+#include "ops/infer.h"
 #include "ort/ort.h"
 #include "os/shelter.h"
 #include "passes/block_weights.h"
@@ -49,8 +50,8 @@ native::Host prepare_for_native(ir::Model& model, const CompileOptions& options)
   ir::for_each_use(*model.graph, [&](ir::Value* value) { take_snapshot(value->constant); });
   for (ir::Value* input : model.graph->inputs) take_snapshot(input->default_value);
 
-  native::Host host{.infer = [](ir::Model& single) { formats::infer(single); },
-                    .expand = formats::expand,
+  native::Host host{.infer = [](ir::Model& single) { ops::infer(single); },
+                    .expand = ops::expand,
                     .threads = options.threads,
                     .profile = options.profile,
                     .winograd = options.winograd,

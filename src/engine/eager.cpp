@@ -5,7 +5,7 @@
 
 #include "engine/backends.h"
 #include "engine/key.h"
-#include "formats/schema.h"
+#include "ops/infer.h"
 #include "os/locks.h"
 #include "types/fail.h"
 #include "types/lattice.h"
@@ -31,7 +31,7 @@ ir::Model model_of(const OperatorCall& call, size_t outputs, bool exact) {
   }
   ir::Node& node = *graph.add_node(std::string(call.op), inputs, outputs,
                                    {call.attributes.begin(), call.attributes.end()}, std::string(call.domain));
-  formats::infer(node);
+  ops::infer(node);
   graph.outputs = node.outputs;
   for (size_t i = 0; i < outputs; ++i) model.output_names.push_back(fmt::format("output{}", i));
   return model;

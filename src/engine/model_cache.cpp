@@ -5,8 +5,8 @@
 
 #include "engine/backends.h"
 #include "engine/key.h"
-#include "formats/schema.h"
 #include "ir/retype.h"
+#include "ops/infer.h"
 #include "os/locks.h"
 #include "os/shelter.h"
 
@@ -97,7 +97,7 @@ std::shared_ptr<const ir::Runnable> compile_cached(ir::Model model, const Compil
       return found->runnable;
     }
   }
-  if (serves_any_sizes) os::run_sheltered([&] { formats::infer(model); });
+  if (serves_any_sizes) os::run_sheltered([&] { ops::infer(model); });
   auto runnable = compile_owned(std::move(model), options, true);
   size_t bytes = 0;
   for (const Array& weight : wanted.weights) bytes += weight.bytes();

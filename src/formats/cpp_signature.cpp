@@ -11,6 +11,9 @@
 namespace clew::formats {
 namespace {
 
+using ops::AttributeSchema;
+using ops::Parameter;
+using ops::Schema;
 using Arity = Parameter::Arity;
 using Form = CppSignature::Input::Form;
 

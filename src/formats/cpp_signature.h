@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/schema.h"
+#include "ops/schema.h"
 
 namespace clew::formats {
 
@@ -53,13 +53,13 @@ struct CppSignature {
   /// If so, the first argument is the number of outputs and the result is a vector.
   bool has_variadic_outputs = false;
   /// The fields of the attribute struct, in order. Each is called `cpp_identifier` of its name.
-  std::vector<const AttributeSchema*> fields;
+  std::vector<const ops::AttributeSchema*> fields;
 };
 
 /// Whether the function is written by hand: If, Loop, Scan, SequenceMap, Constant, ConstantOfShape and Split.
-bool is_handwritten(const Schema& schema);
+bool is_handwritten(const ops::Schema& schema);
 
-CppSignature cpp_signature(const Schema& schema);
+CppSignature cpp_signature(const ops::Schema& schema);
 
 /// "op", "op::ml" or "op::ms"; empty for a domain whose operators Clew does not declare.
 std::string cpp_namespace(std::string_view domain);

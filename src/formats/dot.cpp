@@ -7,9 +7,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "formats/schema.h"
 #include "ir/printer.h"
 #include "ir/walk.h"
+#include "ops/schema.h"
 
 namespace clew::formats {
 namespace {
@@ -100,11 +100,11 @@ size_t first_result(const ir::Node& node, const ir::Graph& body) {
 
 std::string input_name(const ir::Node& node, size_t i) {
   if (node.is("Loop")) return i == 0 ? "trips" : loop_role(node, i - 1);
-  const Schema* schema = find_schema(node);
+  const ops::Schema* schema = ops::find_schema(node);
   if (!schema || schema->inputs.empty()) return fmt::format("#{}", i);
   const size_t last = schema->inputs.size() - 1;
-  const Parameter& parameter = schema->inputs[std::min(i, last)];
-  return parameter.arity == Parameter::Arity::variadic ? fmt::format("#{}", i - last) : parameter.name;
+  const ops::Parameter& parameter = schema->inputs[std::min(i, last)];
+  return parameter.arity == ops::Parameter::Arity::variadic ? fmt::format("#{}", i - last) : parameter.name;
 }
 
 std::string label_of(const ir::Node& node) {

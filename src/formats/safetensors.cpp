@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "formats/files.h"
-#include "formats/json_numbers.h"
+#include "ops/json_numbers.h"
 #include "types/fail.h"
 
 namespace clew::formats {
@@ -45,9 +45,9 @@ Array read_tensor(const std::string& name, const json& entry, const FileBytes& d
   const auto code = entry.at("dtype").get<std::string>();
   const auto* found = std::ranges::find(codes, code, &Code::first);
   if (found == codes.end()) fail("the tensor '{}' has the unknown element type '{}'", name, code);
-  const auto shape = whole_numbers<int64_t>(entry.at("shape"));
+  const auto shape = ops::whole_numbers<int64_t>(entry.at("shape"));
   const json& offsets = entry.at("data_offsets");
-  const auto begin = whole_number<uint64_t>(offsets.at(0)), end = whole_number<uint64_t>(offsets.at(1));
+  const auto begin = ops::whole_number<uint64_t>(offsets.at(0)), end = ops::whole_number<uint64_t>(offsets.at(1));
   if (end > data.bytes.size()) fail("it is truncated: the tensor '{}' ends past the end of the file", name);
   const size_t bytes = Array::bytes_for(found->second, shape);
   if (begin > end || end - begin != bytes) {

@@ -8,11 +8,11 @@
 #include "clew/ops/special.h"
 #include "clew/trace.h"
 #include "engine/engine.h"
-#include "formats/schema.h"
 #include "frontend/builder.h"
 #include "frontend/location.h"
 #include "frontend/quant/words.h"
 #include "frontend/tracer.h"
+#include "ops/schema.h"
 #include "os/locks.h"
 #include "quant/operators.h"
 #include "types/lattice.h"
@@ -84,14 +84,14 @@ void run_as_model(const Operator& op, Inputs inputs, const std::vector<Attribute
   for (size_t i = 0; i < outputs.size(); ++i) *outputs[i].value = results[i];
 }
 
-const formats::Schema* find_schema(std::string_view domain, std::string_view op, int version = 0) {
+const ops::Schema* find_schema(std::string_view domain, std::string_view op, int version = 0) {
   const os::Busy busy;
-  return formats::find_schema(domain, op, version);
+  return ops::find_schema(domain, op, version);
 }
 
 /// How many outputs a run must give if the first `wanted` are to be right and consistent with the rest.
 size_t outputs_to_run(const engine::OperatorCall& call, size_t wanted, size_t all) {
-  const formats::Schema* schema = find_schema(call.domain, call.op);
+  const ops::Schema* schema = find_schema(call.domain, call.op);
   if (!schema || schema->is_random || wanted == 0) return all;
   // An attention cache is updated as a whole, and must be if one is passed in.
   const auto is_cache = [&](size_t i) { return schema->outputs[i].name.starts_with("present"); };
@@ -215,7 +215,7 @@ void AttributeList::append(const char* name, AttributeValue value) { attributes_
 
 bool register_schemas(std::string_view json) {
   const os::Busy busy;
-  formats::register_schemas(formats::parse_schemas(json));
+  ops::register_schemas(ops::parse_schemas(json));
   return true;
 }
 

@@ -1,7 +1,8 @@
 #include "frontend/tracer.h"
 
-#include "formats/schema.h"
 #include "frontend/location.h"
+#include "ops/infer.h"
+#include "ops/upgrade.h"
 #include "os/locks.h"
 #include "passes/dead_code.h"
 
@@ -120,7 +121,7 @@ Value Tracer::add_input(Type type, std::string name) { return wrap(graph().add_i
 
 void Tracer::infer_from(size_t first) {
   const os::Busy busy;
-  formats::infer(graph(), first, model_, formats::ShapeErrors::tolerate);
+  ops::infer(graph(), first, model_, ops::ShapeErrors::tolerate);
 }
 
 void Tracer::infer_last(Location where) {
@@ -129,7 +130,7 @@ void Tracer::infer_last(Location where) {
   node.location = location(where);
   has_old_versions_ |= node.version != 0;
   try {
-    formats::infer(node);
+    ops::infer(node);
   } catch (const Error& error) {
     graph().nodes.pop_back();
     fail_at(where, "{}", error.what());
@@ -139,7 +140,7 @@ void Tracer::infer_last(Location where) {
 ir::Model Tracer::finish() {
   const os::Busy busy;
   passes::remove_dead_code(model_);
-  if (has_old_versions_) formats::upgrade(model_);
+  if (has_old_versions_) ops::upgrade(model_);
   return std::move(model_);
 }
 

@@ -10,7 +10,7 @@ namespace clew::ir {
 
 /// Appends a copy of `source`'s nodes to `target`, reading `arguments` in place of its inputs, and gives the values
 /// that stand for its outputs. A null or missing argument takes the input's default. Values of graphs around `source`
-/// are read as they are. The copies lose their named sizes, which mean nothing in `target`; `formats::infer` finds them
+/// are read as they are. The copies lose their named sizes, which mean nothing in `target`; `ops::infer` finds them
 /// again.
 std::vector<Value*> splice(const Graph& source, Graph& target, std::span<Value* const> arguments);
 

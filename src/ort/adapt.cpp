@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/schema.h"
 #include "ir/splice.h"
 #include "ir/walk.h"
+#include "ops/upgrade.h"
 
 namespace clew::ort {
 namespace {
@@ -93,7 +93,7 @@ ir::Model adapt(const ir::Model& model) {
   ir::Model adapted = ir::clone(model);
   ir::inline_calls(adapted);
   take_snapshots(*adapted.graph);
-  formats::upgrade(adapted);
+  ops::upgrade(adapted);
   drop_spare_items(*adapted.graph);
   ir::for_each_graph(*adapted.graph, [](ir::Graph& graph) {
     for (auto& node : std::exchange(graph.nodes, {})) {

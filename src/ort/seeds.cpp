@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "formats/schema.h"
 #include "ir/walk.h"
+#include "ops/schema.h"
 #include "os/entropy.h"
 #include "passes/purity.h"
 
@@ -14,9 +14,9 @@ namespace {
 constexpr int64_t largest_seed = int64_t{1} << 24;
 
 /// Null unless the node draws random numbers, and takes a seed that it has not been given.
-const formats::AttributeSchema* missing_seed(const ir::Node& node) {
+const ops::AttributeSchema* missing_seed(const ir::Node& node) {
   if (!node.domain.empty() || node.attribute("seed") || passes::is_pure(node)) return nullptr;
-  const formats::Schema* schema = formats::find_schema(node);
+  const ops::Schema* schema = ops::find_schema(node);
   return schema ? schema->attribute("seed") : nullptr;
 }
 
@@ -32,10 +32,10 @@ ir::Model with_fresh_seeds(const ir::Model& model) {
   ir::Model seeded = ir::clone(model);
   std::mt19937_64 generator(os::fresh_seed());
   ir::for_each_node(*seeded.graph, [&](ir::Node& node) {
-    const formats::AttributeSchema* missing = missing_seed(node);
+    const ops::AttributeSchema* missing = missing_seed(node);
     if (!missing) return;
     const int64_t seed = std::uniform_int_distribution<int64_t>(1, largest_seed)(generator);
-    const bool is_real = missing->kind == formats::AttributeSchema::Kind::real;
+    const bool is_real = missing->kind == ops::AttributeSchema::Kind::real;
     node.set("seed", is_real ? AttributeValue(static_cast<float>(seed)) : AttributeValue(seed));
   });
   return seeded;

@@ -6,8 +6,8 @@
 #include <set>
 
 #include "clew/error.h"
-#include "formats/schema.h"
 #include "ir/walk.h"
+#include "ops/infer.h"
 #include "passes/dead_code.h"
 #include "passes/purity.h"
 
@@ -62,7 +62,7 @@ size_t replace_products(ir::Model& model, const std::function<const void*(const 
   const size_t count = std::ranges::count_if(converted, [](const auto& entry) { return entry.second.has_value(); });
   if (count == 0) return 0;
   remove_dead_code(model);
-  formats::infer(model);
+  ops::infer(model);
   return count;
 }
 

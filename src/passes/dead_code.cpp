@@ -4,8 +4,8 @@
 #include <boost/unordered/unordered_flat_set.hpp>
 #include <set>
 
-#include "formats/schema.h"
 #include "ir/walk.h"
+#include "ops/schema.h"
 
 namespace clew::passes {
 namespace {
@@ -104,7 +104,7 @@ void trim_loop(ir::Node& node, const Values& live) {
 
 void trim_optional_outputs(ir::Node& node, const Values& live) {
   if (std::ranges::all_of(node.outputs, [&](const Value* output) { return !output || live.contains(output); })) return;
-  const formats::Schema* schema = formats::find_schema(node);
+  const ops::Schema* schema = ops::find_schema(node);
   if (!schema || (node.is("BatchNormalization") && node.get<int64_t>("training_mode") != 0)) return;
   // Attention operators take a cache only if they also give one, and give its keys and values together.
   bool keeps_cache = false;
@@ -115,7 +115,7 @@ void trim_optional_outputs(ir::Node& node, const Values& live) {
   const size_t count = std::min(node.outputs.size(), schema->outputs.size());
   for (size_t i = 0; i < count; ++i) keeps_cache |= is_cache(i) && live.contains(node.outputs[i]);
   for (size_t i = 0; i < count; ++i) {
-    const bool is_optional = schema->outputs[i].arity == formats::Parameter::Arity::optional;
+    const bool is_optional = schema->outputs[i].arity == ops::Parameter::Arity::optional;
     if (is_optional && !live.contains(node.outputs[i]) && !(keeps_cache && is_cache(i))) node.outputs[i] = nullptr;
   }
 }

@@ -6,9 +6,9 @@
 #include <set>
 #include <unordered_set>
 
-#include "formats/schema.h"
 #include "ir/signature.h"
 #include "ir/walk.h"
+#include "ops/infer.h"
 #include "passes/dead_code.h"
 #include "types/fail.h"
 #include "types/lattice.h"
@@ -62,7 +62,7 @@ void retype_inputs(ir::Model& model, const std::function<Type(const Value&)>& ne
            input->default_value.type().str());
     }
   }
-  formats::infer(edited);
+  ops::infer(edited);
   model = std::move(edited);
 }
 
@@ -193,7 +193,7 @@ void replace_weight(ir::Model& model, std::string_view name, const Array& array)
   });
   // Other sizes may follow from a weight that is a shape or a list of axes.
   if (is_integer(array.dtype()) || array.rank() <= 1) {
-    formats::infer(*edited.graph, 0, edited, formats::ShapeErrors::tolerate);
+    ops::infer(*edited.graph, 0, edited, ops::ShapeErrors::tolerate);
   }
   model = std::move(edited);
 }

@@ -5,9 +5,9 @@
 #include <optional>
 
 #include "clew/error.h"
-#include "formats/schema.h"
 #include "ir/splice.h"
 #include "ir/walk.h"
+#include "ops/infer.h"
 #include "passes/purity.h"
 #include "quant/operators.h"
 
@@ -28,7 +28,7 @@ bool may_be_quantized(const Array& array) {
 
 /// Nothing unless inference finds every size, since evaluating could then take any amount of memory.
 std::optional<size_t> result_bytes(ir::Node& node) {
-  formats::infer(node);
+  ops::infer(node);
   size_t bytes = 0;
   for (const Value* output : node.outputs) {
     if (!output) continue;

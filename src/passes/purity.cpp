@@ -1,6 +1,6 @@
 #include "passes/purity.h"
 
-#include "formats/schema.h"
+#include "ops/schema.h"
 #include "quant/operators.h"
 
 namespace clew::passes {
@@ -9,7 +9,7 @@ bool is_pure(const ir::Node& node) {
   if (!node.regions.empty()) return false;
   if (node.is("Dropout")) return !node.input(2);
   if (quant::is_operator(node)) return true;
-  const formats::Schema* schema = formats::find_schema(node);
+  const ops::Schema* schema = ops::find_schema(node);
   return schema && !schema->is_random;
 }
 

@@ -1,7 +1,7 @@
 #include "passes/simplify.h"
 
-#include "formats/schema.h"
 #include "ir/walk.h"
+#include "ops/infer.h"
 #include "passes/dead_code.h"
 #include "passes/share.h"
 
@@ -28,7 +28,7 @@ void simplify(ir::Model& model, const Evaluator& evaluate, size_t growth_budget)
   if (!evaluate || !fold_constants(model, evaluate, growth_budget)) return;
   share_repeated_work(model);
   remove_dead_code(model);
-  formats::infer(model);
+  ops::infer(model);
 }
 
 }  // namespace clew::passes

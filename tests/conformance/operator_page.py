@@ -37,7 +37,7 @@ def declared_operators() -> dict[str, bool]:
         for schema in onnx.defs.get_all_schemas()
         if not schema.deprecated or schema.domain == "ai.onnx.ml"
     }
-    extra = json.loads((ROOT / "src/formats/operators/microsoft.json").read_text())
+    extra = json.loads((ROOT / "src/ops/microsoft.json").read_text())
     return operators | {
         qualified(each.get("domain", extra["domain"]), each["name"]): False for each in extra["operators"]
     }

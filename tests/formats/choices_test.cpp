@@ -1,8 +1,8 @@
 // Attributes that Clew must not pass over: choices that an operator lacks, and names that a schema lacks.
 #include <set>
 
-#include "formats/operators/registry.h"
 #include "frontend/ways.h"
+#include "ops/registry.h"
 
 namespace clew::test {
 namespace {
@@ -25,14 +25,14 @@ TEST(Choices, EveryTextIsCheckedUnlessItIsFree) {
                                    "xs",
                                    "y",
                                    "zs"};
-  using Kind = formats::AttributeSchema::Kind;
+  using Kind = ops::AttributeSchema::Kind;
   for (const char* domain : {"", "ai.onnx.ml", "ai.onnx.preview", "ai.onnx.preview.training"}) {
-    for (const formats::Schema* schema : formats::schemas_of(domain)) {
-      for (const formats::AttributeSchema& attribute : schema->attributes) {
+    for (const ops::Schema* schema : ops::schemas_of(domain)) {
+      for (const ops::AttributeSchema& attribute : schema->attributes) {
         if (attribute.kind != Kind::string && attribute.kind != Kind::strings) continue;
         const auto is_accepted = [&](const AttributeValue& value) {
           ir::Node node{.attributes = {{attribute.name, value}}};
-          return formats::settle_choices(node, *schema).empty();
+          return ops::settle_choices(node, *schema).empty();
         };
         SCOPED_TRACE(schema->name + '.' + attribute.name);
         EXPECT_EQ(is_accepted(std::string("misspelt")), free.contains(attribute.name));

@@ -1,8 +1,10 @@
 // Loading and saving keep the result of each of ONNX's test cases that ONNX Runtime gets right.
 #include <fstream>
 
-#include "formats/schema.h"
 #include "ir/splice.h"
+#include "ops/expand.h"
+#include "ops/infer.h"
+#include "ops/schema.h"
 #include "passes/simplify.h"
 #include "support/errors.h"
 #include "support/folder.h"
@@ -29,15 +31,15 @@ ir::Model caller_of(const ir::Model& model) {
     caller.graph->add_input(input->type, input->name)->default_value = input->default_value;
   }
   caller.graph->outputs = ir::splice(model, *caller.graph, caller.graph->inputs, caller.functions);
-  formats::infer(caller);
+  ops::infer(caller);
   return caller;
 }
 
 /// A model of one node, with that node's function body for a graph. Nothing if there is none.
 std::optional<ir::Model> expansion_of(const ir::Model& model) {
   const ir::Graph& graph = *model.graph;
-  if (graph.nodes.size() != 1 || !formats::find_schema(*graph.nodes[0])) return std::nullopt;
-  const auto body = formats::expand(*graph.nodes[0]);
+  if (graph.nodes.size() != 1 || !ops::find_schema(*graph.nodes[0])) return std::nullopt;
+  const auto body = ops::expand(*graph.nodes[0]);
   if (!body) return std::nullopt;
   ir::Model expanded = ir::clone(model);
   const auto node = std::move(expanded.graph->nodes[0]);

@@ -1,6 +1,8 @@
 // Files that earlier releases wrote or read must open, whole. They are never written again.
-#include "formats/schema.h"
+#include "formats/files.h"
 #include "frontend/ways.h"
+#include "ops/infer.h"
+#include "ops/schema.h"
 
 namespace clew::test {
 namespace {
@@ -47,10 +49,10 @@ TEST(Released, Weights) {
 }
 
 TEST(Released, SchemaFile) {
-  formats::register_schemas(formats::read_schemas(folder + "operators.json"));
+  ops::register_schemas(ops::parse_schemas(formats::read_file(folder + "operators.json").bytes));
   ir::Graph graph;
   ir::Node& pool = *graph.add_node("Pool", {graph.add_input(Type::parse("float[n,5]"))}, 1, {}, "com.example.released");
-  formats::infer(pool);
+  ops::infer(pool);
   EXPECT_EQ(pool.outputs[0]->type.str(), "float[n,3]");
 }
 

@@ -4,7 +4,7 @@
 
 #include "clew/clew.h"
 #include "formats/files.h"
-#include "formats/onnx/protos.h"
+#include "ops/libonnx/protos.h"
 #include "support/errors.h"
 #include "support/folder.h"
 #include "support/models.h"
@@ -107,7 +107,7 @@ onnx::ModelProto saved(const Model& model, const SaveOptions& options = {}) {
 
 std::string value_of_initializer(const onnx::ModelProto& proto, const std::string& name) {
   for (const auto& tensor : proto.graph().initializer()) {
-    if (tensor.name() == name) return text(formats::from_proto(tensor));
+    if (tensor.name() == name) return text(ops::from_proto(tensor));
   }
   return "none";
 }

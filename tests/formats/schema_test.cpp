@@ -1,12 +1,14 @@
-#include "formats/schema.h"
+#include "ops/schema.h"
 
+#include "ops/expand.h"
+#include "ops/infer.h"
 #include "support/errors.h"
 #include "support/models.h"
 
 namespace clew::test {
 namespace {
 
-using formats::find_schema;
+using ops::find_schema;
 
 /// The types of the outputs of one call. An empty text leaves an input out.
 std::string infer(const std::string& op, const std::vector<std::string>& inputs, std::vector<Attribute> attributes = {},
@@ -17,7 +19,7 @@ std::string infer(const std::string& op, const std::vector<std::string>& inputs,
   for (const std::string& type : inputs) values.push_back(type.empty() ? nullptr : graph.add_input(Type::parse(type)));
   ir::Node& node = *graph.add_node(op, values, outputs, std::move(attributes), domain);
   node.location = "main.cpp:7";
-  formats::infer(node);
+  ops::infer(node);
   std::string result;
   for (const ir::Value* output : node.outputs) result += (result.empty() ? "" : " ") + output->type.str();
   return result;
@@ -30,8 +32,8 @@ TEST(Schema, FindsVersions) {
   EXPECT_EQ(find_schema("", "Softmax")->attribute("axis")->default_value, AttributeValue(int64_t{-1}));
   EXPECT_EQ(find_schema("ai.onnx.ml", "TreeEnsembleRegressor")->version, 3);
   EXPECT_EQ(find_schema("", "Gelu", 19), nullptr);
-  EXPECT_THAT(formats::schemas_of(""), testing::Contains(find_schema("", "Gelu")));
-  EXPECT_THAT(formats::schemas_of("com.microsoft"), testing::Contains(find_schema("com.microsoft", "MatMulNBits")));
+  EXPECT_THAT(ops::schemas_of(""), testing::Contains(find_schema("", "Gelu")));
+  EXPECT_THAT(ops::schemas_of("com.microsoft"), testing::Contains(find_schema("com.microsoft", "MatMulNBits")));
 }
 
 TEST(Infer, ErrorsGiveOperatorRuleAndTypes) {
@@ -113,17 +115,17 @@ TEST(Infer, MicrosoftOperators) {
 }
 
 TEST(SchemaFile, RegistersAUsersOperator) {
-  formats::register_schemas(formats::parse_schemas(R"json({"domain": "test.schema", "version": 2, "operators": [
+  ops::register_schemas(ops::parse_schemas(R"json({"domain": "test.schema", "version": 2, "operators": [
     {"name": "Pool", "types": {"T": ["float", "tensor(double)"]}, "inputs": [{"name": "X", "type": "T"}],
      "outputs": [{"name": "Y", "type": "T", "shape": "X[:-1], (X[-1] + by - 1) / by"}],
      "attributes": [{"name": "by", "type": "int", "default": 2}]}]})json"));
   EXPECT_EQ(infer("Pool", {"double[n,7]"}, {}, "test.schema"), "double[n,4]");
-  EXPECT_EQ(formats::newest_opset("test.schema"), 2);
+  EXPECT_EQ(ops::newest_opset("test.schema"), 2);
 }
 
 TEST(SchemaFile, MistakesNameTheOperator) {
   const auto parse = [](const char* output) {
-    return formats::parse_schemas(
+    return ops::parse_schemas(
         fmt::format(R"({{"domain": "d", "operators": [{{"name": "Op", "inputs": [], "outputs": [{}]}}]}})", output));
   };
   EXPECT_ERROR(parse(R"({"name": "Y", "type": "T"})"),
@@ -132,18 +134,18 @@ TEST(SchemaFile, MistakesNameTheOperator) {
   EXPECT_ERROR(parse(R"({"name": "Y", "type": "float", "shape": "2, X"})"),
                "needs a number, an input or an attribute at column 4");
   for (const std::string version : {"1.5", "1e31", "4294967297"}) {
-    EXPECT_ERROR(formats::parse_schemas(R"({"domain": "d", "operators": [{"name": "A", "version": )" + version + "}]}"),
+    EXPECT_ERROR(ops::parse_schemas(R"({"domain": "d", "operators": [{"name": "A", "version": )" + version + "}]}"),
                  "is not a whole number in range");
   }
-  EXPECT_ERROR(formats::parse_schemas("{"), "in the schema file: [json.exception.parse_error");
+  EXPECT_ERROR(ops::parse_schemas("{"), "in the schema file: [json.exception.parse_error");
 }
 
 TEST(Expand, GivesTheFunctionBody) {
   const ir::Model model = model_of("(float[2] x) => (float[2] y) { y = LeakyRelu(x) }");
-  const ir::Model body{.graph = formats::expand(*model.graph->nodes[0]), .output_names = {"y"}};
+  const ir::Model body{.graph = ops::expand(*model.graph->nodes[0]), .output_names = {"y"}};
   EXPECT_THAT(ops_of(body), testing::HasSubstr("Where"));
   EXPECT_EQ(text(run_on_ort(body, {floats({2}, {-100, 3})})[0]), "[-1, 3]");
-  EXPECT_EQ(formats::expand(*model_of("(float x) => (float y) { y = Neg(x) }").graph->nodes[0]), nullptr);
+  EXPECT_EQ(ops::expand(*model_of("(float x) => (float y) { y = Neg(x) }").graph->nodes[0]), nullptr);
 }
 
 }  // namespace

@@ -7,9 +7,9 @@
 #include "formats/npy.h"
 #include "formats/onnx.h"
 #include "formats/safetensors.h"
-#include "formats/schema.h"
 #include "ir/printer.h"
 #include "ir/verifier.h"
+#include "ops/schema.h"
 
 namespace clew::test {
 namespace {
@@ -43,7 +43,7 @@ const std::map<std::string, Reader> readers = {
     {"npy", [](std::string_view bytes) { touch(formats::parse_npy(bytes)); }},
     {"safetensors", read_safetensors},
     {"onnx", [](std::string_view bytes) { use(formats::parse_model(bytes)); }},
-    {"schemas", [](std::string_view json) { formats::parse_schemas(json); }},
+    {"schemas", [](std::string_view json) { ops::parse_schemas(json); }},
     {"types", read_type},
 };
 

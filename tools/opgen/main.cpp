@@ -19,17 +19,17 @@ struct Arguments {
 };
 
 /// The newest version of each operator that `opset` has.
-std::vector<const formats::Schema*> select(const std::vector<formats::Schema>& schemas, int opset) {
-  std::map<std::string, const formats::Schema*> newest;
-  for (const formats::Schema& schema : schemas) {
+std::vector<const ops::Schema*> select(const std::vector<ops::Schema>& schemas, int opset) {
+  std::map<std::string, const ops::Schema*> newest;
+  for (const ops::Schema& schema : schemas) {
     if (opset != 0 && schema.version > opset) continue;
-    const formats::Schema*& chosen = newest[formats::cpp_identifier(schema.name)];
+    const ops::Schema*& chosen = newest[formats::cpp_identifier(schema.name)];
     if (chosen && (chosen->domain != schema.domain || chosen->name != schema.name)) {
       fail("{}.{} and {}.{} would have the same C++ name", chosen->domain, chosen->name, schema.domain, schema.name);
     }
     if (!chosen || chosen->version < schema.version) chosen = &schema;
   }
-  std::vector<const formats::Schema*> selected;
+  std::vector<const ops::Schema*> selected;
   selected.reserve(newest.size());
   for (const auto& [name, schema] : newest) selected.push_back(schema);
   return selected;
@@ -50,17 +50,18 @@ void run(const Arguments& arguments) {
   Request request{.header_name = output.filename().string() + ".h", .opset = arguments.opset};
   if (request.header_name.find_first_of("\"\r\n") != std::string::npos)
     fail("'{}' cannot name a header", arguments.output);
-  std::vector<formats::Schema> from_file;
+  std::vector<ops::Schema> from_file;
   if (arguments.schema_file.empty()) {
     const std::string domain = arguments.domain == "ai.onnx" ? "" : arguments.domain;
-    const int newest = formats::newest_opset(domain);
+    const int newest = ops::newest_opset(domain);
     if (newest == 0) fail("the domain '{}' is unknown; describe its operators with --schemas", domain);
     if (arguments.opset > newest)
       fail("the newest opset of {} is {}, not {}", arguments.domain, newest, arguments.opset);
-    request.schemas = formats::schemas_of(domain, arguments.opset);
+    request.schemas = ops::schemas_of(domain, arguments.opset);
     if (arguments.opset == 0) request.name_space = formats::cpp_namespace(domain);
   } else {
-    from_file = formats::read_schemas(arguments.schema_file);
+    from_file = formats::parse_file(arguments.schema_file,
+                                    [](const formats::FileBytes& file) { return ops::parse_schemas(file.bytes); });
     request.schema_json = formats::read_file(arguments.schema_file).bytes;
     request.schemas = select(from_file, arguments.opset);
   }

@@ -10,11 +10,11 @@
 namespace clew::opgen {
 namespace {
 
-using formats::AttributeSchema;
 using formats::cpp_comment;
 using formats::cpp_identifier;
 using formats::cpp_string;
 using formats::CppSignature;
+using ops::AttributeSchema;
 using Form = CppSignature::Input::Form;
 
 template <class Range, class Spell>
@@ -51,7 +51,7 @@ std::string field_declaration(const AttributeSchema& attribute) {
 /// Writes one operator.
 class OperatorWriter {
  public:
-  OperatorWriter(const formats::Schema& schema, int opset, Generated& out)
+  OperatorWriter(const ops::Schema& schema, int opset, Generated& out)
       : schema_(schema),
         signature_(formats::cpp_signature(schema)),
         name_(cpp_identifier(schema.name)),
@@ -84,7 +84,7 @@ class OperatorWriter {
 
   size_t required_outputs() const {
     size_t count = schema_.outputs.size();
-    while (count > 0 && schema_.outputs[count - 1].arity == formats::Parameter::Arity::optional) --count;
+    while (count > 0 && schema_.outputs[count - 1].arity == ops::Parameter::Arity::optional) --count;
     return count;
   }
 
@@ -222,7 +222,7 @@ class OperatorWriter {
                                name_, types.empty() ? "" : '<' + types + '>', fmt::join(arguments, ", "));
   }
 
-  const formats::Schema& schema_;
+  const ops::Schema& schema_;
   CppSignature signature_;
   std::string name_;
   int opset_;
@@ -247,7 +247,7 @@ Generated generate(const Request& request) {
     out.source += fmt::format("bool declare_schemas() {{ return clew::detail::register_schemas({}); }}\n\n",
                               cpp_string(request.schema_json));
   }
-  for (const formats::Schema* schema : request.schemas) {
+  for (const ops::Schema* schema : request.schemas) {
     if (!formats::is_handwritten(*schema)) OperatorWriter(*schema, request.opset, out).write();
   }
   out.header += fmt::format("}}  // namespace clew::{}\n", request.name_space);

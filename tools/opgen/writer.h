@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "formats/schema.h"
+#include "ops/schema.h"
 
 namespace clew::opgen {
 
 struct Request {
-  std::vector<const formats::Schema*> schemas;
+  std::vector<const ops::Schema*> schemas;
   /// Inside `clew`, such as "op::ml".
   std::string name_space;
   /// How the source includes the header.

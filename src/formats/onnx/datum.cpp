@@ -3,14 +3,14 @@
 
 #include "formats/files.h"
 #include "formats/onnx.h"
-#include "formats/onnx/protos.h"
+#include "ops/libonnx/protos.h"
 #include "types/fail.h"
 #include "types/lattice.h"
 
 namespace clew::formats {
 namespace {
 
-Datum datum_of(const onnx::TensorProto& proto, Type /*expected*/) { return from_proto(proto); }
+Datum datum_of(const onnx::TensorProto& proto, Type /*expected*/) { return ops::from_proto(proto); }
 Datum datum_of(const onnx::MapProto& proto, Type expected);
 Datum datum_of(const onnx::OptionalProto& proto, Type expected);
 
@@ -33,14 +33,14 @@ Datum datum_of(const onnx::SequenceProto& proto, Type expected) {
 
 Datum datum_of(const onnx::OptionalProto& proto, Type expected) {
   Datum item;
-  if (proto.has_tensor_value()) item = from_proto(proto.tensor_value());
+  if (proto.has_tensor_value()) item = ops::from_proto(proto.tensor_value());
   if (proto.has_sequence_value()) item = datum_of(proto.sequence_value(), expected.element());
   if (proto.has_map_value()) item = datum_of(proto.map_value(), expected.element());
   return Datum::optional(element_type(expected, item), item);
 }
 
 Datum datum_of(const onnx::MapProto& proto, Type expected) {
-  const DType key_type = dtype_numbered(proto.key_type());
+  const DType key_type = ops::dtype_numbered(proto.key_type());
   const std::vector<std::string> names(proto.string_keys().begin(), proto.string_keys().end());
   const Array keys = key_type == DType::string
                          ? Array::copy_of(key_type, std::array{std::ssize(names)}, names.data())
@@ -50,7 +50,7 @@ Datum datum_of(const onnx::MapProto& proto, Type expected) {
   values.set_data_type(static_cast<int>(expected.element().dtype()));
   values.add_dims(proto.values().tensor_values_size());
   for (const onnx::TensorProto& item : proto.values().tensor_values()) {
-    const Array value = from_proto(item);
+    const Array value = ops::from_proto(item);
     if (value.size() != 1) fail("a map's values must be single elements, not {}", value.type().str());
     values.set_data_type(item.data_type());
     if (value.dtype() == DType::string) {
@@ -59,17 +59,17 @@ Datum datum_of(const onnx::MapProto& proto, Type expected) {
       values.mutable_raw_data()->append(bytes_of(value));
     }
   }
-  return Datum::map(keys, from_proto(values));
+  return Datum::map(keys, ops::from_proto(values));
 }
 
 template <class Proto>
 Datum parse(std::string_view bytes, Type expected, std::string_view kind) {
   Proto proto;
-  if (!parse_message(bytes, proto)) fail("it is truncated, or not an ONNX {}", kind);
+  if (!ops::parse_message(bytes, proto)) fail("it is truncated, or not an ONNX {}", kind);
   return datum_of(proto, expected);
 }
 
-void fill(const Datum& datum, onnx::TensorProto& proto) { to_proto(datum.array(), proto); }
+void fill(const Datum& datum, onnx::TensorProto& proto) { ops::to_proto(datum.array(), proto); }
 
 void fill(const Datum& datum, onnx::MapProto& proto) {
   const Array& keys = datum.items()[0].array();
@@ -83,7 +83,7 @@ void fill(const Datum& datum, onnx::MapProto& proto) {
       proto.add_keys(keys.integer_at(i));
     }
     const char* element = static_cast<const char*>(values.data()) + i * bits_of(values.dtype()) / 8;
-    to_proto(Array::borrow(values.dtype(), {}, element), *proto.mutable_values()->add_tensor_values());
+    ops::to_proto(Array::borrow(values.dtype(), {}, element), *proto.mutable_values()->add_tensor_values());
   }
 }
 
@@ -112,7 +112,7 @@ std::string serialize(const Datum& datum, std::string_view name) {
   Proto proto;
   proto.set_name(name);
   fill(datum, proto);
-  if (proto.ByteSizeLong() > most_message_bytes) fail("a .pb file cannot hold more than 2 GiB");
+  if (proto.ByteSizeLong() > ops::most_message_bytes) fail("a .pb file cannot hold more than 2 GiB");
   return proto.SerializeAsString();
 }
 

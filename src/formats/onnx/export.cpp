@@ -3,13 +3,14 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 
 #include "formats/onnx.h"
-#include "formats/onnx/node_order.h"
-#include "formats/onnx/notes.h"
-#include "formats/onnx/protos.h"
 #include "formats/onnx/training.h"
-#include "formats/operators/registry.h"
 #include "ir/names.h"
 #include "ir/walk.h"
+#include "ops/infer.h"
+#include "ops/libonnx/node_order.h"
+#include "ops/libonnx/notes.h"
+#include "ops/libonnx/protos.h"
+#include "ops/registry.h"
 #include "quant/expand.h"
 #include "types/fail.h"
 #include "types/lattice.h"
@@ -33,7 +34,7 @@ int ir_version_for(DType dtype) {
 
 /// That of the first ONNX release with the opset.
 int ir_version_for(const std::string& domain, int opset) {
-  if (domain == ml_domain) return std::max(opset + 5, 8);
+  if (domain == ops::ml_domain) return std::max(opset + 5, 8);
   if (!domain.empty() || opset <= 18) return 8;
   if (opset <= 22) return opset <= 20 ? 9 : 10;
   return std::min(opset - 12, 13);
@@ -41,7 +42,7 @@ int ir_version_for(const std::string& domain, int opset) {
 
 bool is_weight(const Array& array) { return array.bytes() >= smallest_weight && array.dtype() != DType::string; }
 
-void add_opsets(const Opsets& opsets, google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports) {
+void add_opsets(const ops::Opsets& opsets, google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports) {
   for (const auto& [domain, version] : opsets) {
     auto& import = *imports.Add();
     import.set_domain(domain);
@@ -93,8 +94,8 @@ bool keeps_declarations(const ir::Node& node) {
     return body.declared_inputs.size() == body.inputs.size() && body.declared_outputs.size() == body.outputs.size();
   };
   if (node.regions.empty() || !std::ranges::all_of(node.regions, is_declared)) return false;
-  const Schema* schema = find_schema(node);
-  return !schema || !onnx_schema(*schema);
+  const ops::Schema* schema = ops::find_schema(node);
+  return !schema || !schema->original;
 }
 
 /// Of the outputs of the node's body.
@@ -106,7 +107,7 @@ bool is_scan_output(const ir::Node& node, size_t i) {
 /// Writes the main graph or one function, with its regions: one space of names.
 class Writer {
  public:
-  Writer(Exported& out, const Opsets& opsets, Reader reader) : out_(out), opsets_(opsets), reader_(reader) {}
+  Writer(Exported& out, const ops::Opsets& opsets, Reader reader) : out_(out), opsets_(opsets), reader_(reader) {}
 
   void write_main(const ir::Model& model, onnx::GraphProto& proto) {
     const ir::Graph& graph = *model.graph;
@@ -169,11 +170,11 @@ class Writer {
   /// Where a graph's nodes and constants go. A function has no `proto`, and Constant nodes for initializers.
   struct Place {
     onnx::GraphProto* proto;
-    NodeProtos* nodes;
+    ops::NodeProtos* nodes;
     ValueInfos* infos;
   };
 
-  const Place& open(const ir::Graph& graph, onnx::GraphProto* proto, NodeProtos& nodes, ValueInfos& infos) {
+  const Place& open(const ir::Graph& graph, onnx::GraphProto* proto, ops::NodeProtos& nodes, ValueInfos& infos) {
     if (!root_) root_ = &graph;
     return places_[&graph] = {proto, &nodes, &infos};
   }
@@ -234,13 +235,13 @@ class Writer {
       }
     }
     if (reader_ == Reader::anyone && place.proto && graph.notes && !graph.notes->extras.empty()) {
-      write_annotations(*graph.notes, saved_names(graph), *place.proto);
+      ops::write_annotations(*graph.notes, saved_names(graph), *place.proto);
     }
   }
 
   /// Of a graph that is written. It adds the constants that only its notes name.
-  SavedNames saved_names(const ir::Graph& graph) {
-    SavedNames saved;
+  ops::SavedNames saved_names(const ir::Graph& graph) {
+    ops::SavedNames saved;
     const auto add = [&](const ir::Value* value) {
       if (value && !value->name.empty()) saved.try_emplace(value->name, use(*value));
     };
@@ -258,10 +259,10 @@ class Writer {
   /// The training graphs are saved as they came, so the values that they read must keep their names.
   void check_training_names(const ir::Graph& graph) {
     if (out_.model->training_info().empty()) return;
-    const SavedNames saved = saved_names(graph);
+    const ops::SavedNames saved = saved_names(graph);
     for (const std::string& name : training_names(*out_.model).outer) {
       const auto found = saved.find(name);
-      if (found == saved.end() || found->second != name) fail_dangling("training information", name);
+      if (found == saved.end() || found->second != name) ops::fail_dangling("training information", name);
     }
   }
 
@@ -315,7 +316,7 @@ class Writer {
     if (!node.name.empty()) proto.set_name(node_names_.claim(node.name));
     annotate(node.notes, proto);
     const size_t controls = node.is("Loop") ? 2 : node.is("If");
-    for (size_t i = 0; i < std::max(written_count(node.inputs), controls); ++i) {
+    for (size_t i = 0; i < std::max(ops::written_count(node.inputs), controls); ++i) {
       const ir::Value* input = node.input(i);
       proto.add_input(i < controls ? control_input(input, i, graph) : input ? use(*input) : "");
     }
@@ -326,7 +327,7 @@ class Writer {
       attribute.set_type(onnx::AttributeProto::GRAPH);
       write_region(node, region, *attribute.mutable_g());
     }
-    for (size_t i = 0; i < written_count(node.outputs); ++i) {
+    for (size_t i = 0; i < ops::written_count(node.outputs); ++i) {
       const ir::Value* output = node.outputs[i];
       if (!output) {
         proto.add_output("");
@@ -338,7 +339,7 @@ class Writer {
       }
     }
     if (node.notes && reader_ == Reader::anyone) {
-      write_extras(*node.notes, proto);
+      ops::write_extras(*node.notes, proto);
       // A model that calls a loaded one has its nodes, but not its devices.
       if (out_.model->configuration().empty()) proto.clear_device_configurations();
     }
@@ -349,17 +350,17 @@ class Writer {
     const auto write = [&](const std::string& name, const AttributeValue& value) {
       onnx::AttributeProto& attribute = *proto.add_attribute();
       attribute.set_name(name);
-      to_proto(value, attribute);
+      ops::to_proto(value, attribute);
     };
     // From opset 18 on, ONNX's checker expands this operator without filling in the default.
     if (node.is("MeanVarianceNormalization") && !node.attribute("axes")) {
-      write("axes", *find_schema(node)->attribute("axes")->default_value);
+      write("axes", *ops::find_schema(node)->attribute("axes")->default_value);
     }
     if (node.attributes.empty()) return;
-    const Schema* stamped = find_schema(node.domain, node.op, opsets_.at(node.domain));
+    const ops::Schema* stamped = ops::find_schema(node.domain, node.op, opsets_.at(node.domain));
     for (const auto& [name, value] : node.attributes) {
       // The opset was chosen so that an attribute that it lacks has its default.
-      if (!stamped || !onnx_schema(*stamped) || stamped->attribute(name)) write(name, value);
+      if (!stamped || !stamped->original || stamped->attribute(name)) write(name, value);
     }
   }
 
@@ -426,10 +427,10 @@ class Writer {
     annotate(notes, *tensor);
     note(array.dtype());
     if (is_weight(array)) {
-      describe(array, *tensor);
+      ops::describe(array, *tensor);
       out_.weights.push_back({tensor, array, place.proto != nullptr});
     } else {
-      to_proto(array, *tensor);
+      ops::to_proto(array, *tensor);
     }
   }
 
@@ -445,8 +446,8 @@ class Writer {
   void declare(const std::string& name, Type type, const ir::Notes& notes, onnx::ValueInfoProto& info) {
     info.set_name(name);
     annotate(notes, info);
-    if (type) to_proto(type, *info.mutable_type());
-    if (type && notes && reader_ == Reader::anyone) write_denotations(*notes, *info.mutable_type());
+    if (type) ops::to_proto(type, *info.mutable_type());
+    if (type && notes && reader_ == Reader::anyone) ops::write_denotations(*notes, *info.mutable_type());
     for (; type; type = type.element()) note(type.dtype());
   }
 
@@ -463,7 +464,7 @@ class Writer {
   }
 
   Exported& out_;
-  const Opsets& opsets_;
+  const ops::Opsets& opsets_;
   Reader reader_;
   bool has_sizes_ = true;
   const ir::Graph* root_ = nullptr;
@@ -483,21 +484,21 @@ Exported export_model(const ir::Model& model, int opset, Reader reader) {
   if (quant::needs_expanding(model)) {
     ir::Model expanded = ir::clone(model);
     quant::expand(expanded);
-    infer(expanded);
+    ops::infer(expanded);
     return export_model(expanded, opset, reader);
   }
   if (has_wide_remainder(*model.graph)) {
     ir::Model portable = ir::clone(model);
     ir::for_each_graph(*portable.graph, spell_out_wide_remainders);
-    infer(portable);
+    ops::infer(portable);
     return export_model(portable, opset, reader);
   }
-  Opsets opsets = choose_opsets(model, opset);
+  ops::Opsets opsets = choose_opsets(model, opset);
   Exported out;
   onnx::ModelProto& proto = *out.model;
   if (reader == Reader::anyone && model.graph->notes) {
-    proto = extras_as<onnx::ModelProto>(model.graph->notes->model_extras);
-    const Opsets trained_at = read_opsets(proto.opset_import());
+    proto = ops::extras_as<onnx::ModelProto>(model.graph->notes->model_extras);
+    const ops::Opsets trained_at = ops::read_opsets(proto.opset_import());
     if (const auto own = trained_at.find(""); opset == 0 && own != trained_at.end() && own->second > opsets.at(""))
       opsets = choose_opsets(model, own->second);
     opsets.insert(trained_at.begin(), trained_at.end());

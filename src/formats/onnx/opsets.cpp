@@ -4,9 +4,10 @@
 #include <cmath>
 
 #include "formats/onnx.h"
-#include "formats/operators/registry.h"
 #include "ir/splice.h"
 #include "ir/walk.h"
+#include "ops/infer.h"
+#include "ops/registry.h"
 #include "types/fail.h"
 
 namespace clew::formats {
@@ -38,7 +39,7 @@ int oldest_by_meaning(const ir::Node& node) {
   if (node.is("Pad") && node.get<std::string>("mode") == "wrap") return 19;
   if (node.is("Resize") && node.get<std::string>("coordinate_transformation_mode") == "half_pixel_symmetric") return 19;
   if ((node.is("MaxPool") || node.is("AveragePool") || node.is("LpPool")) && may_drop_last_window(node)) return 22;
-  if (node.domain == ml_domain && node.op == "LabelEncoder") {
+  if (node.domain == ops::ml_domain && node.op == "LabelEncoder") {
     // Before version 4, ONNX Runtime matches no key that is NaN.
     const auto is_nan = [](float key) { return std::isnan(key); };
     return std::ranges::any_of(node.get<std::vector<float>>("keys_floats"), is_nan) ? 4 : 2;
@@ -46,13 +47,13 @@ int oldest_by_meaning(const ir::Node& node) {
   return 0;
 }
 
-bool can_be_written_as(const ir::Node& node, const Schema& own, const Schema* older) {
+bool can_be_written_as(const ir::Node& node, const ops::Schema& own, const ops::Schema* older) {
   if (!older || older->is_deprecated) return false;
   const auto survives = [&](const Attribute& attribute) {
-    const AttributeSchema* declared = own.attribute(attribute.name);
+    const ops::AttributeSchema* declared = own.attribute(attribute.name);
     return older->attribute(attribute.name) || (declared && declared->default_value == attribute.value);
   };
-  return std::ranges::all_of(node.attributes, survives) && signature_fault(node, *older, true).empty();
+  return std::ranges::all_of(node.attributes, survives) && ops::signature_fault(node, *older, true).empty();
 }
 
 /// Identity, which export adds, takes an element type only from this opset on.
@@ -77,17 +78,17 @@ class Chooser {
 
   void add(const ir::Node& node) {
     Range& range = ranges_[node.domain];
-    const Schema* own = find_schema(node);
-    if (!own && !find_schema(node.domain, node.op) && (node.domain.empty() || node.domain == ml_domain)) {
-      fail("{} is not an operator of {}", node.describe(), domain_name(node.domain));
+    const ops::Schema* own = ops::find_schema(node);
+    if (!own && !ops::find_schema(node.domain, node.op) && (node.domain.empty() || node.domain == ops::ml_domain)) {
+      fail("{} is not an operator of {}", node.describe(), ops::domain_name(node.domain));
     }
     int first = own ? own->version : node.version;
-    int last = own ? superseded_at(*own) - 1 : node.version;
+    int last = own ? own->superseded_at - 1 : node.version;
     if (!own && (node.version == 0 || node.domain.empty())) last = INT_MAX;
-    if (own && node.version == 0 && onnx_schema(*own)) {
+    if (own && node.version == 0 && own->original) {
       const int floor = std::max(range.first, oldest_by_meaning(node));
       while (first > floor) {
-        const Schema* older = find_schema(node.domain, node.op, first - 1);
+        const ops::Schema* older = ops::find_schema(node.domain, node.op, first - 1);
         if (!can_be_written_as(node, *own, older)) break;
         first = older->version;
       }
@@ -115,7 +116,7 @@ class Chooser {
         fail("cannot save at opset {}: {} needs opset {} or later", opset, range.needs_first, range.first);
       }
       if (opset > range.last) {
-        fail("cannot save at opset {} of {}{}: {} needs opset {} or earlier", opset, domain_name(domain),
+        fail("cannot save at opset {} of {}{}: {} needs opset {} or earlier", opset, ops::domain_name(domain),
              opset == range.first && !range.needs_first.empty() ? ", which " + range.needs_first + " needs" : "",
              range.needs_last, range.last);
       }
@@ -130,8 +131,8 @@ class Chooser {
 }  // namespace
 
 std::map<std::string, int> choose_opsets(const ir::Model& model, int opset) {
-  if (opset != 0 && (opset < oldest_exported_opset || opset > newest_opset(""))) {
-    fail("cannot save at opset {}: Clew writes opsets {} to {}", opset, oldest_exported_opset, newest_opset(""));
+  if (opset != 0 && (opset < oldest_exported_opset || opset > ops::newest_opset(""))) {
+    fail("cannot save at opset {}: Clew writes opsets {} to {}", opset, oldest_exported_opset, ops::newest_opset(""));
   }
   Chooser chooser;
   // What a function's nodes need depends on the types that it is called with.
@@ -139,7 +140,7 @@ std::map<std::string, int> choose_opsets(const ir::Model& model, int opset) {
   if (!model.functions.empty()) {
     inlined = ir::clone(model);
     ir::inline_calls(inlined);
-    infer(inlined);
+    ops::infer(inlined);
   }
   ir::Graph& graph = *(model.functions.empty() ? model : inlined).graph;
   ir::for_each_node(graph, [&](const ir::Node& node) { chooser.add(node); });

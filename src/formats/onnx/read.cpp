@@ -4,8 +4,8 @@
 
 #include "formats/onnx.h"
 #include "formats/onnx/import.h"
-#include "formats/onnx/protos.h"
-#include "formats/schema.h"
+#include "ops/libonnx/protos.h"
+#include "ops/upgrade.h"
 #include "types/fail.h"
 
 namespace clew::formats {
@@ -25,7 +25,7 @@ bool is_text(std::string_view bytes) {
 onnx::ModelProto parse_binary(std::string_view bytes) {
   if (bytes.empty()) fail("it is empty");
   onnx::ModelProto proto;
-  const bool is_whole = parse_message(bytes, proto);
+  const bool is_whole = ops::parse_message(bytes, proto);
   if (!is_whole && bytes[0] == '\x08') fail("it is truncated or damaged");
   if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"))
     fail("it is UTF-16 text; ONNX text must be UTF-8");
@@ -66,7 +66,7 @@ onnx::ModelProto parse_text(std::string_view view) {
 
 ir::Model finish(onnx::ModelProto proto, TensorReader tensors) {
   ir::Model model = import_model(proto, std::move(tensors));
-  upgrade(model);
+  ops::upgrade(model);
   return model;
 }
 

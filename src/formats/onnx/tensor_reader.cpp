@@ -3,7 +3,7 @@
 #include <charconv>
 #include <cstring>
 
-#include "formats/onnx/protos.h"
+#include "ops/libonnx/protos.h"
 #include "types/fail.h"
 
 namespace clew::formats {
@@ -64,12 +64,12 @@ int64_t sparse_position(const Array& indices, int64_t i, const Array& dense, con
 }  // namespace
 
 Array TensorReader::read(const onnx::TensorProto& proto) {
-  return proto.data_location() == onnx::TensorProto::EXTERNAL ? read_external(proto) : from_proto(proto);
+  return proto.data_location() == onnx::TensorProto::EXTERNAL ? read_external(proto) : ops::from_proto(proto);
 }
 
 Array TensorReader::take(onnx::TensorProto& proto) {
   constexpr size_t fewest_bytes_taken = 4096;
-  const DType dtype = dtype_numbered(proto.data_type());
+  const DType dtype = ops::dtype_numbered(proto.data_type());
   const size_t bytes = proto.raw_data().size();
   if (bytes < fewest_bytes_taken || dtype == DType::string || bytes != Array::bytes_for(dtype, proto.dims())) {
     return read(proto);
@@ -107,7 +107,7 @@ Array TensorReader::read(const onnx::SparseTensorProto& proto) {
 }
 
 Array TensorReader::read_external(const onnx::TensorProto& proto) {
-  const DType dtype = dtype_numbered(proto.data_type());
+  const DType dtype = ops::dtype_numbered(proto.data_type());
   if (dtype == DType::string) fail("the tensor '{}' holds strings, which cannot be external", proto.name());
   const size_t bytes = Array::bytes_for(dtype, proto.dims());
   std::string location;

@@ -5,7 +5,7 @@
 
 #include <ranges>
 
-#include "formats/onnx/protos.h"
+#include "ops/libonnx/protos.h"
 #include "types/fail.h"
 
 namespace clew::formats {
@@ -84,12 +84,12 @@ std::string elements(const Array& array) {
 }
 
 std::string tensor_text(const onnx::TensorProto& tensor, const std::string& label = " ") {
-  const Array array = from_proto(tensor);
+  const Array array = ops::from_proto(tensor);
   return fmt::format("{}{}{{{}}}", type_text(array.type()), label, elements(array));
 }
 
 std::string declaration(const onnx::ValueInfoProto& info) {
-  return (info.has_type() ? type_text(from_proto(info.type())) + ' ' : "") + identifier(info.name());
+  return (info.has_type() ? type_text(ops::from_proto(info.type())) + ' ' : "") + identifier(info.name());
 }
 
 std::string graph_text(const onnx::GraphProto& graph, const std::string& indent);
@@ -103,7 +103,7 @@ std::string attribute_text(const onnx::AttributeProto& attribute, const std::str
     case Proto::STRING: return fmt::format("{} = {}", name, literal(attribute.s()));
     case Proto::TENSOR: return fmt::format("{} = {}", name, tensor_text(attribute.t()));
     case Proto::GRAPH: return fmt::format("{}: graph = {}", name, graph_text(attribute.g(), indent));
-    case Proto::TYPE_PROTO: return fmt::format("{}: type_proto = {}", name, type_text(from_proto(attribute.tp())));
+    case Proto::TYPE_PROTO: return fmt::format("{}: type_proto = {}", name, type_text(ops::from_proto(attribute.tp())));
     case Proto::INTS: return fmt::format("{}: ints = [{}]", name, fmt::join(attribute.ints(), ", "));
     case Proto::FLOATS: return fmt::format("{}: floats = [{}]", name, listed(attribute.floats(), real<float>));
     case Proto::STRINGS: return fmt::format("{}: strings = [{}]", name, listed(attribute.strings(), literal));

@@ -1,7 +1,8 @@
 #include "formats/onnx/training.h"
 
-#include "formats/onnx/notes.h"
-#include "formats/operators/registry.h"
+#include "ops/libonnx/notes.h"
+#include "ops/registry.h"
+#include "ops/upgrade.h"
 #include "types/fail.h"
 
 namespace clew::formats {
@@ -44,6 +45,13 @@ void embed(GraphProto& graph, TensorReader& tensors) {
   }
 }
 
+void embed_training_tensors(onnx::ModelProto& model, TensorReader& tensors) {
+  for (onnx::TrainingInfoProto& training : *model.mutable_training_info()) {
+    if (training.has_initialization()) embed(*training.mutable_initialization(), tensors);
+    if (training.has_algorithm()) embed(*training.mutable_algorithm(), tensors);
+  }
+}
+
 }  // namespace
 
 TrainingNames training_names(const onnx::ModelProto& model) {
@@ -71,28 +79,38 @@ TrainingNames training_names(const onnx::ModelProto& model) {
   return names;
 }
 
-void embed_training_tensors(onnx::ModelProto& model, TensorReader& tensors) {
-  for (onnx::TrainingInfoProto& training : *model.mutable_training_info()) {
-    if (training.has_initialization()) embed(*training.mutable_initialization(), tensors);
-    if (training.has_algorithm()) embed(*training.mutable_algorithm(), tensors);
+onnx::ModelProto model_extras_of(const onnx::ModelProto& proto, TensorReader& tensors) {
+  onnx::ModelProto extras;
+  if (proto.configuration().empty() && proto.training_info().empty()) return extras;
+  extras.set_ir_version(proto.ir_version());
+  *extras.mutable_configuration() = proto.configuration();
+  *extras.mutable_training_info() = proto.training_info();
+  if (!proto.training_info().empty()) *extras.mutable_opset_import() = proto.opset_import();
+  for (const onnx::FunctionProto& function : proto.functions()) {
+    onnx::FunctionProto& named = *extras.add_functions();
+    named.set_domain(function.domain());
+    named.set_name(function.name());
   }
+  embed_training_tensors(extras, tensors);
+  if (extras.ByteSizeLong() > ops::most_message_bytes) fail("its training information is larger than 2 GiB");
+  return extras;
 }
 
-void check_training_operators(const onnx::ModelProto& model, const Opsets& from, const Opsets& to) {
+void check_training_operators(const onnx::ModelProto& model, const ops::Opsets& from, const ops::Opsets& to) {
   for (const GraphProto* graph : training_graphs(model)) {
     for (const onnx::NodeProto& node : graph->node()) {
-      const std::string domain = canonical_domain(node.domain());
+      const std::string domain = ops::canonical_domain(node.domain());
       for (const onnx::FunctionProto& function : model.functions()) {
-        if (canonical_domain(function.domain()) != domain || function.name() != node.op_type()) continue;
+        if (ops::canonical_domain(function.domain()) != domain || function.name() != node.op_type()) continue;
         fail("cannot save the model's training information, which calls the function '{}'; {}", function.name(),
-             way_out);
+             ops::way_out);
       }
       if (!from.contains(domain)) continue;
-      const Schema* old = find_schema(domain, node.op_type(), from.at(domain));
-      if (!old || old == find_schema(domain, node.op_type(), to.at(domain))) continue;
-      if (to.at(domain) < from.at(domain) || needs_upgrade(*old)) {
+      const ops::Schema* old = ops::find_schema(domain, node.op_type(), from.at(domain));
+      if (!old || old == ops::find_schema(domain, node.op_type(), to.at(domain))) continue;
+      if (to.at(domain) < from.at(domain) || ops::needs_upgrade(*old)) {
         fail("cannot save at opset {} of {}: the model's training information has a {} of opset {}; {}", to.at(domain),
-             domain_name(domain), node.op_type(), from.at(domain), way_out);
+             ops::domain_name(domain), node.op_type(), from.at(domain), ops::way_out);
       }
     }
   }

@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "formats/onnx/protos.h"
 #include "formats/onnx/tensor_reader.h"
+#include "ops/libonnx/protos.h"
 
 namespace clew::formats {
 
@@ -14,11 +14,12 @@ struct TrainingNames {
 };
 TrainingNames training_names(const onnx::ModelProto& model);
 
-/// Brings their external data into the message.
-void embed_training_tensors(onnx::ModelProto& model, TensorReader& tensors);
+/// A model's device configurations and training information, with the opsets and IR version that they are written in
+/// and the names of its functions. External data is brought into the message.
+onnx::ModelProto model_extras_of(const onnx::ModelProto& proto, TensorReader& tensors);
 
 /// Throws unless their nodes, which are written at the opsets `from`, mean the same at `to`, and call none of the
 /// model's functions, which import specializes.
-void check_training_operators(const onnx::ModelProto& model, const Opsets& from, const Opsets& to);
+void check_training_operators(const onnx::ModelProto& model, const ops::Opsets& from, const ops::Opsets& to);
 
 }  // namespace clew::formats

@@ -9,8 +9,8 @@
 #include "formats/files.h"
 #include "formats/onnx.h"
 #include "formats/onnx/export.h"
-#include "formats/onnx/protos.h"
 #include "formats/onnx/text.h"
+#include "ops/libonnx/protos.h"
 #include "types/fail.h"
 
 namespace clew::formats {
@@ -32,7 +32,7 @@ std::string field_prefix(int number, size_t length) {
 
 std::string serialize(const google::protobuf::MessageLite& message) {
   std::string bytes;
-  if (message.ByteSizeLong() > most_message_bytes) {
+  if (message.ByteSizeLong() > ops::most_message_bytes) {
     fail("the model is larger than protobuf's 2 GiB even without its weights");
   }
   bytes.resize(message.GetCachedSize());
@@ -130,7 +130,8 @@ void write_with_external_data(const Exported& exported, const fs::path& path, co
 void write_model(const ir::Model& model, const fs::path& path, const WriteOptions& options) {
   if (path.extension() == ".onnxtxt") return write_file(path, model_text(model, options));
   const Exported exported = export_model(model, options.opset, Reader::anyone);
-  const size_t limit = exported.weights.empty() ? SIZE_MAX : std::min(options.external_data_above, most_message_bytes);
+  const size_t limit =
+      exported.weights.empty() ? SIZE_MAX : std::min(options.external_data_above, ops::most_message_bytes);
   if (const auto pieces = with_weights_inside(exported, limit)) {
     AtomicFile file(path);
     for (const std::string_view piece : pieces->views()) file.write(piece);
@@ -142,7 +143,7 @@ void write_model(const ir::Model& model, const fs::path& path, const WriteOption
 
 std::string serialize_model(const ir::Model& model, const WriteOptions& options) {
   const Exported exported = export_model(model, options.opset, Reader::anyone);
-  const auto pieces = with_weights_inside(exported, most_message_bytes);
+  const auto pieces = with_weights_inside(exported, ops::most_message_bytes);
   if (!pieces) fail("the model is larger than protobuf's 2 GiB; save it to a file, which can have external data");
   std::string bytes;
   bytes.reserve(pieces->size());

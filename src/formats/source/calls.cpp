@@ -26,7 +26,8 @@ class Speller {
 
   Call spell() {
     if (node_.is("Identity")) return {operands_[0]};
-    const Schema* schema = node_.version == 0 && !cpp_namespace(node_.domain).empty() ? find_schema(node_) : nullptr;
+    const ops::Schema* schema =
+        node_.version == 0 && !cpp_namespace(node_.domain).empty() ? ops::find_schema(node_) : nullptr;
     if (!schema || !has_static_types(node_.inputs) || !has_static_types(node_.outputs)) return by_name();
     if (const auto expression = with_cpp_operator()) return {*expression};
     if (node_.is("Optional") && !node_.input(0)) return {{cpp_type(node_.outputs[0]->type) + "(none)"}};
@@ -128,7 +129,7 @@ class Speller {
 
   Call generated(const CppSignature& signature) {
     std::vector<std::string> names;
-    for (const AttributeSchema* field : signature.fields) names.push_back(field->name);
+    for (const ops::AttributeSchema* field : signature.fields) names.push_back(field->name);
     const auto is_spelt = [&](const Attribute& attribute) {
       return std::ranges::count(names, attribute.name) +
              std::ranges::count(signature.template_parameters, attribute.name,

@@ -4,11 +4,11 @@
 
 #include "formats/cpp_text.h"
 #include "formats/files.h"
-#include "formats/schema.h"
 #include "formats/source/quantized.h"
 #include "formats/source/statements.h"
 #include "ir/retype.h"
 #include "ir/walk.h"
+#include "ops/infer.h"
 #include "types/fail.h"
 #include "types/lattice.h"
 
@@ -112,7 +112,7 @@ std::vector<std::string> shape_claims(const ir::Model& model) {
   ir::Model bare = ir::clone(model);
   ir::weaken_types(*bare.graph, without_shapes);
   for (size_t i = 0; i < bare.graph->inputs.size(); ++i) bare.graph->inputs[i]->type = model.graph->inputs[i]->type;
-  infer(bare);
+  ops::infer(bare);
   std::vector<std::string> claims;
   for (const ir::Value* output : model.graph->outputs) {
     const bool is_needed = output->type.has_rank() && !bare.graph->outputs[claims.size()]->type.has_rank();

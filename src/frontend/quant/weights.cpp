@@ -6,10 +6,10 @@
 
 #include "clew/call.h"
 #include "clew/eager.h"
-#include "formats/schema.h"
 #include "frontend/location.h"
 #include "frontend/quant/words.h"
 #include "ir/walk.h"
+#include "ops/infer.h"
 #include "os/shelter.h"
 #include "passes/block_weights.h"
 #include "passes/dead_code.h"
@@ -125,7 +125,7 @@ Tensor<float> quant::BlockWeights::columns(const Tensor<int64_t>& positions, Loc
   for (const Value& value : given) graph.add_input(value.type(), fmt::format("operand{}", graph.inputs.size()));
   const ir::Node origin{.location = frontend::location(where)};
   graph.outputs = {look_up({graph, origin}, *blocks_, graph.inputs)};
-  os::run_sheltered([&] { formats::infer(lookup); });
+  os::run_sheltered([&] { ops::infer(lookup); });
   return Model(std::move(lookup)).call(given);
 }
 
@@ -160,7 +160,7 @@ QuantizeResult quantize(const Model& model, const QuantizeOptions& options) {
     quant::replace_nodes(converted, [](const quant::Emitter& op, const ir::Node& node) {
       return quant::has_standard_form(node) ? quant::as_dequantize_linear(op, node) : nullptr;
     });
-    os::run_sheltered([&] { formats::infer(converted); });
+    os::run_sheltered([&] { ops::infer(converted); });
   }
   const size_t bytes = constant_bytes(converted);
   QuantizeResult result{Model(std::move(converted)), matrices, constant_bytes(model.ir()), bytes};

@@ -1,8 +1,8 @@
 #include "oracle/generator/draft.h"
 
 #include "clew/error.h"
-#include "formats/schema.h"
 #include "ir/walk.h"
+#include "ops/infer.h"
 #include "support/arrays.h"
 
 namespace clew::oracle {
@@ -41,7 +41,7 @@ ir::Value* Draft::list(const Ints& values) const { return constant(test::integer
 ir::Value* Draft::node(const char* op, std::vector<ir::Value*> inputs, std::vector<Attribute> attributes,
                        const char* domain) const {
   ir::Node* made = graph_->add_node(op, std::move(inputs), 1, std::move(attributes), domain);
-  formats::infer(*made);
+  ops::infer(*made);
   return made->outputs[0];
 }
 
@@ -87,7 +87,7 @@ void Draft::loosen_types() {
       value->type = Type::tensor(value->type.dtype(), dims);
     }
   });
-  formats::infer(case_.model);
+  ops::infer(case_.model);
 }
 
 /// Changes one size of the first input, wherever it is open.

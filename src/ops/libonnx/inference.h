@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "formats/schema.h"
+#include "ops/schema.h"
 
-namespace clew::formats {
+namespace clew::ops {
 
 /// Gives a region's inputs these types, and brings the types of its values up to date.
 using InferRegion = std::function<void(ir::Graph& region, std::span<const Type> inputs)>;
@@ -17,4 +17,4 @@ using InferRegion = std::function<void(ir::Graph& region, std::span<const Type> 
 std::vector<Type> infer_with_libonnx(const ir::Node& node, const Schema& schema, bool use_shapes,
                                      const InferRegion& infer_region);
 
-}  // namespace clew::formats
+}  // namespace clew::ops

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/schema.h"
+#include "ops/schema.h"
 
-namespace clew::formats {
+namespace clew::ops {
 
 /// What the first of the output's rules that applies gives; nothing if that depends on what is not known.
 std::optional<std::vector<Dim>> shape_by_rules(const Parameter& output, const Schema& schema, const ir::Node& node);
@@ -15,4 +15,4 @@ std::optional<std::vector<Dim>> shape_by_rules(const Parameter& output, const Sc
 /// Throws if the rule is malformed or names something that the schema lacks.
 void check_shape_rule(std::string_view rule, const Schema& schema);
 
-}  // namespace clew::formats
+}  // namespace clew::ops

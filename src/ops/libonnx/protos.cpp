@@ -1,14 +1,13 @@
-#include "formats/onnx/protos.h"
+#include "ops/libonnx/protos.h"
 
 #include <google/protobuf/io/coded_stream.h>
 
 #include <cstring>
 
-#include "formats/files.h"
-#include "formats/operators/registry.h"
+#include "ops/registry.h"
 #include "types/fail.h"
 
-namespace clew::formats {
+namespace clew::ops {
 namespace {
 
 using onnx::AttributeProto;
@@ -176,7 +175,7 @@ void to_proto(const Array& array, onnx::TensorProto& proto) {
   if (array.dtype() == DType::string) {
     for (const std::string& text : array.as<std::string>()) proto.add_string_data(text);
   } else {
-    proto.set_raw_data(bytes_of(array));
+    proto.set_raw_data(std::string_view(static_cast<const char*>(array.data()), array.bytes()));
   }
 }
 
@@ -232,4 +231,4 @@ size_t written_count(const std::vector<ir::Value*>& values) {
   return count;
 }
 
-}  // namespace clew::formats
+}  // namespace clew::ops

@@ -1,4 +1,4 @@
-#include "formats/onnx/node_order.h"
+#include "ops/libonnx/node_order.h"
 
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <boost/unordered/unordered_flat_set.hpp>
@@ -6,7 +6,7 @@
 
 #include "types/fail.h"
 
-namespace clew::formats {
+namespace clew::ops {
 namespace {
 
 using Names = std::vector<std::string_view>;
@@ -69,4 +69,4 @@ std::vector<const onnx::NodeProto*> in_execution_order(const NodeProtos& nodes) 
   return order;
 }
 
-}  // namespace clew::formats
+}  // namespace clew::ops

@@ -5,11 +5,11 @@
 
 #include <vector>
 
-namespace clew::formats {
+namespace clew::ops {
 
 using NodeProtos = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 
 /// Keeps the order if it is one already. Throws if there is a cycle.
 std::vector<const onnx::NodeProto*> in_execution_order(const NodeProtos& nodes);
 
-}  // namespace clew::formats
+}  // namespace clew::ops

@@ -1,4 +1,4 @@
-#include "formats/operators/shape_rules.h"
+#include "ops/shape_rules.h"
 
 #include <algorithm>
 #include <cctype>
@@ -6,7 +6,7 @@
 
 #include "types/fail.h"
 
-namespace clew::formats {
+namespace clew::ops {
 namespace {
 
 /// Every value is a list. Unlike a `Dim`, an item may be negative, as an axis is.
@@ -177,4 +177,4 @@ void check_shape_rule(std::string_view rule, const Schema& schema) {
   static_cast<void>(Rule(rule, schema, ir::Node()).applies());
 }
 
-}  // namespace clew::formats
+}  // namespace clew::ops

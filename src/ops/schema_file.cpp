@@ -3,13 +3,12 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "formats/files.h"
-#include "formats/json_numbers.h"
-#include "formats/operators/registry.h"
-#include "formats/operators/shape_rules.h"
+#include "ops/json_numbers.h"
+#include "ops/registry.h"
+#include "ops/shape_rules.h"
 #include "types/fail.h"
 
-namespace clew::formats {
+namespace clew::ops {
 namespace {
 
 using nlohmann::json;
@@ -124,8 +123,4 @@ std::vector<Schema> parse_schemas(std::string_view text) {
   return schemas;
 }
 
-std::vector<Schema> read_schemas(const std::filesystem::path& path) {
-  return parse_file(path, [](const FileBytes& file) { return parse_schemas(file.bytes); });
-}
-
-}  // namespace clew::formats
+}  // namespace clew::ops

@@ -7,7 +7,7 @@
 
 #include "types/fail.h"
 
-namespace clew::formats {
+namespace clew::ops {
 
 template <std::integral T>
 T whole_number(const nlohmann::json& value) {
@@ -26,4 +26,4 @@ std::vector<T> whole_numbers(const nlohmann::json& list) {
   return numbers;
 }
 
-}  // namespace clew::formats
+}  // namespace clew::ops

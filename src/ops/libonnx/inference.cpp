@@ -1,15 +1,15 @@
-#include "formats/operators/libonnx_inference.h"
+#include "ops/libonnx/inference.h"
 
 #include <onnx/defs/schema.h>
 
 #include <forward_list>
 
 #include "clew/error.h"
-#include "formats/onnx/protos.h"
-#include "formats/operators/registry.h"
+#include "ops/libonnx/protos.h"
+#include "ops/registry.h"
 #include "types/lattice.h"
 
-namespace clew::formats {
+namespace clew::ops {
 namespace {
 
 using google::protobuf::Arena;
@@ -121,7 +121,7 @@ std::vector<Type> infer_with_libonnx(const ir::Node& node, const Schema& schema,
                                      const InferRegion& infer_region) {
   Context context(node, use_shapes, infer_region);
   try {
-    onnx_schema(schema)->GetTypeAndShapeInferenceFunction()(context);
+    schema.original->GetTypeAndShapeInferenceFunction()(context);
   } catch (const Error&) {
     throw;
   } catch (const InternalError&) {
@@ -132,4 +132,4 @@ std::vector<Type> infer_with_libonnx(const ir::Node& node, const Schema& schema,
   return context.results();
 }
 
-}  // namespace clew::formats
+}  // namespace clew::ops

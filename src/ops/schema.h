@@ -1,16 +1,20 @@
-// What is known about operators: their signatures, the types of their results and their definitions as functions.
+// What is known about operators: their signatures, attributes and traits.
 #pragma once
 
-#include <filesystem>
-#include <memory>
+#include <climits>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "clew/error.h"
 #include "ir/graph.h"
 
-namespace clew::formats {
+namespace onnx {
+class OpSchema;
+}
+
+namespace clew::ops {
 
 /// An operator's input or output.
 struct Parameter {
@@ -52,6 +56,12 @@ struct Schema {
   std::vector<Parameter> inputs, outputs;
   /// Sorted by name.
   std::vector<AttributeSchema> attributes;
+  /// libonnx's form of it; null if it came from a schema file.
+  const onnx::OpSchema* original = nullptr;
+  /// Whether it is Clew's account of an operator that ONNX Runtime defines.
+  bool is_borrowed = false;
+  /// The first opset at which the operator is no longer like this.
+  int superseded_at = INT_MAX;
 
   const AttributeSchema* attribute(std::string_view name) const;
 };
@@ -63,6 +73,18 @@ const Schema* find_schema(std::string_view domain, std::string_view op, int opse
 /// Runtime. It may be right by a newer one, so it counts as an unknown operator.
 const Schema* find_schema(const ir::Node& node);
 
+/// The node's attribute, or else its schema's default; null if there is neither.
+const AttributeValue* find_attribute(const ir::Node& node, std::string_view name);
+
+/// The same as a `T`. Throws if it has another type, or if it is missing and there is no `otherwise`.
+template <class T>
+T attribute(const ir::Node& node, std::string_view name, const std::optional<T>& otherwise = {}) {
+  if (const T* given = node.find<T>(name)) return *given;
+  if (const T* usual = std::get_if<T>(find_attribute(node, name))) return *usual;
+  if (!otherwise) throw Error("the attribute '" + std::string(name) + "' is missing");
+  return *otherwise;
+}
+
 /// What `find_schema` gives for each operator of a domain, sorted by name, without those that are deprecated at
 /// `opset`. For 0, only Scatter and Upsample, which import replaces, are left out.
 std::vector<const Schema*> schemas_of(std::string_view domain, int opset = 0);
@@ -72,32 +94,7 @@ int newest_opset(std::string_view domain);
 
 /// Reads a JSON schema file, whose form `docs/files.md` gives.
 std::vector<Schema> parse_schemas(std::string_view json);
-std::vector<Schema> read_schemas(const std::filesystem::path& path);
 /// Makes operators known to `find_schema`, inference and export. A version that is known already stays as it is.
 void register_schemas(std::vector<Schema> schemas);
 
-/// Sets the types of the node's outputs from its inputs' types and constants. Throws `Error` with the operator, the
-/// rule and the types received. The outputs of an unknown operator keep the types they have. Regions must be typed
-/// already; a body is inferred again if its inputs turn out more general, as when a Loop's state grows. Choices get
-/// their standard spelling, and a node of ONNX Runtime's with an attribute that Clew lacks is tied to its version.
-void infer(ir::Node& node);
-
-enum class ShapeErrors : uint8_t { report, tolerate };
-
-/// Infers every node again, through regions and function calls. A value's old type fills in where nothing is found.
-/// A node whose shapes clash may never run, so by default it only gets outputs of unknown shape.
-void infer(ir::Model& model, ShapeErrors shape_errors = ShapeErrors::tolerate);
-/// The same for a graph's nodes from `first_node` on, as after a splice. `model` has the functions that they call.
-void infer(ir::Graph& graph, size_t first_node, const ir::Model& model, ShapeErrors shape_errors);
-
-/// The node's ONNX function body for its attributes and input types, upgraded and inferred; null if it has none. The
-/// graph has one input and output for each of the node's that is present. Its nodes may have function bodies in turn.
-std::unique_ptr<ir::Graph> expand(const ir::Node& node);
-
-/// Rewrites each node that has a `version` into nodes at their newest versions with the same meaning, and infers
-/// types. Nodes of domains other than `ai.onnx` and `ai.onnx.ml` keep theirs unless they fit the newest schema.
-void upgrade(ir::Model& model);
-/// Whether a node of this version must be rewritten to mean the same at a later one.
-bool needs_upgrade(const Schema& schema);
-
-}  // namespace clew::formats
+}  // namespace clew::ops

@@ -5,16 +5,17 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "formats/operators/libonnx_inference.h"
-#include "formats/operators/registry.h"
-#include "formats/operators/shape_rules.h"
 #include "ir/splice.h"
 #include "ir/walk.h"
+#include "ops/infer.h"
+#include "ops/libonnx/inference.h"
+#include "ops/registry.h"
+#include "ops/shape_rules.h"
 #include "quant/operators.h"
 #include "types/fail.h"
 #include "types/lattice.h"
 
-namespace clew::formats {
+namespace clew::ops {
 namespace {
 
 using Types = std::vector<Type>;
@@ -130,7 +131,7 @@ class Inference {
     if (quant::is_operator(node)) return {quant::result_type(node)};
     const Schema* schema = find_schema(node);
     // Inside a function, the types that do not fit show only at a call.
-    if (schema && is_borrowed(*schema) && shape_errors_ == ShapeErrors::tolerate && !fits(node, *schema)) {
+    if (schema && schema->is_borrowed && shape_errors_ == ShapeErrors::tolerate && !fits(node, *schema)) {
       node.version = std::exchange(schema, nullptr)->version;
     }
     if (!schema) return unknown(node);
@@ -138,7 +139,7 @@ class Inference {
     if (auto fault = attribute_fault(node, *schema); !fault.empty()) throw Error(fault);
     if (auto fault = settle_choices(node, *schema); !fault.empty()) throw Error(fault);
     if (auto fault = precondition_fault(node, *schema); !fault.empty()) throw Error(fault);
-    if (is_borrowed(*schema) && has_undeclared_attribute(node, *schema)) node.version = schema->version;
+    if (schema->is_borrowed && has_undeclared_attribute(node, *schema)) node.version = schema->version;
     if (node.is("Concat")) drop_empty_misfits(node);
     if (node.is("If")) return branches(node);
     if (node.is("Loop")) return loop(node);
@@ -162,7 +163,7 @@ class Inference {
   Types apply(const ir::Node& node, const Schema& schema) {
     Types types(node.outputs.size());
     const auto is_typed = [](const ir::Value* input) { return !input || input->type; };
-    if (onnx_schema(schema) && std::ranges::all_of(node.inputs, is_typed)) types = ask_libonnx(node, schema);
+    if (schema.original && std::ranges::all_of(node.inputs, is_typed)) types = ask_libonnx(node, schema);
     for (size_t i = 0; i < types.size(); ++i) {
       const Parameter* output = parameter_at(schema.outputs, i);
       if (!node.outputs[i] || types[i].has_rank()) continue;
@@ -331,4 +332,4 @@ void infer(ir::Model& model, ShapeErrors shape_errors) {
   }
 }
 
-}  // namespace clew::formats
+}  // namespace clew::ops

@@ -4,9 +4,9 @@
 #include <array>
 #include <limits>
 
-#include "formats/operators/registry.h"
+#include "ops/registry.h"
 
-namespace clew::formats {
+namespace clew::ops {
 namespace {
 
 constexpr int64_t most = std::numeric_limits<int32_t>::max();
@@ -62,4 +62,4 @@ std::string precondition_fault(const ir::Node& node, const Schema& schema) {
   return {};
 }
 
-}  // namespace clew::formats
+}  // namespace clew::ops

@@ -4,28 +4,15 @@
 #include <string>
 #include <string_view>
 
-#include "formats/schema.h"
+#include "ops/schema.h"
 
-namespace onnx {
-class OpSchema;
-}
-
-namespace clew::formats {
+namespace clew::ops {
 
 inline constexpr std::string_view ml_domain = "ai.onnx.ml";
 
 /// Models may spell the default domain either way.
 inline std::string canonical_domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
 inline std::string_view domain_name(std::string_view domain) { return domain.empty() ? "ai.onnx" : domain; }
-
-/// libonnx's form of a schema that `find_schema` gave; null if it came from a schema file.
-const onnx::OpSchema* onnx_schema(const Schema& schema);
-
-/// Whether a schema that `find_schema` gave is one of Clew's accounts of an operator that ONNX Runtime defines.
-bool is_borrowed(const Schema& schema);
-
-/// The first opset at which the operator is no longer as a schema that `find_schema` gave says; `INT_MAX` if none.
-int superseded_at(const Schema& schema);
 
 /// From a schema's spelling, such as `seq(tensor(float))`. A bare element type also means a tensor.
 Type parse_schema_type(std::string_view text);
@@ -52,4 +39,4 @@ std::string settle_choices(ir::Node& node, const Schema& schema);
 /// Why a node that fits its schema cannot be shown to libonnx's inference; empty if it can.
 std::string precondition_fault(const ir::Node& node, const Schema& schema);
 
-}  // namespace clew::formats
+}  // namespace clew::ops

@@ -7,9 +7,9 @@
 #include <climits>
 #include <ranges>
 
-#include "formats/operators/registry.h"
+#include "ops/registry.h"
 
-namespace clew::formats {
+namespace clew::ops {
 namespace {
 
 /// Lists are words with spaces between.
@@ -99,7 +99,7 @@ std::span<std::string> texts_of(AttributeValue& value) {
 }  // namespace
 
 std::string settle_choices(ir::Node& node, const Schema& schema) {
-  if (!onnx_schema(schema)) return {};
+  if (!schema.original) return {};
   for (auto& [name, value] : node.attributes) {
     const std::span<std::string> texts = texts_of(value);
     const Choices* row = texts.empty() ? nullptr : choices_for(schema, name);
@@ -112,4 +112,4 @@ std::string settle_choices(ir::Node& node, const Schema& schema) {
   return {};
 }
 
-}  // namespace clew::formats
+}  // namespace clew::ops

@@ -5,10 +5,10 @@
 #include <array>
 #include <ranges>
 
-#include "formats/operators/registry.h"
+#include "ops/registry.h"
 #include "types/lattice.h"
 
-namespace clew::formats {
+namespace clew::ops {
 namespace {
 
 using Arity = Parameter::Arity;
@@ -78,7 +78,7 @@ bool is_idle(const Attribute& attribute, const Schema& schema) {
       {"GroupQueryAttention", "v_quant_type", std::string("NONE")},
       {"MatMulNBits", "weight_prepacked", int64_t{0}},
   };
-  return is_borrowed(schema) && std::ranges::any_of(rows, [&](const Idle& row) {
+  return schema.is_borrowed && std::ranges::any_of(rows, [&](const Idle& row) {
            return row.op == schema.name && row.attribute == attribute.name &&
                   (!row.value || *row.value == attribute.value);
          });
@@ -129,7 +129,7 @@ std::string attribute_fault(const ir::Node& node, const Schema& schema) {
   const auto check = [&](const std::string& name, size_t kind) -> std::string {
     const AttributeSchema* declared = schema.attribute(name);
     // A schema file may be older than the runtime that implements its operators.
-    if (!declared) return onnx_schema(schema) ? fmt::format("it has no attribute '{}'", name) : "";
+    if (!declared) return schema.original ? fmt::format("it has no attribute '{}'", name) : "";
     const auto wanted = static_cast<size_t>(declared->kind);
     return wanted == kind ? "" : fmt::format("the attribute '{}' must be {}, not {}", name, kinds[wanted], kinds[kind]);
   };
@@ -160,4 +160,4 @@ bool fits(const ir::Node& node, const Schema& schema) {
          attribute_fault(node, schema).empty();
 }
 
-}  // namespace clew::formats
+}  // namespace clew::ops

@@ -3,11 +3,10 @@
 
 #include <set>
 
-#include "formats/onnx/protos.h"
-#include "formats/onnx/tensor_reader.h"
+#include "ops/libonnx/protos.h"
 #include "types/fail.h"
 
-namespace clew::formats {
+namespace clew::ops {
 
 using Attributes = std::map<std::string, const onnx::AttributeProto*>;
 
@@ -24,11 +23,8 @@ ir::Notes notes_of(const onnx::GraphProto& proto, const onnx::ModelProto& model_
 /// For a value that is described twice. The first wins where they differ.
 ir::Notes joined(const ir::Notes& first, const ir::Notes& second);
 
-/// A model's device configurations and training information, with the opsets and IR version that they are written in
-/// and the names of its functions.
-onnx::ModelProto model_extras_of(const onnx::ModelProto& proto, TensorReader& tensors);
-/// The values of the graph that its extras and its model's speak of.
-std::set<std::string> names_in_extras(const onnx::GraphProto& proto, const onnx::ModelProto& model_extras);
+/// The values of the graph that its extras speak of.
+std::set<std::string> names_in_extras(const onnx::GraphProto& proto);
 
 template <class Proto>
 Proto extras_as(const std::string& bytes) {
@@ -48,4 +44,4 @@ void write_annotations(const ir::Remarks& graph, const SavedNames& names, onnx::
 inline constexpr std::string_view way_out = "to save the computation alone, trace a call of the model";
 [[noreturn]] void fail_dangling(std::string_view what, std::string_view name);
 
-}  // namespace clew::formats
+}  // namespace clew::ops

@@ -8,7 +8,7 @@
 
 #include "ir/graph.h"
 
-namespace clew::formats {
+namespace clew::ops {
 
 /// The most bytes that protobuf reads or writes as one message.
 inline constexpr size_t most_message_bytes = (size_t{1} << 31) - 1;
@@ -38,4 +38,4 @@ bool parse_message(std::string_view bytes, google::protobuf::MessageLite& messag
 /// How many of a node's inputs or outputs a file lists: those that are left out at the end are not.
 size_t written_count(const std::vector<ir::Value*>& values);
 
-}  // namespace clew::formats
+}  // namespace clew::ops

@@ -1,10 +1,8 @@
-#include "formats/onnx/notes.h"
+#include "ops/libonnx/notes.h"
 
 #include <algorithm>
 
-#include "formats/onnx/training.h"
-
-namespace clew::formats {
+namespace clew::ops {
 namespace {
 
 using onnx::TypeProto;
@@ -107,25 +105,8 @@ ir::Notes joined(const ir::Notes& first, const ir::Notes& second) {
   return std::make_shared<const ir::Remarks>(std::move(both));
 }
 
-onnx::ModelProto model_extras_of(const onnx::ModelProto& proto, TensorReader& tensors) {
-  onnx::ModelProto extras;
-  if (proto.configuration().empty() && proto.training_info().empty()) return extras;
-  extras.set_ir_version(proto.ir_version());
-  *extras.mutable_configuration() = proto.configuration();
-  *extras.mutable_training_info() = proto.training_info();
-  if (!proto.training_info().empty()) *extras.mutable_opset_import() = proto.opset_import();
-  for (const onnx::FunctionProto& function : proto.functions()) {
-    onnx::FunctionProto& named = *extras.add_functions();
-    named.set_domain(function.domain());
-    named.set_name(function.name());
-  }
-  embed_training_tensors(extras, tensors);
-  if (extras.ByteSizeLong() > most_message_bytes) fail("its training information is larger than 2 GiB");
-  return extras;
-}
-
-std::set<std::string> names_in_extras(const onnx::GraphProto& proto, const onnx::ModelProto& model_extras) {
-  std::set<std::string> names = training_names(model_extras).outer;
+std::set<std::string> names_in_extras(const onnx::GraphProto& proto) {
+  std::set<std::string> names;
   for (const onnx::TensorAnnotation& annotation : proto.quantization_annotation()) {
     names.insert(annotation.tensor_name());
     for (const auto& parameter : annotation.quant_parameter_tensor_names()) names.insert(parameter.value());
@@ -176,4 +157,4 @@ void fail_dangling(std::string_view what, std::string_view name) {
   fail("the model's {} names the value '{}', which is gone or has another name; {}", what, name, way_out);
 }
 
-}  // namespace clew::formats
+}  // namespace clew::ops

@@ -3,11 +3,13 @@
 #include <climits>
 #include <numeric>
 
-#include "formats/operators/registry.h"
 #include "ir/walk.h"
+#include "ops/infer.h"
+#include "ops/registry.h"
+#include "ops/upgrade.h"
 #include "types/fail.h"
 
-namespace clew::formats {
+namespace clew::ops {
 namespace {
 
 using ir::Value;
@@ -415,4 +417,4 @@ void upgrade(ir::Model& model) {
   if (changed) infer(model);
 }
 
-}  // namespace clew::formats
+}  // namespace clew::ops
