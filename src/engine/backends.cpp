@@ -3,8 +3,6 @@
 #include "engine/ort_backend.h"
 #include "ir/walk.h"
 #include "native/backend.h"
-#include "ops/expand.h"
-#include "ops/infer.h"
 #include "ort/ort.h"
 #include "os/shelter.h"
 #include "passes/block_weights.h"
@@ -50,9 +48,7 @@ native::Host prepare_for_native(ir::Model& model, const CompileOptions& options)
   ir::for_each_use(*model.graph, [&](ir::Value* value) { take_snapshot(value->constant); });
   for (ir::Value* input : model.graph->inputs) take_snapshot(input->default_value);
 
-  native::Host host{.infer = [](ir::Model& single) { ops::infer(single); },
-                    .expand = ops::expand,
-                    .threads = options.threads,
+  native::Host host{.threads = options.threads,
                     .profile = options.profile,
                     .winograd = options.winograd,
                     .precision = options.precision};

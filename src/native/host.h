@@ -12,9 +12,6 @@
 namespace clew::native {
 
 struct Host {
-  std::function<void(ir::Model&)> infer;
-  /// A node's definition in terms of other operators, or null.
-  std::function<std::unique_ptr<ir::Graph>(const ir::Node&)> expand;
   /// Compiles a model of one node that has no native code. If this is empty, such nodes are an error.
   std::function<std::shared_ptr<const ir::Runnable>(const ir::Model&)> fall_back;
   /// Gives element types to the outputs of such a model that have none. It goes with `fall_back`.

@@ -42,7 +42,7 @@ struct Factor {
 class Einsum {
  public:
   explicit Einsum(const Call& c) : b_(c.b) {
-    std::string equation = c.text("equation", "");
+    std::string equation = c.text("equation");
     std::erase(equation, ' ');
     const size_t arrow = equation.find("->");
     std::vector<std::string> terms;

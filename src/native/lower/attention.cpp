@@ -17,7 +17,7 @@ struct Operands {
 };
 
 int64_t count_of(const Call& c, std::string_view name) {
-  const int64_t count = c.integer(name, 0);
+  const int64_t count = c.integer(name);
   if (count < 1 || count > std::numeric_limits<int32_t>::max()) fail("{} cannot be {}", name, count);
   return count;
 }
@@ -130,7 +130,7 @@ Lazies masked_attention(const Call& c, Operands x, Lazy past_key, Lazy past_valu
     const Expr score = plain(at),
                is_ahead = boolean(c.flag("unidirectional")) & (plain.dim(2) > 1) & (at[3] > past + at[2]);
     return select(is_ahead, like(score, std::numeric_limits<float>::lowest()),
-                  select(is_unpadded(at), score, score + like(score, c.real("mask_filter_value", -10000))));
+                  select(is_unpadded(at), score, score + like(score, c.real("mask_filter_value"))));
   });
   return {join_heads(c.b, mix_values(c.b, softmax(c.b, scores, 3), x.value)), x.key, x.value, scores};
 }
@@ -232,11 +232,11 @@ Lazy rotate(const Call& c, Lazy x, Lazy positions, size_t table, Expr channels, 
 }
 
 Results rotary_embedding(const Call& c) {
-  const Expr given = c.b.as_shape({c.integer("rotary_embedding_dim", 0)})[0];
+  const Expr given = c.b.as_shape({c.integer("rotary_embedding_dim")})[0];
   const Expr channels = given.is(0) ? c.b.specialise(c.shaped(2, "cos_cache", Exprs(2)).dim(1)) * 2 : given;
   Lazy x = c[0];
   if (x.rank() != 4) {
-    const bool is_counted = c.integer("num_heads", 0) != 0 || !given.is(0);
+    const bool is_counted = c.integer("num_heads") != 0 || !given.is(0);
     const Expr width = c.shaped(0, "the input", Exprs(3)).dim(2);
     x = heads_of(c, 0, "the input",
                  is_counted ? Expr(count_of(c, "num_heads")) : max(floor_div(c.b.specialise(width), channels), 1));
@@ -334,7 +334,7 @@ Lazy grouped_weights(const Call& c, Lazy scores, Expr groups, const Builder::For
   const Lazy visible = b.map(scores.shape(), [&](Indices at) {
     return select(is_visible(at), scores(at), identity_of(Op::max, scores.type()));
   });
-  Lazy sink = c.integer("smooth_softmax", -1) == 1 ? filled(b, Exprs(4, 1), constant(scores.type(), 0)) : Lazy();
+  Lazy sink = c.integer("smooth_softmax") == 1 ? filled(b, Exprs(4, 1), constant(scores.type(), 0)) : Lazy();
   if (c.has(11)) sink = reshape(b, c.shaped(11, "head_sink", {scores.dim(1)}), {1, scores.dim(1), 1, 1});
   if (sink) sink = in_groups(b, broadcast_to(b, sink, with(scores.shape(), 3, 1)), groups);
   return reshape(b, softmax(b, in_groups(b, visible, groups), 3, sink), scores.shape());
@@ -342,12 +342,12 @@ Lazy grouped_weights(const Call& c, Lazy scores, Expr groups, const Builder::For
 
 Results group_query_attention(const Call& c) {
   Builder& b = c.b;
-  const int64_t window = std::min(c.integer("local_window_size", -1), kMaxSize);
-  const bool is_causal = c.flag("causal", true), slides = c.flag("sliding_window_cache");
+  const int64_t window = std::min(c.integer("local_window_size"), kMaxSize);
+  const bool is_causal = c.flag("causal"), slides = c.flag("sliding_window_cache");
   if (!is_causal && window > 0) fail("local_window_size needs causal attention");
   if (slides && (window <= 0 || !c.has(3))) fail("sliding_window_cache needs a local_window_size and a past");
   if (window == 0) throw Unsupported("a window of no positions is not lowered");
-  if (slides && c.integer("qk_output", 0) != 0) throw Unsupported("the scores of a sliding cache are not lowered");
+  if (slides && c.integer("qk_output") != 0) throw Unsupported("the scores of a sliding cache are not lowered");
   Operands x = grouped_operands(c);
   const Progress progress = progress_of(c, x.query, slides);
   if (c.flag("do_rotary")) rotate_by_position(c, x, progress);
@@ -372,7 +372,7 @@ Results group_query_attention(const Call& c) {
   x.value = with_past(4, x.value);
 
   Lazy scores = scores_of(c, x, rows), bias = c.optional(10);
-  if (const float cap = c.real("softcap", 0); cap > 0) {
+  if (const float cap = c.real("softcap"); cap > 0) {
     scores = each(b, scores, [&](Expr score) { return call("tanh", score / like(score, cap)) * like(score, cap); });
   }
   if (bias && slides) {
@@ -389,7 +389,7 @@ Results group_query_attention(const Call& c) {
   });
   const auto present = [&](Lazy all) { return slides ? cache.after(b, all, firsts, progress.lasts) : all; };
   return Lazies{join_heads(b, mix_values(b, weights, x.value)), present(x.key), present(x.value),
-                c.integer("qk_output", 0) == 2 ? weights : scores};
+                c.integer("qk_output") == 2 ? weights : scores};
 }
 
 }  // namespace

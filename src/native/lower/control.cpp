@@ -199,7 +199,7 @@ struct Sweep {
 };
 
 Results scan(const Call& c) {
-  const auto sequences = static_cast<size_t>(c.integer("num_scan_inputs", 0));
+  const auto sequences = static_cast<size_t>(c.integer("num_scan_inputs"));
   if (sequences < 1 || sequences > c.inputs.size())
     fail("num_scan_inputs is {}, of {} inputs", sequences, c.inputs.size());
   const size_t carried = c.inputs.size() - sequences;

@@ -119,7 +119,7 @@ Results clip(const Call& c) {
 }
 
 Results shift(const Call& c) {
-  const Op op = c.text("direction", "") == "LEFT" ? Op::shift_left : Op::shift_right;
+  const Op op = c.text("direction") == "LEFT" ? Op::shift_left : Op::shift_right;
   return chain(c, [&](Expr x, Expr count) {
     const int bits = bits_of(x->type);
     return select(count < bits, apply(op, x, count & (bits - 1)), like(x, 0));
@@ -134,7 +134,7 @@ Lower biased_gelu(bool is_by_tanh) {
 }
 
 Results reinterpret(const Call& c) {
-  const auto type = static_cast<DType>(c.integer("to", 0)), from = declared(c[0].type());
+  const auto type = static_cast<DType>(c.integer("to")), from = declared(c[0].type());
   if (!is_native(type)) throw Unsupported(fmt::format("there is no native {} type", name_of(type)));
   if (bits_of(type) != bits_of(from)) fail("{} and {} differ in width", name_of(from), name_of(type));
   // A bool is a byte of 0 or 1.
@@ -144,8 +144,8 @@ Results reinterpret(const Call& c) {
 }
 
 Expr is_infinite(Expr x, const Call& c) {
-  return (equal(x, like(x, HUGE_VAL)) & boolean(c.flag("detect_positive", true))) |
-         (equal(x, like(x, -HUGE_VAL)) & boolean(c.flag("detect_negative", true)));
+  return (equal(x, like(x, HUGE_VAL)) & boolean(c.flag("detect_positive"))) |
+         (equal(x, like(x, -HUGE_VAL)) & boolean(c.flag("detect_negative")));
 }
 
 }  // namespace
@@ -213,27 +213,26 @@ Operators elementwise_operators() {
       {"Atanh", from_libm("atanh")},
 
       {"Relu", unary([](Expr x) { return max(x, 0); })},
-      {"LeakyRelu", unary([](Expr x, const Call& c) { return leaky_relu(x, c.real("alpha", 0.01F)); })},
+      {"LeakyRelu", unary([](Expr x, const Call& c) { return leaky_relu(x, c.real("alpha")); })},
       {"PRelu", binary([](Expr x, Expr slope) { return select(x < 0, apply(Op::mul, x, slope), x); })},
       {"Shrink", unary([](Expr given, const Call& c) {
          const Expr x = is_real(given->type) ? given : wide(given);
-         const Expr limit = like(x, c.real("lambd", 0.5F)), bias = like(x, c.real("bias", 0));
+         const Expr limit = like(x, c.real("lambd")), bias = like(x, c.real("bias"));
          return cast(given->type, select(x < -limit, x + bias, select(x > limit, x - bias, like(x, 0))));
        })},
       {"Sigmoid", unary(sigmoid)},
-      {"HardSigmoid",
-       unary([](Expr x, const Call& c) { return hard_sigmoid(x, c.real("alpha", 0.2F), c.real("beta", 0.5F)); })},
+      {"HardSigmoid", unary([](Expr x, const Call& c) { return hard_sigmoid(x, c.real("alpha"), c.real("beta")); })},
       {"HardSwish", unary([](Expr x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); })},
       {"Softplus", unary(softplus)},
       {"Mish", unary([](Expr x) { return x * call("tanh", softplus(x)); })},
-      {"Elu", unary([](Expr x, const Call& c) { return elu(x, c.real("alpha", 1)); })},
-      {"Celu", unary([](Expr x, const Call& c) { return elu(x, c.real("alpha", 1), c.real("alpha", 1)); })},
+      {"Elu", unary([](Expr x, const Call& c) { return elu(x, c.real("alpha")); })},
+      {"Celu", unary([](Expr x, const Call& c) { return elu(x, c.real("alpha"), c.real("alpha")); })},
       {"Gelu", unary([](Expr x, const Call& c) { return gelu(x, c.choice("approximate", {"none", "tanh"}) == 1); })},
       {"com.microsoft.Gelu", biased_gelu(false)},
       {"com.microsoft.BiasGelu", biased_gelu(false)},
       {"com.microsoft.FastGelu", biased_gelu(true)},
       {"com.microsoft.QuickGelu",
-       unary([](Expr x, const Call& c) { return x * sigmoid(x * like(x, c.real("alpha", 1.702F))); })},
+       unary([](Expr x, const Call& c) { return x * sigmoid(x * like(x, c.real("alpha"))); })},
   };
 }
 

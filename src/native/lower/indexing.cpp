@@ -68,7 +68,7 @@ Results slice(const Call& c) {
 
 Results split(const Call& c) {
   const Lazy x = c[0];
-  const size_t axis = c.axis(0, x.rank()), count = c.node.outputs.size();
+  const size_t axis = c.axis(x.rank()), count = c.node.outputs.size();
   const Expr size = x.dim(axis), chunk = ceil_div(size, count);
   Exprs sizes =
       c.has(1) ? c.indices(1, count, "split") : with(Exprs(count, chunk), count - 1, size - chunk * (count - 1));
@@ -104,7 +104,7 @@ Results pad(const Call& c) {
   };
   for (size_t i = 0; i < count; ++i) before[axes[i]] = amount(i), after[axes[i]] = amount(count + i);
 
-  const std::string mode = c.text("mode", "constant");
+  const std::string mode = c.text("mode");
   if (mode == "constant") {
     return pad_with(c.b, x, before, after, c.has(2) ? c.b.only_element(c[2], "the value") : constant(x.type(), 0));
   }
@@ -142,12 +142,12 @@ Places slices_along_axis(Builder& b, Indices shape, size_t axis, Lazy given) {
           }};
 }
 
-Places slices(const Call& c) { return slices_along_axis(c.b, c[0].shape(), c.axis(0, c[0].rank()), c[1]); }
+Places slices(const Call& c) { return slices_along_axis(c.b, c[0].shape(), c.axis(c[0].rank()), c[1]); }
 
 Results gather_blocks(const Call& c) {
   const Lazy x = c[0];
-  const size_t axis = resolve_axis(c.integer("quantize_axis", 1), x.rank());
-  const int64_t bits = c.integer("bits", 4), block = c.integer("block_size", 128);
+  const size_t axis = resolve_axis(c.integer("quantize_axis"), x.rank());
+  const int64_t bits = c.integer("bits"), block = c.integer("block_size");
   const bool is_bytes = x.type() == DType::uint8;
   if (block < 1 || block > kMaxSize || (bits != 2 && bits != 4 && bits != 8))
     fail("there are no blocks of {} values of {} bits", block, bits);
@@ -161,7 +161,7 @@ Results gather_blocks(const Call& c) {
               blocks = with(shape, axis, ceil_div(shape[axis], block));
   const Lazy scales = c.shaped(2, "the scales", blocks);
   if (c.has(3)) c.shaped(3, "the zero points", with(blocks, x.rank() - 1, ceil_div(blocks.back(), packing)));
-  const Places places = slices_along_axis(c.b, shape, resolve_axis(c.integer("gather_axis", 0), x.rank()), c[1]);
+  const Places places = slices_along_axis(c.b, shape, resolve_axis(c.integer("gather_axis"), x.rank()), c[1]);
   return c.b.map(places.shape, [&](Indices at) {
     const Exprs place = places.source(at), group = with(place, axis, floor_div(place[axis], block));
     const Expr level = unpack(x, place) - (c.has(3) ? unpack(c[3], group) : Expr(is_bytes ? 1 << (bits - 1) : 0));
@@ -171,7 +171,7 @@ Results gather_blocks(const Call& c) {
 
 Places elements_along_axis(const Call& c) {
   const Lazy x = c[0];
-  const size_t axis = c.axis(0, x.rank());
+  const size_t axis = c.axis(x.rank());
   Expr fits = boolean(c[1].rank() == x.rank());
   for (size_t i = 0; i < std::min(x.rank(), c[1].rank()); ++i) {
     if (i != axis) fits = fits & (c[1].dim(i) <= x.dim(i));
@@ -251,7 +251,7 @@ auto scatter_to(Places (*places_of)(const Call&)) {
 
 Results update_cache(const Call& c) {
   const Lazy cache = c[0];
-  const size_t axis = c.axis(-2, cache.rank());
+  const size_t axis = c.axis(cache.rank());
   if (axis == 0) fail("the axis cannot be that of the batch");
   const bool is_circular = c.choice("mode", {"linear", "circular"}) == 1;
   const Lazy update = c.shaped(1, "the update", with(cache.shape(), axis, kAnySize));
@@ -270,7 +270,7 @@ Results update_cache(const Call& c) {
 
 Results reverse_sequences(const Call& c) {
   const Lazy x = c[0];
-  const int64_t time = c.integer("time_axis", 0), batch = c.integer("batch_axis", 1);
+  const int64_t time = c.integer("time_axis"), batch = c.integer("batch_axis");
   if (x.rank() < 2 || std::min(time, batch) != 0 || std::max(time, batch) != 1) {
     fail("time_axis and batch_axis must be the first two axes of the input");
   }
@@ -283,7 +283,7 @@ Results reverse_sequences(const Call& c) {
 
 Results one_hot(const Call& c) {
   const Lazy indices = convert(c.b, c[0], DType::int64);
-  const size_t axis = c.axis(-1, indices.rank() + 1);
+  const size_t axis = c.axis(indices.rank() + 1);
   const Expr depth = c.b.as_shape({cast(DType::int64, c.b.only_element(c[1], "depth"))})[0];
   const Exprs values = c.b.elements(c[2]);
   if (values.size() != 2) fail("there must be two values, off and on, but there are {}", values.size());
@@ -300,7 +300,7 @@ Results triangle(const Call& c) {
   const Expr k = c.has(1) ? c.b.only_element(c[1], "k") : Expr(0);
   return c.b.map(x.shape(), [&](Indices at) {
     const Expr diagonal = at.back() - at[at.size() - 2];
-    return select(c.flag("upper", true) ? diagonal >= k : diagonal <= k, x(at), constant(x.type(), 0));
+    return select(c.flag("upper") ? diagonal >= k : diagonal <= k, x(at), constant(x.type(), 0));
   });
 }
 
@@ -310,7 +310,7 @@ Operators indexing_operators() {
   Operators rows{
       {"Slice", slice},
       {"Split", split},
-      {"Concat", [](const Call& c) { return concatenate(c.b, c.inputs, c.axis(0, c[0].rank())); }},
+      {"Concat", [](const Call& c) { return concatenate(c.b, c.inputs, c.axis(c[0].rank())); }},
       {"Pad", pad},
       {"Gather", gather_from(slices)},
       {"com.microsoft.GatherBlockQuantized", gather_blocks},

@@ -42,10 +42,10 @@ class LowBitProduct {
   explicit LowBitProduct(const Call& c)
       : c_(c),
         b_(c.b),
-        depth_(c.integer("K", 0)),
-        width_(c.integer("N", 0)),
-        bits_(c.integer("bits", 4)),
-        block_(c.integer("block_size", 0)) {
+        depth_(c.integer("K")),
+        width_(c.integer("N")),
+        bits_(c.integer("bits")),
+        block_(c.integer("block_size")) {
     if (bits_ < 1 || bits_ > 8) fail("bits must be from 1 to 8, but is {}", bits_);
     if (block_ < 16 || (block_ & (block_ - 1)) != 0)
       fail("block_size must be a power of two from 16 up, but is {}", block_);
@@ -70,7 +70,7 @@ class LowBitProduct {
     const Lazy padded =
         pad_with(b_, x, none, with(none, rows_.size(), chunks_ * kChunk - depth_), constant(float32, 0));
     const bool may_round =
-        c_.integer("accuracy_level", 0) == 4 && multiplies_bytes(b_.program().target) && block_ >= kChunk;
+        c_.integer("accuracy_level") == 4 && multiplies_bytes(b_.program().target) && block_ >= kChunk;
     return with_bias(may_round ? in_bytes(padded) : in_floats(padded));
   }
 

@@ -10,6 +10,8 @@
 #include "native/lower/quantized.h"
 #include "native/lower/state.h"
 #include "native/lower/tensors.h"
+#include "ops/expand.h"
+#include "ops/infer.h"
 #include "types/fail.h"
 #include "types/lattice.h"
 
@@ -291,8 +293,8 @@ class GraphLowering {
       std::vector<Type> types(inputs.size());
       std::ranges::transform(inputs, types.begin(), type_of);
       ir::Model single = ir::isolate(node, types);
-      host_.infer(single);
-      body = host_.expand(*single.graph->nodes.back());
+      ops::infer(single);
+      body = ops::expand(*single.graph->nodes.back());
     }
     if (!body) throw Unsupported("the operator has no native lowering");
     ++expansions_;
@@ -331,7 +333,7 @@ class GraphLowering {
       call.operands.push_back(&x.stage());
     }
     ir::Model model = ir::isolate(node, types, constants);
-    host_.infer(model);
+    ops::infer(model);
     const auto is_typed = [](const ir::Value* value) { return !value || value->type; };
     if (host_.ask_for_types && !std::ranges::all_of(model.graph->outputs, is_typed) &&
         !std::ranges::all_of(node.outputs, is_typed))

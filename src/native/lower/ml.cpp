@@ -51,8 +51,8 @@ Results scale(const Call& c) {
 
 Results impute(const Call& c) {
   const DType type = c[0].type();
-  const Expr missing = is_real(type) ? real_constant(type, c.real("replaced_value_float", 0))
-                                     : constant(type, c.integer("replaced_value_int64", 0));
+  const Expr missing = is_real(type) ? real_constant(type, c.real("replaced_value_float"))
+                                     : constant(type, c.integer("replaced_value_int64"));
   const std::string_view name = is_real(type) ? "imputed_value_floats" : "imputed_value_int64s";
   if (!c.node.attribute(name)) fail("an input of {} needs {}", name_of(type), name);
   return zip(c.b, {c[0], per_feature(c, name, type, 0)},
@@ -71,7 +71,7 @@ Results normalise(const Call& c) {
 Results binarise(const Call& c) {
   const DType wide = c[0].type() == float32 ? float32 : float64;
   return each(c.b, c[0],
-              [&](Expr x) { return cast(x->type, cast(wide, x) > real_constant(wide, c.real("threshold", 0))); });
+              [&](Expr x) { return cast(x->type, cast(wide, x) > real_constant(wide, c.real("threshold"))); });
 }
 
 Results extract_features(const Call& c) {
@@ -136,8 +136,8 @@ Results encode_labels(const Call& c) {
   const Lazy otherwise =
       given ? require_shape(c.b, c.b.constant(given), "default_tensor", {1})
             : c.b.from_elements(type, {1},
-                                {cast(type, is_real(type) ? real_constant(float32, c.real("default_float", -0.0F))
-                                                          : Expr(c.integer("default_int64", -1)))});
+                                {cast(type, is_real(type) ? real_constant(float32, c.real("default_float"))
+                                                          : Expr(c.integer("default_int64")))});
   const Lazy value_at = c.b.constant(values), found = look_up(c.b, c[0], keys);
   return each(c.b, found, [&](Expr at) {
     return select(at < keys.size(), value_at({min(at, keys.size() - 1)}), cast(type, otherwise({0})));
@@ -148,7 +148,7 @@ Results encode_one_hot(const Call& c) {
   const Array categories = first_list(c, {"cats_int64s", "cats_strings"});
   if (!categories) fail("there are no categories");
   const Lazy found = look_up(c.b, c[0], categories);
-  if (!c.flag("zeros", true)) {
+  if (!c.flag("zeros")) {
     const Lazy last = fold_axes(c.b, Op::max, found, std::vector(found.rank(), true));
     c.b.require(c.b.only_element(last, "a position") < categories.size(), "a value is in none of the categories");
   }
@@ -246,7 +246,7 @@ Operators ml_operators() {
       {"ai.onnx.ml.OneHotEncoder", encode_one_hot},
       {"ai.onnx.ml.LinearClassifier", classify_linearly},
       {"ai.onnx.ml.LinearRegressor",
-       [](const Call& c) { return transformed(c.b, linear_scores(c, c.integer("targets", 1)), post_transform(c)); }},
+       [](const Call& c) { return transformed(c.b, linear_scores(c, c.integer("targets")), post_transform(c)); }},
   };
 }
 

@@ -15,7 +15,7 @@ Lazy Call::operator[](size_t i) const {
   return inputs[i];
 }
 
-size_t Call::axis(int64_t otherwise, size_t rank) const { return resolve_axis(integer("axis", otherwise), rank); }
+size_t Call::axis(size_t rank) const { return resolve_axis(integer("axis"), rank); }
 
 size_t Call::choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
   const std::string given = text(name, std::string(*choices.begin()));

@@ -5,6 +5,7 @@
 
 #include "ir/graph.h"
 #include "native/lower/builder.h"
+#include "ops/schema.h"
 
 namespace clew::native {
 
@@ -20,16 +21,24 @@ struct Call {
   Lazy operator[](size_t i) const;
   /// Empty if the input is left out.
   Lazy optional(size_t i) const { return has(i) ? inputs[i] : Lazy(); }
-  int64_t integer(std::string_view name, int64_t otherwise) const { return node.get<int64_t>(name, otherwise); }
-  bool flag(std::string_view name, bool otherwise = false) const { return integer(name, otherwise ? 1 : 0) != 0; }
-  float real(std::string_view name, float otherwise) const { return node.get<float>(name, otherwise); }
-  std::string text(std::string_view name, const std::string& otherwise) const { return node.get(name, otherwise); }
+  /// An attribute, or its schema's default. `otherwise` is for one that has none, or that some of the operators which
+  /// share a lowering lack. Such a flag is false, and such a list empty.
+  int64_t integer(std::string_view name, std::optional<int64_t> otherwise = {}) const {
+    return ops::attribute(node, name, otherwise);
+  }
+  bool flag(std::string_view name) const { return integer(name, 0) != 0; }
+  float real(std::string_view name, std::optional<float> otherwise = {}) const {
+    return ops::attribute(node, name, otherwise);
+  }
+  std::string text(std::string_view name, const std::optional<std::string>& otherwise = {}) const {
+    return ops::attribute(node, name, otherwise);
+  }
   std::vector<int64_t> integers(std::string_view name, const std::vector<int64_t>& otherwise = {}) const {
-    return node.get(name, otherwise);
+    return ops::attribute(node, name, std::optional(otherwise));
   }
   /// The attribute "axis", as a position.
-  size_t axis(int64_t otherwise, size_t rank) const;
-  /// The position of an attribute's text among the choices, of which the first is the default.
+  size_t axis(size_t rank) const;
+  /// The position of an attribute's text among the choices; 0 for an operator that lacks it.
   size_t choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
   /// An input that must have this shape, in which an empty size stands for any.
   Lazy shaped(size_t i, std::string_view what, const Exprs& shape) const;

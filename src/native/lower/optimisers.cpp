@@ -14,21 +14,21 @@ struct Step {
   Expr gradient;
   Indices state;
 
-  Expr real(std::string_view name, float otherwise = 0) const { return like(weight, c.real(name, otherwise)); }
+  Expr real(std::string_view name) const { return like(weight, c.real(name)); }
 };
 
 /// Each gives the new weight and then the new state.
 Exprs adagrad(const Step& s) {
   const Expr squares = s.state[0] + s.gradient * s.gradient, rate = s.rate / (s.count * s.real("decay_factor") + 1);
-  return {s.weight - rate * s.gradient / (sqrt(squares) + s.real("epsilon", 1e-6F)), squares};
+  return {s.weight - rate * s.gradient / (sqrt(squares) + s.real("epsilon")), squares};
 }
 
 Exprs adam(const Step& s) {
-  const Expr alpha = s.real("alpha", 0.9F), beta = s.real("beta", 0.999F);
+  const Expr alpha = s.real("alpha"), beta = s.real("beta");
   const Expr velocity = alpha * s.state[0] + (1 - alpha) * s.gradient;
   const Expr squares = beta * s.state[1] + (1 - beta) * s.gradient * s.gradient;
   const Expr unbiased = s.c.b.bind(s.rate * sqrt(1 - call("pow", beta, s.count)) / (1 - call("pow", alpha, s.count)));
-  const Expr change = select(s.count > 0, unbiased, s.rate) * velocity / (sqrt(squares) + s.real("epsilon", 1e-6F));
+  const Expr change = select(s.count > 0, unbiased, s.rate) * velocity / (sqrt(squares) + s.real("epsilon"));
   return {(1 - s.real("norm_coefficient_post")) * (s.weight - change), velocity, squares};
 }
 
@@ -52,7 +52,7 @@ auto optimiser(size_t states, Exprs (*rule)(const Step&)) {
       for (size_t kind = 0; kind < kinds; ++kind)
         operands.push_back(convert(c.b, c[2 + kind * tensors + i % tensors], type));
       results[i] = zip(c.b, operands, [&](Indices x) {
-        const Expr gradient = like(x[0], c.real("norm_coefficient", 0)) * x[0] + x[1];
+        const Expr gradient = like(x[0], c.real("norm_coefficient")) * x[0] + x[1];
         return rule({c, cast(type, rate), cast(type, count), x[0], gradient, x.subspan(2)})[i / tensors];
       });
     }

@@ -56,7 +56,7 @@ class ExprMachine final : public quant::Machine {
 Results decode(const Call& c) {
   return zip(c.b, c.inputs, [&](Indices x) {
     ExprMachine machine;
-    return machine[quant::decode(machine, c.node.get<Type>("type"), c.integer("field", 0), machine.hold(x[0]))];
+    return machine[quant::decode(machine, c.node.get<Type>("type"), c.integer("field"), machine.hold(x[0]))];
   });
 }
 
@@ -73,7 +73,7 @@ Results encode(const Call& c) {
 Results pack(const Call& c) {
   const Lazy x = c[0];
   if (x.rank() == 0) fail("a tensor of rank 0 has no axis to pack");
-  const int64_t bits = c.integer("bits", 0), word_bits = c.integer("word_bits", 0);
+  const int64_t bits = c.integer("bits"), word_bits = c.integer("word_bits");
   const DType word = integer_type(static_cast<int>(word_bits), false);
   const size_t last = x.rank() - 1;
   const int64_t per_word = word_bits / bits;
@@ -90,7 +90,7 @@ Results pack(const Call& c) {
 Results unpack(const Call& c) {
   const Lazy words = c[0];
   if (words.rank() == 0) fail("a tensor of rank 0 has no axis to unpack");
-  const int64_t bits = c.integer("bits", 0), per_word = bits_of(words.type()) / bits;
+  const int64_t bits = c.integer("bits"), per_word = bits_of(words.type()) / bits;
   const size_t last = words.rank() - 1;
   const Expr size = c.b.as_shape({c.b.only_element(c[1], "the last size")})[0];
   c.b.require(equal(ceil_div(size, per_word), words.dim(last)), "a row of {} elements does not take {} words",
@@ -104,8 +104,8 @@ Results unpack(const Call& c) {
 
 Results shift(const Call& c) {
   const Lazy x = c[0];
-  const size_t axis = c.axis(0, x.rank());
-  const int64_t by = std::clamp(c.integer("by", 0), -kMaxSize, kMaxSize);
+  const size_t axis = c.axis(x.rank());
+  const int64_t by = std::clamp(c.integer("by"), -kMaxSize, kMaxSize);
   return c.b.map(x.shape(), [&](Indices at) {
     const Expr source = at[axis] - by, inside = by > 0 ? max(source, 0) : min(source, x.dim(axis) - 1);
     return select(by > 0 ? source >= 0 : source < x.dim(axis), x(with(at, axis, inside)), constant(x.type(), 0));

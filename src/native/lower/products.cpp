@@ -41,9 +41,9 @@ Results gemm(const Call& c) {
     return c.flag(flag) ? transpose(c.b, c[i], std::array<int64_t, 2>{1, 0}) : c[i];
   };
   const Lazy product = matmul(c.b, factor(0, "transA"), factor(1, "transB"));
-  const Lazy bias = c.has(2) && c.real("beta", 1) != 0 ? broadcast_to(c.b, c[2], product.shape()) : Lazy();
+  const Lazy bias = c.has(2) && c.real("beta") != 0 ? broadcast_to(c.b, c[2], product.shape()) : Lazy();
   const auto scaled = [&](Expr x, std::string_view name) {
-    const float scale = c.real(name, 1);
+    const float scale = c.real(name);
     if (is_real(x->type) || scale == 1) return apply(Op::mul, x, like(x, scale));
     return cast(x->type, cast(DType::float64, x) * real_constant(DType::float64, scale));
   };

@@ -30,7 +30,7 @@ DType type_attribute(const Call& c, std::string_view name, DType otherwise) {
 }
 
 Rounding rounding_of(const Call& c) {
-  return {c.flag("saturate", true), static_cast<Rounding::Mode>(c.choice("round_mode", {"up", "down", "nearest"}))};
+  return {c.flag("saturate"), static_cast<Rounding::Mode>(c.choice("round_mode", {"up", "down", "nearest"}))};
 }
 
 Lazy cast_to(const Call& c, DType type) {
@@ -65,7 +65,7 @@ Builder::Formula parameter(Builder& b, Lazy values, Lazy x, int64_t given_axis, 
 }
 
 Builder::Formula parameter(const Call& c, size_t input) {
-  return parameter(c.b, c.optional(input), c[0], c.integer("axis", 1), c.integer("block_size", 0));
+  return parameter(c.b, c.optional(input), c[0], c.integer("axis"), c.integer("block_size"));
 }
 
 /// Rounds a real to the nearest even integer, moves it by the zero point and saturates it.

@@ -51,7 +51,7 @@ Exprs result_shape(const Call& c) {
 
 Results draw_uniform(const Call& c) {
   const DType type = result_type(c, c.has(0) ? c[0].type() : float32);
-  const double low = c.real("low", 0), high = c.real("high", 1);
+  const double low = c.real("low"), high = c.real("high");
   return each(c.b, uniform(c, result_shape(c), type),
               [&](Expr u) { return cast(type, u * like(u, high - low) + like(u, low)); });
 }
@@ -62,7 +62,7 @@ Results draw_normal(const Call& c) {
   const Exprs shape = result_shape(c);
   return zip(c.b, {uniform(c, shape, type), uniform(c, shape, type)}, [&](Indices u) {
     const Expr x = sqrt(call("log", 1 - u[0]) * -2) * call("cos", u[1] * like(u[1], 2 * std::numbers::pi));
-    return cast(type, x * like(x, c.real("scale", 1)) + like(x, c.real("mean", 0)));
+    return cast(type, x * like(x, c.real("scale")) + like(x, c.real("mean")));
   });
 }
 
@@ -74,7 +74,7 @@ Results bernoulli(const Call& c) {
 /// The largest of the logarithms of the weights, each with Gumbel noise added, falls on a class as often as it should.
 Results multinomial(const Call& c) {
   const Lazy logits = c.shaped(0, "the input", {Expr(), Expr()});
-  const Exprs shape = c.b.as_shape({logits.dim(0), c.integer("sample_size", 1)});
+  const Exprs shape = c.b.as_shape({logits.dim(0), c.integer("sample_size")});
   const Lazy u = uniform(c, concat(shape, Exprs{logits.dim(1)}), logits.type());
   const Lazy noisy = c.b.map(u.shape(), [&](Indices at) {
     const Expr above_zero = max(u(at), like(u(at), 0x1p-60));

@@ -137,7 +137,7 @@ class Layer {
         x_(from_layout(c.shaped(0, "X", Exprs(3)))),
         steps_(x_.dim(0)),
         batch_(x_.dim(1)),
-        hidden_(b_.as_shape({c.node.attribute("hidden_size") ? Expr(c.integer("hidden_size", 0))
+        hidden_(b_.as_shape({c.node.attribute("hidden_size") ? Expr(c.integer("hidden_size"))
                                                              : c.shaped(2, "R", Exprs(3)).dim(2)})[0]) {
     const Expr rows = hidden_ * cell.gates;
     c.shaped(1, "W", {directions_, rows, x_.dim(2)});

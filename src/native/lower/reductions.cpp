@@ -75,7 +75,7 @@ auto over_listed_axes(const Reduction& reduction) {
     const Axes axes =
         listed.empty() ? Axes(c[0].rank(), !c.flag("noop_with_empty_axes")) : mark_axes(listed, c[0].rank());
     const Lazy result = reduction(c.b, c[0], axes);
-    return c.flag("keepdims", true) ? result : without(c.b, result, axes);
+    return c.flag("keepdims") ? result : without(c.b, result, axes);
   };
 }
 
@@ -85,20 +85,20 @@ auto over_space(const Reduction& reduction) {
 
 auto position_of(Op combiner) {
   return [=](const Call& c) {
-    const size_t axis = c.axis(0, c[0].rank());
+    const size_t axis = c.axis(c[0].rank());
     const Lazy position = position_of_extreme(c.b, combiner, c[0], axis, c.flag("select_last_index"));
-    return c.flag("keepdims", true) ? position : without(c.b, position, one_axis(axis, c[0].rank()));
+    return c.flag("keepdims") ? position : without(c.b, position, one_axis(axis, c[0].rank()));
   };
 }
 
 Results log_softmax(const Call& c) {
-  const Axes axes = one_axis(c.axis(-1, c[0].rank()), c[0].rank());
+  const Axes axes = one_axis(c.axis(c[0].rank()), c[0].rank());
   const Lazy shifted = centred(c.b, c[0], fold_axes(c.b, Op::max, c[0], axes));
   return centred(c.b, shifted, each(c.b, sum(c.b, exp(c.b, shifted), axes), log));
 }
 
 Results hardmax(const Call& c) {
-  const size_t axis = c.axis(-1, c[0].rank());
+  const size_t axis = c.axis(c[0].rank());
   const Exprs none(c[0].rank(), 0);
   // An empty axis gets an element to choose. One at the end that is never larger changes no other result.
   const Expr spare = c.b.assume(c[0].dim(axis) > 0) ? 0 : 1;
@@ -107,8 +107,8 @@ Results hardmax(const Call& c) {
   return c.b.map(c[0].shape(), [&](Indices at) { return cast(c[0].type(), equal(position(at), at[axis])); });
 }
 
-Lazy inverse_deviation(const Call& c, Lazy variance, float epsilon = 1e-5F) {
-  return each(c.b, variance, [&](Expr v) { return like(v, 1) / sqrt(v + like(v, c.real("epsilon", epsilon))); });
+Lazy inverse_deviation(const Call& c, Lazy variance) {
+  return each(c.b, variance, [&](Expr v) { return like(v, 1) / sqrt(v + like(v, c.real("epsilon"))); });
 }
 
 /// x · factor · scale + bias, where the last two broadcast and the bias is optional.
@@ -124,17 +124,17 @@ Lazy rescale(Builder& b, Lazy x, Lazy factor, Lazy scale, Lazy bias) {
 Lazy widened(Builder& b, Lazy x) { return x.type() == DType::float64 ? x : convert(b, x, DType::float32); }
 
 /// Gives the result, the mean and the inverse deviation. Without centring, the mean counts as 0.
-Lazies normalise(const Call& c, Lazy x, bool centres, Lazy scale, Lazy bias, float epsilon = 1e-5F) {
-  const Axes axes = axes_from(c.axis(-1, x.rank()), x.rank());
+Lazies normalise(const Call& c, Lazy x, bool centres, Lazy scale, Lazy bias) {
+  const Axes axes = axes_from(resolve_axis(c.integer("axis", -1), x.rank()), x.rank());
   const Lazy average = mean(c.b, x, axes), offset = centres ? centred(c.b, x, average) : x;
-  const Lazy factor = inverse_deviation(c, mean(c.b, each(c.b, offset, square), axes), epsilon);
+  const Lazy factor = inverse_deviation(c, mean(c.b, each(c.b, offset, square), axes));
   return {rescale(c.b, offset, factor, scale, bias),
           centres ? average : filled(c.b, factor.shape(), constant(x.type(), 0)), factor};
 }
 
 Results layer_norm(const Call& c) {
   const Lazies y = normalise(c, widened(c.b, c[0]), true, c[1], c.optional(2));
-  const auto stash = static_cast<DType>(c.integer("stash_type", 1));
+  const auto stash = static_cast<DType>(c.integer("stash_type"));
   if (!is_native(stash)) throw Unsupported("stash_type is not a native type");
   return Lazies{convert(c.b, y[0], c[0].type()), convert(c.b, y[1], stash), convert(c.b, y[2], stash)};
 }
@@ -154,7 +154,7 @@ auto skip_norm(bool centres) {
         total = total ? total + cast(DType::float32, element) : cast(DType::float32, element);
       return total;
     });
-    const Lazies y = normalise(c, x, centres, c[2], centres ? c.optional(3) : Lazy(), 1e-12F);
+    const Lazies y = normalise(c, x, centres, c[2], centres ? c.optional(3) : Lazy());
     return Lazies{convert(c.b, y[0], c[0].type()), y[1], y[2], convert(c.b, x, c[0].type())};
   };
 }
@@ -182,7 +182,7 @@ Results batch_norm(const Call& c) {
   if (!trains) return y;
   const auto running = [&](size_t input, Lazy current) {
     const Lazy blend = zip(c.b, {per_channel(c, input), current}, [&](Indices both) {
-      const Expr momentum = like(both[0], c.real("momentum", 0.9F));
+      const Expr momentum = like(both[0], c.real("momentum"));
       return cast(c[input].type(), both[0] * momentum + both[1] * (1 - momentum));
     });
     return reshape(c.b, blend, c[input].shape());
@@ -191,20 +191,20 @@ Results batch_norm(const Call& c) {
 }
 
 Lazy norm(const Call& c, const Axes& axes) {
-  const int64_t p = c.integer("p", 2);
+  const int64_t p = c.integer("p");
   const Lazy total = sum(c.b, each(c.b, c[0], [&](Expr x) { return norm_term(x, p); }), axes);
   return each(c.b, total, [&](Expr x) { return norm_root(x, p); });
 }
 
 Results lp_normalise(const Call& c) {
-  const Lazy length = norm(c, one_axis(c.axis(-1, c[0].rank()), c[0].rank()));
+  const Lazy length = norm(c, one_axis(c.axis(c[0].rank()), c[0].rank()));
   return c.b.map(c[0].shape(),
                  [&](Indices at) { return select(equal(length(at), 0), length(at), c[0](at) / length(at)); });
 }
 
 Results local_response_norm(const Call& c) {
   const Lazy x = c[0];
-  const int64_t size = c.integer("size", 0);
+  const int64_t size = c.integer("size");
   if (x.rank() < 2) fail("the input must have rank 2 or more, but has rank {}", x.rank());
   if (size < 1 || size > kMaxSize) fail("size must be positive, but is {}", size);
   const Exprs none(x.rank(), 0);
@@ -212,10 +212,9 @@ Results local_response_norm(const Call& c) {
                                 constant(x.type(), 0));
   return c.b.map(x.shape(), [&](Indices at) {
     const Expr total = fold(Op::add, x.type(), {size}, [&](Indices k) { return squares(with(at, 1, at[1] + k[0])); });
-    const Expr base =
-        like(total, c.real("bias", 1)) + like(total, c.real("alpha", 1e-4F) / static_cast<double>(size)) * total;
+    const Expr base = like(total, c.real("bias")) + like(total, c.real("alpha") / static_cast<double>(size)) * total;
     // The usual exponent takes two square roots, which vectorise.
-    const float beta = c.real("beta", 0.75F);
+    const float beta = c.real("beta");
     return x(at) / (beta == 0.75F ? sqrt(base) * sqrt(sqrt(base)) : call("pow", base, like(base, beta)));
   });
 }
@@ -243,7 +242,7 @@ Results group_norm(const Call& c) {
 }
 
 Results standardise(const Call& c) {
-  const Axes axes = mark_axes(c.integers("axes", {0, 2, 3}), c[0].rank());
+  const Axes axes = mark_axes(c.integers("axes"), c[0].rank());
   const Lazy offset = centred(c.b, c[0], mean(c.b, c[0], axes));
   const Lazy deviation =
       each(c.b, mean(c.b, each(c.b, offset, square), axes), [](Expr v) { return sqrt(v) + like(v, 1e-9); });
@@ -285,7 +284,7 @@ Operators reduction_operators() {
       {"GlobalAveragePool", over_space(mean)},
       {"GlobalMaxPool", over_space(folding(Op::max))},
       {"GlobalLpPool", [](const Call& c) { return norm(c, axes_from(2, c[0].rank())); }},
-      {"Softmax", [](const Call& c) { return softmax(c.b, c[0], c.axis(-1, c[0].rank())); }},
+      {"Softmax", [](const Call& c) { return softmax(c.b, c[0], c.axis(c[0].rank())); }},
       {"LogSoftmax", log_softmax},
       {"Hardmax", hardmax},
       {"LayerNormalization", layer_norm, Operator::as_they_are},

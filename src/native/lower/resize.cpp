@@ -88,7 +88,7 @@ class Resize {
         const Expr place = source(axis, at[axis.position]);
         if (axis.start) is_outside = is_outside | (place < 0) | (place > wide(axis.from - 1));
       }
-      return select(is_outside, cast(type, real_constant(DType::float32, c_.real("extrapolation_value", 0))),
+      return select(is_outside, cast(type, real_constant(DType::float32, c_.real("extrapolation_value"))),
                     y.type() == type ? y(at) : rounded_to(type, y(at)));
     });
   }
@@ -201,8 +201,7 @@ class Resize {
     const auto place = [&](Indices at) { return apply(Op::floor, source(axis, at[1])) + wide(at[0] + 1 - reach); };
     const Lazy indices = index_table(axis, table, place);
     Lazy weights = b_.map(table, [&](Indices at) {
-      const Expr weight =
-          weight_at(filter_, abs(place(at) - source(axis, at[1])) * squeeze, c_.real("cubic_coeff_a", -0.75F));
+      const Expr weight = weight_at(filter_, abs(place(at) - source(axis, at[1])) * squeeze, c_.real("cubic_coeff_a"));
       const Expr counts = boolean(!excludes) | ((place(at) >= 0) & (place(at) < wide(axis.from)));
       return cast(type, select(counts, weight, number(0)));
     });

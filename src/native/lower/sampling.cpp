@@ -154,7 +154,7 @@ Lazy for_each_region(const Call& c, Lazy boxes, Lazy images,
                 {region, image, c[0].dim(0)});
     const auto corner = [&](int i) {
       const Expr place =
-          c.b.bind(boxes({region, boxes.dim(1) - 4 + i}) * real_constant(boxes.type(), c.real("spatial_scale", 1)));
+          c.b.bind(boxes({region, boxes.dim(1) - 4 + i}) * real_constant(boxes.type(), c.real("spatial_scale")));
       c.b.require(abs(place) < kMaxCoordinate, "a corner of region {} is out of range", {region});
       return place;
     };
@@ -167,8 +167,8 @@ Results roi_align(const Call& c) {
   const Lazy x = c[0], boxes = c.shaped(1, "rois", {kAnySize, 4});
   const bool is_centred = c.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == 0;
   const Op combiner = c.choice("mode", {"avg", "max"}) == 0 ? Op::add : Op::max;
-  const Exprs bins = c.b.as_shape({c.integer("output_height", 1), c.integer("output_width", 1)});
-  const int64_t ratio = c.integer("sampling_ratio", 0);
+  const Exprs bins = c.b.as_shape({c.integer("output_height"), c.integer("output_width")});
+  const int64_t ratio = c.integer("sampling_ratio");
   c.b.require(product_of(bins) > 0, "output_height and output_width must be positive");
   return for_each_region(
       c, boxes, c.shaped(2, "batch_indices", {boxes.dim(0)}), [&](Expr image, std::array<Extent, 2> box) {

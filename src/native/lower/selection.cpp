@@ -36,7 +36,7 @@ Lazy take(Builder& b, Lazy x, size_t axis, Lazy positions) {
 
 /// Without the attribute "axis", the first input is taken as one long vector.
 std::pair<Lazy, size_t> input_and_axis(const Call& c) {
-  if (c.node.attribute("axis")) return {c[0], c.axis(0, c[0].rank())};
+  if (c.node.attribute("axis")) return {c[0], c.axis(c[0].rank())};
   return {reshape(c.b, c[0], {c[0].size()}), 0};
 }
 
@@ -97,11 +97,11 @@ Lazy top_positions(Builder& b, Lazy x, size_t axis, Expr k, bool wants_largest) 
 
 Results top_k(const Call& c) {
   const Lazy x = c[0];
-  const size_t axis = c.axis(-1, x.rank());
+  const size_t axis = c.axis(x.rank());
   const Expr given = c.index(1, "K");
   c.b.require((given >= 0) & (given <= x.dim(axis)), "K is {}, but the axis has size {}", {given, x.dim(axis)});
   const Expr k = c.b.as_size(given);
-  const bool wants_largest = c.flag("largest", true);
+  const bool wants_largest = c.flag("largest");
   const Lazy positions = k.is(1) && wants_largest ? position_of_extreme(c.b, Op::max, x, axis, false)
                                                   : top_positions(c.b, x, axis, k, wants_largest);
   return Lazies{c.b.map(positions.shape(), [&](Indices at) { return x(with(at, axis, positions(at))); }), positions};
@@ -143,7 +143,7 @@ Results unique(const Call& c) {
     leaders.set({i}, leader.get());
   });
   for_each_index(b, {size}, [&](Indices at) {
-    const Expr i = c.flag("sorted", true) ? sorted.at(at[0]) : at[0], first = leaders.get({i});
+    const Expr i = c.flag("sorted") ? sorted.at(at[0]) : at[0], first = leaders.get({i});
     when(b, equal(first, i), [&] {
       const Expr group = found.get();
       groups.set({i}, group);

@@ -134,7 +134,7 @@ Results erase(const Call& c) {
 
 Results split(const Call& c) {
   const Lazy x = c[0];
-  const size_t axis = c.axis(0, x.rank());
+  const size_t axis = c.axis(x.rank());
   const bool is_listed = c.has(1) && c[1].rank() > 0;
   const Expr total = x.dim(axis);
   Expr each_size = c.has(1) && !is_listed ? c.index(1, "split") : Expr(1);
@@ -156,9 +156,8 @@ Results split(const Call& c) {
         c.b.map(with(x.shape(), axis, size), [&](Indices at) { return x(with(at, axis, start + at[axis])); });
     start = start + size;
     const Indices shape = x.shape();
-    return c.has(1) || c.flag("keepdims", true)
-               ? chunk
-               : reshape(c.b, chunk, concat(shape.first(axis), shape.subspan(axis + 1)));
+    return c.has(1) || c.flag("keepdims") ? chunk
+                                          : reshape(c.b, chunk, concat(shape.first(axis), shape.subspan(axis + 1)));
   };
   Lazy result;
   if (count.integer() && count->value <= kMaxItems) {
@@ -186,7 +185,7 @@ Results join_items(const Call& c) {
   const auto part = [&](Expr i) {
     const Lazy x = item(c.b, s, i);
     const Indices shape = x.shape();
-    axis = c.axis(0, x.rank() + (c.flag("new_axis") ? 1 : 0));
+    axis = c.axis(x.rank() + (c.flag("new_axis") ? 1 : 0));
     return c.flag("new_axis") ? reshape(c.b, x, concat(shape.first(axis), Exprs{1}, shape.subspan(axis))) : x;
   };
   Lazies parts{part(0)};

@@ -12,7 +12,7 @@ namespace {
 Results shape_of(const Call& c) {
   const auto rank = static_cast<int64_t>(c[0].rank());
   const auto position = [&](int64_t axis) { return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank); };
-  const int64_t start = position(c.integer("start", 0)), end = std::max(start, position(c.integer("end", rank)));
+  const int64_t start = position(c.integer("start")), end = std::max(start, position(c.integer("end", rank)));
   return c.b.from_elements(DType::int64, {end - start}, {c[0].shape().begin() + start, c[0].shape().begin() + end});
 }
 
@@ -41,7 +41,7 @@ Results reshape_operator(const Call& c) {
 
 Results flatten(const Call& c) {
   const Indices shape = c[0].shape();
-  const size_t axis = c.integer("axis", 1) == std::ssize(shape) ? shape.size() : c.axis(1, shape.size());
+  const size_t axis = c.integer("axis") == std::ssize(shape) ? shape.size() : c.axis(shape.size());
   return reshape(c.b, c[0], {product_of(shape.first(axis)), product_of(shape.subspan(axis))});
 }
 
@@ -138,9 +138,9 @@ Results range(const Call& c) {
 
 Results eye_like(const Call& c) {
   const auto type = static_cast<DType>(c.integer("dtype", static_cast<int64_t>(c[0].type())));
-  if (!is_native(type)) fail("dtype cannot be {}", c.integer("dtype", 0));
+  if (!is_native(type)) fail("dtype cannot be {}", c.integer("dtype"));
   return c.b.map(c.shaped(0, "the input", Exprs(2)).shape(),
-                 [&](Indices at) { return cast(type, equal(at[1] - at[0], c.integer("k", 0))); });
+                 [&](Indices at) { return cast(type, equal(at[1] - at[0], c.integer("k"))); });
 }
 
 void require_image(Lazy x, int64_t block) {
@@ -150,12 +150,12 @@ void require_image(Lazy x, int64_t block) {
 
 Results depth_to_space(const Call& c) {
   const Lazy x = c[0];
-  const int64_t block = c.integer("blocksize", 0);
+  const int64_t block = c.integer("blocksize");
   require_image(x, block);
   const Expr depth = floor_div(x.dim(1), block * block);
   c.b.require(equal(depth * block * block, x.dim(1)), "{} channels do not fill blocks of {}",
               {x.dim(1), block * block});
-  const bool is_depth_first = c.text("mode", "DCR") == "DCR";
+  const bool is_depth_first = c.text("mode") == "DCR";
   return c.b.map({x.dim(0), depth, x.dim(2) * block, x.dim(3) * block}, [&](Indices at) {
     const Expr cell = floor_mod(at[2], block) * block + floor_mod(at[3], block);
     const Expr channel = is_depth_first ? cell * depth + at[1] : at[1] * block * block + cell;
@@ -165,7 +165,7 @@ Results depth_to_space(const Call& c) {
 
 Results space_to_depth(const Call& c) {
   const Lazy x = c[0];
-  const int64_t block = c.integer("blocksize", 0);
+  const int64_t block = c.integer("blocksize");
   require_image(x, block);
   const Expr rows = floor_div(x.dim(2), block), columns = floor_div(x.dim(3), block);
   c.b.require(equal(rows * block, x.dim(2)) & equal(columns * block, x.dim(3)),

@@ -79,13 +79,13 @@ Results stft(const Call& c) {
     const Complex y = read(Exprs{at[0], at[1] * hop + at[2]});
     return Complex{y.real * wide(window({at[2]})), y.imaginary * wide(window({at[2]}))};
   });
-  return interleaved(c.b, x.type(), with(shape, 2, c.flag("onesided", true) ? floor_div(length, 2) + 1 : length), 2,
+  return interleaved(c.b, x.type(), with(shape, 2, c.flag("onesided") ? floor_div(length, 2) + 1 : length), 2,
                      spectrum);
 }
 
 Results mel_weight_matrix(const Call& c) {
-  const auto type = static_cast<DType>(c.integer("output_datatype", 1));
-  if (!is_native(type)) fail("output_datatype cannot be {}", c.integer("output_datatype", 1));
+  const auto type = static_cast<DType>(c.integer("output_datatype"));
+  if (!is_native(type)) fail("output_datatype cannot be {}", c.integer("output_datatype"));
   const Exprs sizes = c.b.as_shape({c.index(0, "num_mel_bins"), c.index(1, "dft_length")});
   const Expr bands = sizes[0], bins = floor_div(sizes[1], 2) + 1, rate = wide(c.index(2, "sample_rate"));
   const Expr low = wide(c.b.only_element(c[3], "lower_edge_hertz")),

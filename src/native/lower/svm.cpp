@@ -41,7 +41,7 @@ Lazy plus_first_rho(const Call& c, Lazy scores) {
 }
 
 Results regress(const Call& c) {
-  const int64_t count = c.integer("n_supports", 0);
+  const int64_t count = c.integer("n_supports");
   Lazy sum = count > 0 ? kernel_with(c, "support_vectors", count) : kernel_with(c, "coefficients", 1);
   if (count > 0) sum = matmul(c.b, sum, table(c.b, "coefficients", numbers(c, "coefficients"), {count, 1}));
   Lazy score = plus_first_rho(c, sum);

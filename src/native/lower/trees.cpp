@@ -276,15 +276,15 @@ Results classify(const Call& c) {
 }
 
 Results ensemble(const Call& c) {
-  const auto numbered = [&](std::string_view name, int64_t otherwise, auto last) {
-    const int64_t value = c.integer(name, otherwise);
+  const auto numbered = [&](std::string_view name, auto last) {
+    const int64_t value = c.integer(name);
     if (value < 0 || value > static_cast<int64_t>(last)) fail("{} cannot be {}", name, value);
     return static_cast<decltype(last)>(value);
   };
   const int64_t targets = c.integer("n_targets", 1);
   const Lazy scores =
-      scores_of(c, read_forest_by_positions(c, targets), targets, numbered("aggregate_function", 1, Aggregate::max));
-  return transformed(c.b, scores, numbered("post_transform", 0, Transform::probit));
+      scores_of(c, read_forest_by_positions(c, targets), targets, numbered("aggregate_function", Aggregate::max));
+  return transformed(c.b, scores, numbered("post_transform", Transform::probit));
 }
 
 }  // namespace

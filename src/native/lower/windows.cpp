@@ -62,7 +62,7 @@ Lazy with_kernel(Builder& b, Lazy weights, Indices taps) {
 }
 
 Expr groups_of(const Call& c, std::string_view name, Expr channels) {
-  const int64_t groups = c.integer(name, 1);
+  const int64_t groups = c.integer(name);
   if (groups < 1) fail("{} must be positive, but is {}", name, groups);
   c.b.require(equal(floor_mod(channels, groups), 0), "{} channels do not make {} equal groups", {channels, groups});
   return groups;
@@ -72,7 +72,7 @@ Lazy convolve(const Call& c, Lazy x, Lazy weights, Lazy bias) {
   if (x.rank() < 3 || weights.rank() != x.rank()) {
     fail("the input and the weights must have one rank of 3 or more, but have {} and {}", x.rank(), weights.rank());
   }
-  const int64_t groups = c.integer("group", 1);
+  const int64_t groups = c.integer("group");
   if (groups < 1) fail("group must be positive, but is {}", groups);
   const Exprs taps = kernel_of(c, weights);
   weights = with_kernel(c.b, weights, taps);
@@ -179,7 +179,7 @@ Results average_pool(const Call& c) {
 
 Results lp_pool(const Call& c) {
   const Pool pool(c);
-  const int64_t p = c.integer("p", 2);
+  const int64_t p = c.integer("p");
   const Lazy sum = pool.over_windows(Op::add, c[0].type(), [&](Indices at, Indices taps) {
     const Expr term = norm_term(pool.element(at, taps), p);
     return select(pool.window.is_inside(at.subspan(2), taps), term, like(term, 0));
