@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "formats/onnx.h"
+#include "ir/builder.h"
 #include "ops/infer.h"
 #include "passes/edit.h"
 #include "passes/simplify.h"
@@ -17,18 +18,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-ir::Value* apply(ir::Graph& graph, const char* op, std::vector<ir::Value*> inputs) {
-  ir::Node& node = *graph.add_node(op, std::move(inputs));
-  ops::infer(node);
-  return node.outputs[0];
-}
-
 ir::Model chain(int64_t nodes) {
   ir::Model model{.output_names = {"y"}};
   ir::Graph& graph = *model.graph;
   ir::Value* x = graph.add_input(Type::parse("float[n,8]"), "x");
   ir::Value* y = x;
-  for (int64_t i = 0; i < nodes; i += 2) y = apply(graph, "Relu", {apply(graph, "Add", {y, x})});
+  const ir::Builder b(graph, ops::infer);
+  for (int64_t i = 0; i < nodes; i += 2) y = b("Relu", {b("Add", {y, x})});
   graph.outputs = {y};
   return model;
 }
@@ -66,11 +62,12 @@ constexpr double model_bytes = layer_count * width * width * sizeof(float);
 ir::Model three_gibibytes() {
   ir::Model model{.output_names = {"y"}};
   ir::Graph& graph = *model.graph;
+  const ir::Builder b(graph, ops::infer);
   ir::Value* y = graph.add_input(Type::tensor(DType::float32, {"n", width}), "x");
   for (int64_t i = 0; i < layer_count; ++i) {
     Array weight = Array::allocate(DType::float32, std::array{width, width});
     std::fill_n(static_cast<float*>(weight.mutable_data()), weight.size(), static_cast<float>(i));
-    y = apply(graph, "MatMul", {y, graph.add_constant(std::move(weight), fmt::format("w{}", i))});
+    y = b("MatMul", {y, graph.add_constant(std::move(weight), fmt::format("w{}", i))});
   }
   graph.outputs = {y};
   return model;

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "frontend/builder.h"
 #include "frontend/location.h"
+#include "frontend/shorthand.h"
 
 namespace clew::detail {
 namespace {
@@ -35,7 +35,7 @@ class Converted {
     if (!term.tensor) {
       value_ = &owned_.emplace(make_array(dtype, term.literal, where));
     } else if (term.dtype != dtype && term.tensor->has_value()) {
-      value_ = &owned_.emplace(frontend::Builder{where}.cast(*term.tensor, dtype));
+      value_ = &owned_.emplace(frontend::Shorthand{where}.cast(*term.tensor, dtype));
     }
   }
   const Value* get() const { return value_; }

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "frontend/builder.h"
 #include "frontend/location.h"
+#include "frontend/shorthand.h"
+#include "ir/builder.h"
 #include "types/lattice.h"
 
 namespace clew::frontend {
@@ -54,11 +55,12 @@ std::vector<Value> record_control(Tracer& tracer, const char* op, std::vector<ir
                                   std::vector<ir::Region> regions, std::vector<Attribute> attributes, Location where) {
   // A body without results has no effect, and ONNX cannot say it.
   if (outputs == 0) return {};
-  const auto prepare = [&](ir::Node& node) {
-    node.regions = std::move(regions);
-    node.attributes = std::move(attributes);
-  };
-  return tracer.wrap(tracer.add_node(op, std::move(inputs), outputs, where, prepare).outputs);
+  ir::Node node{.op = op,
+                .inputs = std::move(inputs),
+                .outputs = ir::Builder(tracer.graph()).undefined(outputs),
+                .attributes = std::move(attributes),
+                .regions = std::move(regions)};
+  return tracer.wrap(tracer.add_node(std::move(node), where).outputs);
 }
 
 void Slices::add(const std::vector<Value>& slices) {

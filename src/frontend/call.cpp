@@ -8,11 +8,12 @@
 #include "clew/ops/special.h"
 #include "clew/trace.h"
 #include "engine/engine.h"
-#include "frontend/builder.h"
 #include "frontend/location.h"
 #include "frontend/quant/words.h"
+#include "frontend/shorthand.h"
 #include "frontend/tracer.h"
 #include "ops/schema.h"
+#include "ops/traits.h"
 #include "os/locks.h"
 #include "quant/operators.h"
 #include "types/lattice.h"
@@ -43,15 +44,14 @@ void check_result(const Operator& op, Type declared, Type actual, Location where
 
 void record(frontend::Tracer& tracer, const Operator& op, Inputs inputs, std::vector<Attribute> attributes,
             Outputs outputs, Location where) {
-  std::vector<ir::Value*> used(inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) used[i] = inputs[i] ? tracer.use(*inputs[i], where) : nullptr;
-  const auto prepare = [&](ir::Node& node) {
-    node.domain = op.domain;
-    node.version = op.version;
-    node.attributes = std::move(attributes);
-    for (size_t i = 0; i < outputs.size(); ++i) node.outputs[i]->type = outputs[i].type;
-  };
-  const ir::Node& node = tracer.add_node(std::string(op.name), std::move(used), outputs.size(), where, prepare);
+  ir::Node call{.domain = std::string(op.domain),
+                .op = std::string(op.name),
+                .version = op.version,
+                .attributes = std::move(attributes)};
+  call.inputs.reserve(inputs.size());
+  for (const Value* input : inputs) call.inputs.push_back(input ? tracer.use(*input, where) : nullptr);
+  for (const Output& output : outputs) call.outputs.push_back(tracer.graph().add_value(output.type));
+  const ir::Node& node = tracer.add_node(std::move(call), where);
   for (size_t i = 0; i < outputs.size(); ++i) {
     Type& type = node.outputs[i]->type;
     check_result(op, outputs[i].type, type, where);
@@ -92,14 +92,10 @@ const ops::Schema* find_schema(std::string_view domain, std::string_view op, int
 /// How many outputs a run must give if the first `wanted` are to be right and consistent with the rest.
 size_t outputs_to_run(const engine::OperatorCall& call, size_t wanted, size_t all) {
   const ops::Schema* schema = find_schema(call.domain, call.op);
-  if (!schema || schema->is_random || wanted == 0) return all;
-  // An attention cache is updated as a whole, and must be if one is passed in.
-  const auto is_cache = [&](size_t i) { return schema->outputs[i].name.starts_with("present"); };
-  bool updates_cache = is_cache(wanted - 1);
-  for (size_t i = 0; i < std::min(call.inputs.size(), schema->inputs.size()); ++i) {
-    updates_cache |= call.inputs[i] && schema->inputs[i].name.starts_with("past");
-  }
-  while (updates_cache && wanted < all && is_cache(wanted)) ++wanted;
+  if (!schema || schema->traits.is_random || wanted == 0) return all;
+  const auto has_input = [&](size_t i) { return i < call.inputs.size() && call.inputs[i]; };
+  const bool updates_cache = ops::updates_cache(*schema, has_input, [&](size_t i) { return i < wanted; });
+  while (updates_cache && wanted < all && schema->outputs[wanted].is_cache) ++wanted;
   return wanted;
 }
 
@@ -171,7 +167,7 @@ Value list_value(DType dtype, std::span<const Term> entries) {
   for (const Term& entry : entries) {
     parts.push_back(entry.tensor ? *entry.tensor : Value(make_array(dtype, entry.literal, entry.where)));
   }
-  return frontend::Builder{entries[0].where}.join(parts);
+  return frontend::Shorthand{entries[0].where}.join(parts);
 }
 
 }  // namespace

@@ -4,9 +4,9 @@
 #include <limits>
 
 #include "frontend/bodies.h"
-#include "frontend/builder.h"
 #include "frontend/location.h"
 #include "frontend/quant/carrier.h"
+#include "frontend/shorthand.h"
 #include "types/lattice.h"
 
 namespace clew::detail {
@@ -58,7 +58,7 @@ std::vector<Type> with_trip_and_condition(const std::vector<Type>& state) {
 
 std::vector<Value> record_loop(Tracer& tracer, const Value* count, const Value& condition,
                                const std::vector<Value>& state, const Body& body, Location where) {
-  ir::Value* limit = count ? tracer.use(frontend::Builder{where}.cast(*count, DType::int64), where) : nullptr;
+  ir::Value* limit = count ? tracer.use(frontend::Shorthand{where}.cast(*count, DType::int64), where) : nullptr;
   const std::vector<ir::Value*> inputs = concatenated({limit, tracer.use(condition, where)}, tracer.use(state, where));
   std::vector<Type> carried = frontend::types_of(state);
   for (Type& type : carried) type = in_any_trip(type);

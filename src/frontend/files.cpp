@@ -6,8 +6,8 @@
 #include "clew/eager.h"
 #include "formats/npy.h"
 #include "formats/safetensors.h"
-#include "frontend/builder.h"
 #include "frontend/location.h"
+#include "frontend/shorthand.h"
 
 namespace clew {
 
@@ -55,7 +55,7 @@ void WeightReader::read(Value& leaf, Type type, const std::string& name) {
   const Type expected = leaf.has_value() ? leaf.type() : type;
   Value found(entry->second);
   if (convert_ && expected.is_tensor())
-    found = eagerly([&] { return frontend::Builder{}.cast(found, expected.dtype()); });
+    found = eagerly([&] { return frontend::Shorthand{}.cast(found, expected.dtype()); });
   if (frontend::may_be_equal(expected, found.type())) {
     leaf = named(name, std::move(found));
   } else {

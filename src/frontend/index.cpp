@@ -5,18 +5,18 @@
 #include <limits>
 #include <numeric>
 
-#include "frontend/builder.h"
 #include "frontend/location.h"
+#include "frontend/shorthand.h"
 #include "frontend/tracer.h"
 
 namespace clew::detail {
 namespace {
 
-using frontend::Builder;
 using frontend::fail_at;
 using frontend::integer;
 using frontend::integers;
 using frontend::known_rank;
+using frontend::Shorthand;
 using Kind = Index::Kind;
 
 constexpr int64_t past_the_end = std::numeric_limits<int64_t>::max();
@@ -30,7 +30,7 @@ size_t required_rank(const Value& tensor, const char* purpose, Location where) {
   return *rank;
 }
 
-Value as_tensor(const Bound& bound, const Builder& op) {
+Value as_tensor(const Bound& bound, const Shorthand& op) {
   return bound.tensor.has_value() ? op.cast(bound.tensor, DType::int64) : integer(bound.number);
 }
 
@@ -223,7 +223,7 @@ class Subscript {
     return std::ranges::is_sorted(order) ? tensor : op_("Transpose", {tensor}, {{"perm", order}});
   }
 
-  Builder op_;
+  Shorthand op_;
   Type type_;
   std::vector<Index> entries_;
 };

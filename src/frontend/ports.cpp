@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "frontend/builder.h"
 #include "frontend/location.h"
+#include "frontend/shorthand.h"
 #include "types/lattice.h"
 
 namespace clew::frontend {

@@ -4,9 +4,9 @@
 
 #include "clew/control.h"
 #include "frontend/bodies.h"
-#include "frontend/builder.h"
 #include "frontend/location.h"
 #include "frontend/quant/carrier.h"
+#include "frontend/shorthand.h"
 
 namespace clew::detail {
 namespace {
@@ -75,7 +75,7 @@ Value with_first_axis_at(const Value& tensor, int64_t axis, Location where) {
   std::vector<int64_t> order(type.dims().size());
   std::iota(order.begin(), order.end(), 0);
   std::rotate(order.begin(), order.begin() + 1, order.begin() + 1 + frontend::checked_axis(axis, type, where));
-  return order[0] == 0 ? tensor : frontend::Builder{where}("Transpose", {tensor}, {{"perm", order}});
+  return order[0] == 0 ? tensor : frontend::Shorthand{where}("Transpose", {tensor}, {{"perm", order}});
 }
 
 std::vector<Value> record_with_body(Tracer& tracer, const char* op, const std::vector<Value>& inputs,
@@ -112,8 +112,8 @@ std::vector<Value> scan_over_words(std::vector<Value> state, const std::vector<V
     std::vector<Value> values = state;
     for (size_t i = 0; i < inputs.size(); ++i) {
       const int64_t position = entry(attributes.scan_input_directions, i) == 0 ? number : length - 1 - number;
-      values.push_back(frontend::Builder{where}("Gather", {inputs[i], frontend::integer(position)},
-                                                {{"axis", entry(attributes.scan_input_axes, i)}}));
+      values.push_back(frontend::Shorthand{where}("Gather", {inputs[i], frontend::integer(position)},
+                                                  {{"axis", entry(attributes.scan_input_axes, i)}}));
     }
     Trip trip = body(values.data());
     check_trip(state, trip, attributes, where);

@@ -7,8 +7,8 @@
 #include <cstring>
 
 #include "engine/engine.h"
-#include "frontend/builder.h"
 #include "frontend/calling.h"
+#include "frontend/shorthand.h"
 #include "os/shelter.h"
 #include "quant/layout.h"
 #include "types/lattice.h"

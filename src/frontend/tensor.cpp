@@ -7,8 +7,8 @@
 #include <numeric>
 
 #include "clew/containers.h"
-#include "frontend/builder.h"
 #include "frontend/location.h"
+#include "frontend/shorthand.h"
 #include "frontend/tracer.h"
 #include "types/lattice.h"
 
@@ -44,7 +44,7 @@ int64_t AnyTensor::size(Location where) const {
 Tensor<int64_t> AnyTensor::dim(int64_t axis, Location where) const {
   if (!is_traced()) return array(where).shape()[frontend::checked_axis(axis, type(), where)];
   if (type().has_rank()) frontend::checked_axis(axis, type(), where);
-  const frontend::Builder op{where};
+  const frontend::Shorthand op{where};
   return Tensor<int64_t>(op("Gather", {op("Shape", {*this}), frontend::integer(axis)}));
 }
 
@@ -78,7 +78,7 @@ void AnyTensor::claim_shape(const std::vector<Dim>& dims, Location where) {
   ir::Value* value = tracer.use(*this, where);
   // A claim in one branch says nothing about the others, and must not change what an input accepts.
   if (!value->producer || value->owner != &tracer.graph()) {
-    value = tracer.use(frontend::Builder{where}("Identity", {*this}), where);
+    value = tracer.use(frontend::Shorthand{where}("Identity", {*this}), where);
   }
   value->type = refined(claimed, value->type);
   Value::operator=(tracer.wrap(value));
@@ -119,7 +119,7 @@ void* AnyTensor::writable_data(Location where) {
 }
 
 Value detail::make_sequence(Type item, const std::vector<Value>& items, Location where) {
-  if (std::ranges::any_of(items, &Value::is_traced)) return frontend::Builder{where}("SequenceConstruct", items);
+  if (std::ranges::any_of(items, &Value::is_traced)) return frontend::Shorthand{where}("SequenceConstruct", items);
   std::vector<Datum> data;
   data.reserve(items.size());
   for (const Value& value : items) data.push_back(value.datum(where));
@@ -127,7 +127,7 @@ Value detail::make_sequence(Type item, const std::vector<Value>& items, Location
 }
 
 Value detail::make_optional(Type item, const Value& value, Location where) {
-  if (value.is_traced()) return frontend::Builder{where}("Optional", {value});
+  if (value.is_traced()) return frontend::Shorthand{where}("Optional", {value});
   return Value(Datum::optional(item, value.has_value() ? value.datum(where) : Datum()));
 }
 

@@ -1,6 +1,7 @@
 #include "frontend/tracer.h"
 
 #include "frontend/location.h"
+#include "ir/builder.h"
 #include "ops/infer.h"
 #include "ops/upgrade.h"
 #include "os/locks.h"
@@ -99,11 +100,10 @@ ir::Value* Tracer::composite(const Datum& datum, Location where) {
   for (const Datum& item : datum.items()) items.push_back(use(Value(item), where));
   const bool is_empty = items.empty();
   const char* op = !is_sequence ? "Optional" : is_empty ? "SequenceEmpty" : "SequenceConstruct";
-  const auto describe_empty = [&](ir::Node& node) {
-    if (is_empty && is_sequence) node.set("dtype", static_cast<int64_t>(type.element().dtype()));
-    if (is_empty && !is_sequence) node.set("type", type.element());
-  };
-  return add_node(op, std::move(items), 1, where, describe_empty).outputs[0];
+  ir::Node node{.op = op, .inputs = std::move(items), .outputs = {graph().add_value()}};
+  if (is_empty && is_sequence) node.set("dtype", static_cast<int64_t>(type.element().dtype()));
+  if (is_empty && !is_sequence) node.set("type", type.element());
+  return add_node(std::move(node), where).outputs[0];
 }
 
 Value Tracer::wrap(ir::Value* value) const {
@@ -124,15 +124,13 @@ void Tracer::infer_from(size_t first) {
   ops::infer(graph(), first, model_, ops::ShapeErrors::tolerate);
 }
 
-void Tracer::infer_last(Location where) {
+ir::Node& Tracer::add_node(ir::Node node, Location where) {
   const os::Busy busy;
-  ir::Node& node = *graph().nodes.back();
   node.location = location(where);
   has_old_versions_ |= node.version != 0;
   try {
-    ops::infer(node);
+    return ir::Builder(graph(), ops::infer).add(std::move(node));
   } catch (const Error& error) {
-    graph().nodes.pop_back();
     fail_at(where, "{}", error.what());
   }
 }

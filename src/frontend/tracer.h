@@ -56,15 +56,8 @@ class Tracer {
   std::vector<Value> wrap(std::span<ir::Value* const> values) const;
   Value add_input(Type type, std::string name = {});
 
-  /// Appends a node that `prepare` completes, and infers its types. If that throws, no node is left.
-  template <class Prepare>
-  ir::Node& add_node(std::string op, std::vector<ir::Value*> inputs, size_t outputs, Location where,
-                     const Prepare& prepare) {
-    ir::Node& node = *graph().add_node(std::move(op), std::move(inputs), outputs);
-    prepare(node);
-    infer_last(where);
-    return node;
-  }
+  /// Adds a node to the innermost graph, as `ir::Builder` does, with errors at the user's line.
+  ir::Node& add_node(ir::Node node, Location where);
 
   /// Infers the types of the innermost graph's nodes from this one on, and tolerates shapes that clash.
   void infer_from(size_t first);
@@ -91,7 +84,6 @@ class Tracer {
   ir::Value* use(const Value& value, size_t frame, Location where);
   ir::Value* constant(const Array& array, std::string_view name, Frame& frame);
   ir::Value* composite(const Datum& datum, Location where);
-  void infer_last(Location where);
 
   ir::Model model_;
   bool has_old_versions_ = false;

@@ -67,15 +67,10 @@ constexpr auto rows = std::to_array<Choices>({
     {"TfIdfVectorizer", "mode", "TF IDF TFIDF"},
 });
 
-auto words_of(std::string_view list) {
-  return list | std::views::split(' ') |
-         std::views::transform([](auto word) { return std::string_view(word.begin(), word.end()); });
-}
-
 const Choices* choices_for(const Schema& schema, std::string_view attribute) {
   const auto* found = std::ranges::find_if(rows, [&](const Choices& row) {
     return row.attribute == attribute && schema.version < row.before &&
-           (row.ops.empty() || std::ranges::count(words_of(row.ops), schema.name) > 0);
+           (row.ops.empty() || lists(row.ops, schema.name));
   });
   return found == rows.end() ? nullptr : found;
 }

@@ -1,4 +1,6 @@
 #include "ops/expand.h"
+
+#include "ir/rewrite.h"
 #include "ops/libonnx/definitions.h"
 #include "ops/registry.h"
 #include "ops/upgrade.h"
@@ -9,37 +11,23 @@ namespace {
 
 using ir::Value;
 
-Value* add(ir::Graph& graph, const char* op, std::vector<Value*> inputs, std::vector<Attribute> attributes = {}) {
-  return graph.add_node(op, std::move(inputs), 1, std::move(attributes))->outputs[0];
-}
-
-/// Follows a Softmax with nodes that give zeros in the rows where `bias` masks everything.
-void zero_masked_rows(ir::Graph& body, ir::Node& softmax, Value* bias) {
-  const auto number = [&](int64_t value, Sizes shape) {
-    return body.add_constant(Array::from_integers(DType::int64, shape, {&value, 1}));
-  };
-  Value* plain = body.add_value();
-  Value* weights = std::exchange(softmax.outputs[0], plain);
-  plain->producer = &softmax;
-  Value* peak = add(body, "ReduceMax", {bias, number(-1, std::array{int64_t{1}})});
-  Value* is_masked = add(body, "IsInf", {peak}, {{"detect_positive", int64_t{0}}});
-  weights->producer = body.add_node("Where", {is_masked, add(body, "CastLike", {number(0, {}), plain}), plain}, 0);
-  weights->producer->outputs = {weights};
+/// Zeros in the rows where `bias` masks everything.
+Value* without_masked_rows(const ir::Builder& b, Value* weights, Value* bias) {
+  Value* is_masked = b("IsInf", {b("ReduceMax", {bias, b.list({-1})})}, {{"detect_positive", 0}});
+  return b("Where", {is_masked, b.like(weights, 0), weights});
 }
 
 /// libonnx's body of Attention adds masks of float to one of any type, and gives NaN for a query that has no keys,
 /// where an erratum asks for 0.
 void mend_attention(ir::Graph& body) {
   Value* bias = nullptr;
-  for (auto& owned : std::exchange(body.nodes, {})) {
-    ir::Node& node = *owned;
-    if (node.is("Add") && !bias) node.inputs[1] = add(body, "CastLike", {node.inputs[1], node.inputs[0]});
-    body.nodes.push_back(std::move(owned));
+  ir::replace_nodes(body, [&](const ir::Builder& b, ir::Node& node) -> ir::Values {
+    if (node.is("Add") && !bias) node.inputs[1] = b("CastLike", {node.inputs[1], node.inputs[0]});
     if (node.outputs[0]->name == "AttnBiasT") bias = node.outputs[0];
-    if (!node.is("Softmax")) continue;
+    if (!node.is("Softmax")) return {};
     ensure(bias != nullptr, "the body of Attention names its bias");
-    zero_masked_rows(body, node, bias);
-  }
+    return {without_masked_rows(b, b("Softmax", node.inputs, node.attributes), bias)};
+  });
 }
 
 }  // namespace

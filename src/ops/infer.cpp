@@ -1,4 +1,6 @@
 // Types for the values of a graph: control flow and calls here, other operators through their schemas.
+#include "ops/infer.h"
+
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -7,7 +9,6 @@
 
 #include "ir/splice.h"
 #include "ir/walk.h"
-#include "ops/infer.h"
 #include "ops/libonnx/inference.h"
 #include "ops/registry.h"
 #include "ops/shape_rules.h"

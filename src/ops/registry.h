@@ -1,6 +1,8 @@
 // What the files that deal with operators share.
 #pragma once
 
+#include <algorithm>
+#include <ranges>
 #include <string>
 #include <string_view>
 
@@ -13,6 +15,16 @@ inline constexpr std::string_view ml_domain = "ai.onnx.ml";
 /// Models may spell the default domain either way.
 inline std::string canonical_domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
 inline std::string_view domain_name(std::string_view domain) { return domain.empty() ? "ai.onnx" : domain; }
+
+/// Of a list in a table, which has spaces between.
+inline auto words_of(std::string_view list) {
+  return list | std::views::split(' ') |
+         std::views::transform([](auto word) { return std::string_view(word.begin(), word.end()); });
+}
+inline bool lists(std::string_view list, std::string_view word) { return std::ranges::count(words_of(list), word) > 0; }
+
+/// Completes one of libonnx's schemas with what a schema file would say.
+void add_standard_traits(Schema& schema);
 
 /// From a schema's spelling, such as `seq(tensor(float))`. A bare element type also means a tensor.
 Type parse_schema_type(std::string_view text);

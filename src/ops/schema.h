@@ -29,7 +29,9 @@ struct Parameter {
   /// Of a variadic parameter: whether all its values have one type, and how few there may be.
   bool is_homogeneous = true;
   int min_count = 1;
-  /// Of an output in a schema file: rules for its shape, of which the first that applies is used.
+  /// Whether it is part of what one call hands to the next, as attention's keys and values are.
+  bool is_cache = false;
+  /// Of an output: rules for its shape, of which the first that applies is used.
   std::vector<std::string> shape_rules;
 };
 
@@ -43,6 +45,16 @@ struct AttributeSchema {
   std::optional<AttributeValue> default_value;
 };
 
+/// What `traits.h` decides by.
+struct Traits {
+  /// Whether equal inputs may give different results.
+  bool is_random = false;
+  /// The position of an input without which they do not.
+  std::optional<size_t> random_only_with;
+  /// Whether it turns quantized weights into reals, which a model should not store.
+  bool dequantizes = false;
+};
+
 struct Schema {
   /// Empty for `ai.onnx`.
   std::string domain;
@@ -51,8 +63,7 @@ struct Schema {
   int version = 1;
   bool is_deprecated = false;
   bool has_function_body = false;
-  /// Whether equal inputs may give different results.
-  bool is_random = false;
+  Traits traits;
   std::vector<Parameter> inputs, outputs;
   /// Sorted by name.
   std::vector<AttributeSchema> attributes;

@@ -22,8 +22,8 @@ void allow_keys(const json& object, std::initializer_list<std::string_view> keys
 }
 
 Parameter parse_parameter(const json& entry, const json& variables) {
-  allow_keys(entry, {"name", "doc", "type", "optional", "variadic", "shape"});
-  Parameter parameter{.name = entry.at("name"), .doc = entry.value("doc", "")};
+  allow_keys(entry, {"name", "doc", "type", "optional", "variadic", "cache", "shape"});
+  Parameter parameter{.name = entry.at("name"), .doc = entry.value("doc", ""), .is_cache = entry.value("cache", false)};
   const std::string type = entry.at("type");
   if (variables.contains(type)) {
     parameter.type_variable = type;
@@ -67,12 +67,14 @@ AttributeSchema parse_attribute(const json& entry) {
 }
 
 Schema parse_operator(const json& entry, const json& file) {
-  allow_keys(entry, {"name", "domain", "version", "doc", "random", "types", "inputs", "outputs", "attributes"});
-  Schema schema{.domain = canonical_domain(entry.contains("domain") ? entry["domain"] : file.at("domain")),
-                .name = entry.at("name"),
-                .doc = entry.value("doc", ""),
-                .version = whole_number<int>(entry.value("version", file.value("version", json(1)))),
-                .is_random = entry.value("random", false)};
+  allow_keys(entry,
+             {"name", "domain", "version", "doc", "random", "dequantizes", "types", "inputs", "outputs", "attributes"});
+  Schema schema{
+      .domain = canonical_domain(entry.contains("domain") ? entry["domain"] : file.at("domain")),
+      .name = entry.at("name"),
+      .doc = entry.value("doc", ""),
+      .version = whole_number<int>(entry.value("version", file.value("version", json(1)))),
+      .traits = {.is_random = entry.value("random", false), .dequantizes = entry.value("dequantizes", false)}};
   if (schema.version < 1) fail("versions start at 1");
   const json variables = entry.value("types", json::object());
   for (const json& input : entry.at("inputs")) schema.inputs.push_back(parse_parameter(input, variables));

@@ -1,12 +1,14 @@
 // Old versions of operators in terms of the newest. A version without a rule here differs only by what it lacks.
+#include "ops/upgrade.h"
+
 #include <algorithm>
 #include <climits>
 #include <numeric>
 
+#include "ir/rewrite.h"
 #include "ir/walk.h"
 #include "ops/infer.h"
 #include "ops/registry.h"
-#include "ops/upgrade.h"
 #include "types/fail.h"
 
 namespace clew::ops {
@@ -15,39 +17,19 @@ namespace {
 using ir::Value;
 using Ints = std::vector<int64_t>;
 
-/// A rule changes `node` in place. The nodes that it adds come before that, until it calls `place`.
+/// A rule changes `node` in place, after the nodes that it builds, or sets `results` to stand for its outputs.
 struct Rewrite {
-  ir::Graph& graph;
-  std::unique_ptr<ir::Node> pending;
+  const ir::Builder& b;
   ir::Node& node;
   /// The opset that introduced the node's version.
   int since = 0;
-
-  void place() {
-    if (pending) graph.nodes.push_back(std::move(pending));
-  }
-
-  Value* add(std::string op, std::vector<Value*> inputs, std::vector<Attribute> attributes = {}) const {
-    return graph.add_node(std::move(op), std::move(inputs), 1, std::move(attributes))->outputs[0];
-  }
+  ir::Values results;
 
   void become(std::string op, std::vector<Value*> inputs, std::vector<Attribute> attributes = {}) const {
     node.op = std::move(op);
     node.inputs = std::move(inputs);
     node.attributes = std::move(attributes);
   }
-
-  Value* ints(const Ints& values) const {
-    return graph.add_constant(Array::from_integers(DType::int64, std::array{std::ssize(values)}, values));
-  }
-
-  Value* reals_like(Value* like, Sizes shape, std::span<const double> values) const {
-    const bool is_known = is_real(like->type.dtype());
-    Value* constant =
-        graph.add_constant(Array::from_reals(is_known ? like->type.dtype() : DType::float32, shape, values));
-    return is_known ? constant : add("CastLike", {constant, like});
-  }
-  Value* real_like(Value* like, double value) const { return reals_like(like, {}, {&value, 1}); }
 
   template <class T>
   std::optional<T> take(std::string_view name) const {
@@ -67,12 +49,12 @@ struct Rewrite {
   }
 
   void ints_to_input(std::string_view name, size_t i) const {
-    if (const auto values = take<Ints>(name)) set_input(i, ints(*values));
+    if (const auto values = take<Ints>(name)) set_input(i, b.list(*values));
   }
 
   /// The attribute as a scalar of the first input's type.
   Value* real(std::string_view name, float otherwise) const {
-    return real_like(node.inputs[0], take<float>(name).value_or(otherwise));
+    return b.like(node.inputs[0], take<float>(name).value_or(otherwise));
   }
 
   int64_t rank(size_t i) const {
@@ -86,7 +68,7 @@ struct Rewrite {
     if (axis < 0 || axis > rank(0)) refuse("its axis is out of range");
     Ints axes(std::max<int64_t>(rank(0) - axis - rank(1), 0));
     std::iota(axes.begin(), axes.end(), rank(1));
-    if (!axes.empty()) node.inputs[1] = add("Unsqueeze", {node.inputs[1], ints(axes)});
+    if (!axes.empty()) node.inputs[1] = b("Unsqueeze", {node.inputs[1], b.list(axes)});
   }
 
   [[noreturn]] void refuse(std::string_view reason) const {
@@ -107,7 +89,7 @@ void slope_per_channel(Rewrite& r) {
 
 void axes_to_input(Rewrite& r) {
   if (const auto axes = r.take<Ints>("axes"); axes && (!axes->empty() || r.node.is("Unsqueeze"))) {
-    r.set_input(1, r.ints(*axes));
+    r.set_input(1, r.b.list(*axes));
   }
 }
 
@@ -116,8 +98,8 @@ void flattening_softmax(Rewrite& r) {
   Value* x = r.node.inputs[0];
   const int64_t axis = r.take<int64_t>("axis").value_or(1);
   if (axis == -1 || (x->type.has_rank() && axis == r.rank(0) - 1)) return;
-  Value* flat = r.add(r.node.op, {r.add("Flatten", {x}, {{"axis", axis}})});
-  r.become("Reshape", {flat, r.add("Shape", {x})}, {{"allowzero", int64_t{1}}});
+  Value* flat = r.b(r.node.op, {r.b("Flatten", {x}, {{"axis", axis}})});
+  r.become("Reshape", {flat, r.b("Shape", {x})}, {{"allowzero", 1}});
 }
 
 void batch_normalization(Rewrite& r) {
@@ -126,19 +108,19 @@ void batch_normalization(Rewrite& r) {
   const bool is_spatial = r.take<int64_t>("spatial").value_or(1) != 0 || r.node.inputs[1]->type.dims().size() == 1;
   if (std::ranges::any_of(r.node.outputs.begin() + 1, r.node.outputs.end(), std::identity())) {
     if (!is_spatial || r.node.output(3) || r.node.output(4)) r.refuse("its statistics for training no longer exist");
-    r.node.set("training_mode", int64_t{1});
+    r.node.set("training_mode", 1);
     r.node.outputs.resize(3);
     for (Value*& output : r.node.outputs) {
-      if (!output) (output = r.graph.add_value())->producer = &r.node;
+      if (!output) (output = r.b.graph().add_value())->producer = &r.node;
     }
     return;
   }
   r.node.outputs.resize(1);
   if (is_spatial) return;
   const std::vector<Value*> in = r.node.inputs;
-  Value* deviation = r.add("Sqrt", {r.add("Add", {in[4], r.real_like(in[4], r.node.get("epsilon", 1e-5F))})});
-  Value* centred = r.add("Sub", {in[0], in[3]});
-  r.become("Add", {r.add("Mul", {centred, r.add("Div", {in[1], deviation})}), in[2]});
+  Value* deviation = r.b("Sqrt", {r.b("Add", {in[4], r.b.like(in[4], r.node.get("epsilon", 1e-5F))})});
+  Value* centred = r.b("Sub", {in[0], in[3]});
+  r.become("Add", {r.b("Mul", {centred, r.b("Div", {in[1], deviation})}), in[2]});
 }
 
 void dropout(Rewrite& r) {
@@ -146,17 +128,14 @@ void dropout(Rewrite& r) {
   Value* mask = r.node.output(1);
   if (!mask || r.since >= 10) return;
   // The mask had the data's type.
-  r.place();
-  (r.node.outputs[1] = r.graph.add_value())->producer = &r.node;
-  mask->producer = r.graph.add_node("CastLike", {r.node.outputs[1], r.node.inputs[0]}, 0);
-  mask->producer->outputs = {mask};
+  r.results = r.b.several(2, "Dropout", r.node.inputs);
+  r.results[1] = r.b("CastLike", {r.results[1], r.node.inputs[0]});
 }
 
 /// Nearest neighbours were rounded down on axes that grow and up on axes that shrink.
 void asymmetric_resize(Rewrite& r) {
   if (const auto scales = r.take<std::vector<float>>("scales")) {
-    r.set_input(1,
-                r.graph.add_constant(Array::copy_of(DType::float32, std::array{std::ssize(*scales)}, scales->data())));
+    r.set_input(1, r.b.constant(Array::copy_of(DType::float32, std::array{std::ssize(*scales)}, scales->data())));
   }
   Value* x = r.node.inputs[0];
   Value* scales = r.node.inputs[1];
@@ -171,9 +150,9 @@ void asymmetric_resize(Rewrite& r) {
       r.node.is("Upsample") ||
       (scales->constant && std::ranges::all_of(scales->constant.as<float>(), [](float scale) { return scale >= 1; }));
   if (is_nearest && !only_grows) {
-    Value* one = r.real_like(scales, 1);
-    x = r.add("Resize", {x, nullptr, r.add("Min", {scales, one})}, attributes("ceil"));
-    scales = r.add("Max", {scales, one});
+    Value* one = r.b.like(scales, 1);
+    x = r.b("Resize", {x, nullptr, r.b("Min", {scales, one})}, attributes("ceil"));
+    scales = r.b("Max", {scales, one});
   }
   r.become("Resize", {x, nullptr, scales}, attributes("floor"));
 }
@@ -193,38 +172,37 @@ void resize(Rewrite& r) {
 
 /// The first Scan had a batch axis. An outer Scan now walks that.
 void batched_scan(Rewrite& r) {
-  auto batch = std::make_unique<ir::Graph>();
-  Rewrite inside{*batch, nullptr, r.node};
   const auto scanned = r.node.get<int64_t>("num_scan_inputs");
   const int64_t carried = std::ssize(r.node.inputs) - 1 - scanned;
   if (scanned < 1 || carried < 0) r.refuse("num_scan_inputs is out of range");
-  Value* length = r.node.inputs[0] ? inside.add("Unsqueeze", {batch->add_input({}), inside.ints({0})}) : nullptr;
-  std::vector<Value*> inputs;
-  for (int64_t i = 0; i < carried + scanned; ++i) {
-    Value* input = batch->add_input({});
-    inputs.push_back(length && i >= carried ? inside.add("Slice", {input, inside.ints({0}), length}) : input);
-  }
-  ir::Node* scan = batch->add_node("Scan", inputs, r.node.outputs.size(), {{"num_scan_inputs", scanned}});
-  if (const auto directions = r.take<Ints>("directions")) scan->set("scan_input_directions", *directions);
-  scan->regions = std::exchange(r.node.regions, {});
-  batch->outputs = scan->outputs;
-  for (size_t i = carried; length && i < batch->outputs.size(); ++i) {
-    Value* full = inside.add("Shape", {batch->inputs.back()}, {{"end", int64_t{1}}});
-    Value* pads = inside.add("Concat", {inside.ints({0}), inside.add("Sub", {full, length})}, {{"axis", int64_t{0}}});
-    batch->outputs[i] = inside.add("Pad", {batch->outputs[i], pads, nullptr, inside.ints({0})});
-  }
+  ir::Builder::Attributes attributes{{"num_scan_inputs", scanned}};
+  if (const auto directions = r.take<Ints>("directions")) attributes.push_back({"scan_input_directions", *directions});
+  const bool has_lengths = r.node.inputs[0] != nullptr;
   std::erase(r.node.inputs, nullptr);
+  const auto one_of_batch = [&](const ir::Builder& b, const ir::Values& given) {
+    Value* length = has_lengths ? b("Unsqueeze", {given[0], b.list({0})}) : nullptr;
+    ir::Values inputs(given.begin() + (has_lengths ? 1 : 0), given.end());
+    for (size_t i = carried; length && i < inputs.size(); ++i) inputs[i] = b("Slice", {inputs[i], b.list({0}), length});
+    ir::Values outputs =
+        b.several(r.node.outputs.size(), "Scan", inputs, attributes, std::exchange(r.node.regions, {}));
+    for (size_t i = carried; length && i < outputs.size(); ++i) {
+      Value* rest = b("Sub", {b("Shape", {given.back()}, {{"end", 1}}), length});
+      outputs[i] = b("Pad", {outputs[i], b("Concat", {b.list({0}), rest}, {{"axis", 0}}), nullptr, b.list({0})});
+    }
+    return outputs;
+  };
+  ir::Region body = r.b.region("body", std::vector<Type>(r.node.inputs.size()), one_of_batch);
+  r.node.regions.push_back(std::move(body));
   r.node.set("num_scan_inputs", std::ssize(r.node.inputs));
-  r.node.regions.push_back({"body", std::move(batch)});
 }
 
 /// The scale and bias had one value for each group, not for each channel.
 void group_normalization(Rewrite& r) {
-  Value* channels = r.add("Shape", {r.node.inputs[0]}, {{"start", int64_t{1}}, {"end", int64_t{2}}});
-  Value* group_size = r.add("Div", {channels, r.ints({r.node.get<int64_t>("num_groups")})});
+  Value* channels = r.b("Shape", {r.node.inputs[0]}, {{"start", 1}, {"end", 2}});
+  Value* group_size = r.b("Div", {channels, r.b.list({r.node.get<int64_t>("num_groups")})});
   for (const size_t i : {1, 2}) {
-    Value* column = r.add("Unsqueeze", {r.node.inputs[i], r.ints({1})});
-    r.node.inputs[i] = r.add("Reshape", {r.add("Expand", {column, group_size}), r.ints({-1})});
+    Value* column = r.b("Unsqueeze", {r.node.inputs[i], r.b.list({1})});
+    r.node.inputs[i] = r.b("Reshape", {r.b("Expand", {column, group_size}), r.b.list({-1})});
   }
 }
 
@@ -252,7 +230,7 @@ void clip(Rewrite& r) {
 
 void dft(Rewrite& r) {
   const int64_t axis = r.take<int64_t>("axis").value_or(1);
-  r.set_input(2, r.graph.add_constant(Array::from_integers(DType::int64, {}, {&axis, 1})));
+  r.set_input(2, r.b.integer(DType::int64, axis));
 }
 
 void grid_sample(Rewrite& r) {
@@ -272,11 +250,11 @@ void label_encoder(Rewrite& r) {
 
 // The operators that were experimental until opset 10, and that ONNX Runtime still runs.
 
-void affine(Rewrite& r) { r.become("Add", {r.add("Mul", {r.node.inputs[0], r.real("alpha", 1)}), r.real("beta", 0)}); }
+void affine(Rewrite& r) { r.become("Add", {r.b("Mul", {r.node.inputs[0], r.real("alpha", 1)}), r.real("beta", 0)}); }
 
 void scaled_activation(Rewrite& r) {
-  Value* inner = r.add("Mul", {r.node.inputs[0], r.real("beta", 1)});
-  r.become("Mul", {r.add(r.node.is("ScaledTanh") ? "Tanh" : "Softplus", {inner}), r.real("alpha", 1)});
+  Value* inner = r.b("Mul", {r.node.inputs[0], r.real("beta", 1)});
+  r.become("Mul", {r.b(r.node.is("ScaledTanh") ? "Tanh" : "Softplus", {inner}), r.real("alpha", 1)});
 }
 
 void image_scaler(Rewrite& r) {
@@ -285,7 +263,7 @@ void image_scaler(Rewrite& r) {
   const auto bias = r.node.get<std::vector<float>>("bias");
   if (bias.empty()) return r.become("Mul", {x, scale});
   const Ints shape{std::ssize(bias), 1, 1};
-  r.become("Add", {r.add("Mul", {x, scale}), r.reals_like(x, shape, std::vector<double>(bias.begin(), bias.end()))});
+  r.become("Add", {r.b("Mul", {x, scale}), r.b.like(x, shape, std::vector<double>(bias.begin(), bias.end()))});
 }
 
 void crop(Rewrite& r) {
@@ -299,14 +277,14 @@ void crop(Rewrite& r) {
     if (!size.empty()) return border[1 - axis] + size[axis];
     return border[3 - axis] == 0 ? INT64_MAX : -border[3 - axis];
   };
-  r.become("Slice", {r.node.inputs[0], r.ints({border[1], border[0]}), r.ints({end(0), end(1)}), r.ints({2, 3})});
+  r.become("Slice", {r.node.inputs[0], r.b.list({border[1], border[0]}), r.b.list({end(0), end(1)}), r.b.list({2, 3})});
 }
 
 void mean_variance_normalization(Rewrite& r) {
   Value* x = r.node.inputs[0];
   const Ints axes = r.node.get("axes", r.node.get<int64_t>("across_channels") != 0 ? Ints{0, 1, 2, 3} : Ints{0, 2, 3});
   if (r.node.get<int64_t>("normalize_variance", 1) != 0) return r.become(r.node.op, {x}, {{"axes", axes}});
-  r.become("Sub", {x, r.add("ReduceMean", {x, r.ints(axes)})});
+  r.become("Sub", {x, r.b("ReduceMean", {x, r.b.list(axes)})});
 }
 
 struct Rule {
@@ -348,7 +326,7 @@ const Rule* rule_for(const Schema& schema) {
     add({"Slice"}, 10, slice);
     add({"Softmax", "LogSoftmax", "Hardmax"}, 13, flattening_softmax);
     add({"Split"}, 18, split);
-    add({"TopK"}, 10, [](Rewrite& r) { r.set_input(1, r.ints({r.take<int64_t>("k").value_or(0)})); });
+    add({"TopK"}, 10, [](Rewrite& r) { r.set_input(1, r.b.list({r.take<int64_t>("k").value_or(0)})); });
     add({"Upsample"}, INT_MAX, [](Rewrite& r) { r.since < 7 ? too_old(r) : asymmetric_resize(r); });
     add({"Affine"}, 2, affine);
     add({"Crop"}, 2, crop);
@@ -404,16 +382,11 @@ void upgrade(ir::Model& model) {
   }
   infer(model);
   bool changed = false;
-  for (ir::Graph* root : ir::roots(model)) {
-    ir::for_each_graph(*root, [&](ir::Graph& graph) {
-      for (auto& owned : std::exchange(graph.nodes, {})) {
-        ir::Node& node = *owned;
-        Rewrite step{graph, std::move(owned), node};
-        if (node.version != 0) changed |= rewrite(step);
-        step.place();
-      }
-    });
-  }
+  ir::replace_nodes(model, [&](const ir::Builder& b, ir::Node& node) {
+    Rewrite step{b, node};
+    if (node.version != 0) changed |= rewrite(step);
+    return step.results;
+  });
   if (changed) infer(model);
 }
 

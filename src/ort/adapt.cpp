@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "ir/rewrite.h"
 #include "ir/splice.h"
 #include "ir/walk.h"
 #include "ops/upgrade.h"
@@ -29,8 +30,7 @@ void drop_spare_items(ir::Graph& graph) {
   for (Value*& input : graph.inputs) {
     if (!takes_spare_item(input->type)) continue;
     Value* sequence = std::exchange(input, graph.add_value(input->type, input->name));
-    sequence->producer = graph.add_node("SequenceErase", {input}, 0);
-    sequence->producer->outputs = {sequence};
+    ir::Builder(graph).add({.op = "SequenceErase", .inputs = {input}, .outputs = {sequence}});
     std::rotate(graph.nodes.begin(), graph.nodes.end() - 1, graph.nodes.end());
   }
 }
@@ -43,47 +43,39 @@ bool may_hold(const Value& value, int64_t number) {
 }
 
 /// Appends what must come before the division, and changes its inputs or turns it into a product.
-void guard_division(ir::Node& node, ir::Graph& graph) {
+void guard_division(const ir::Builder& b, ir::Node& node) {
   const DType dtype = node.inputs[1]->type.dtype();
   if (!is_integer(dtype)) return;
   // The lowest value divided by -1 overflows, which traps too. Narrower types are divided as int.
   const bool may_overflow = is_signed(dtype) && bits_of(dtype) >= 32 && may_hold(*node.inputs[1], -1);
   if (!may_overflow && !may_hold(*node.inputs[1], 0)) return;
 
-  const auto add = [&](const char* op, std::vector<Value*> inputs, std::vector<Attribute> attributes = {}) {
-    return graph.add_node(op, std::move(inputs), 1, std::move(attributes))->outputs[0];
-  };
-  const auto cast = [&](Value* value, DType to) { return add("Cast", {value}, {{"to", static_cast<int64_t>(to)}}); };
-  const auto number = [&](int64_t value, Sizes shape = {}) {
-    return graph.add_constant(Array::from_integers(DType::int64, shape, {&value, 1}));
-  };
-  Value* divisor = cast(node.inputs[1], DType::int64);
-  const auto is = [&](int64_t value) { return cast(add("Equal", {divisor, number(value)}), DType::int64); };
+  const auto number = [&](int64_t value) { return b.integer(DType::int64, value); };
+  Value* divisor = b.cast(node.inputs[1], DType::int64);
+  const auto is = [&](int64_t value) { return b.cast(b("Equal", {divisor, number(value)}), DType::int64); };
 
   // Gather reports an index out of range, as the number of zeros is unless there are none.
-  Value* zeros = add("ReduceSum", {is(0)}, {{"keepdims", int64_t{0}}});
-  Value* offset = add("Gather", {number(0, std::array{int64_t{1}}), zeros});
+  Value* zeros = b("ReduceSum", {is(0)}, {{"keepdims", int64_t{0}}});
+  Value* offset = b("Gather", {b.list({0}), zeros});
   offset->producer->name = divisor_check_name;
   if (!may_overflow) {
-    node.inputs[1] = cast(add("Add", {divisor, offset}), dtype);
+    node.inputs[1] = b.cast(b("Add", {divisor, offset}), dtype);
     return;
   }
   // Divides by 1 in place of -1, and then negates the quotient, which wraps.
-  Value* sign = add("Sub", {number(1), add("Mul", {is(-1), number(2)})});
-  node.inputs[1] = cast(add("Add", {add("Mul", {divisor, sign}), offset}), dtype);
+  Value* sign = b("Sub", {number(1), b("Mul", {is(-1), number(2)})});
+  node.inputs[1] = b.cast(b("Add", {b("Mul", {divisor, sign}), offset}), dtype);
   if (node.is("Mod")) return;
-  node.inputs = {add("Div", node.inputs), cast(sign, dtype)};
+  node.inputs = {b("Div", node.inputs), b.cast(sign, dtype)};
   node.op = "Mul";
 }
 
 /// In training, ONNX Runtime updates the running statistics in place, even those that are weights or inputs.
-void copy_statistics(ir::Node& node, ir::Graph& graph) {
+void copy_statistics(const ir::Builder& b, ir::Node& node) {
   if (node.get<int64_t>("training_mode") == 0) return;
   for (const size_t i : {3, 4}) {
     // The shape is found at run time, so that the copy is not folded into a weight again.
-    Value* channels =
-        graph.add_node("Shape", {node.inputs[0]}, 1, {{"start", int64_t{1}}, {"end", int64_t{2}}})->outputs[0];
-    node.inputs[i] = graph.add_node("Expand", {node.inputs[i], channels})->outputs[0];
+    node.inputs[i] = b("Expand", {node.inputs[i], b("Shape", {node.inputs[0]}, {{"start", 1}, {"end", 2}})});
   }
 }
 
@@ -95,14 +87,12 @@ ir::Model adapt(const ir::Model& model) {
   take_snapshots(*adapted.graph);
   ops::upgrade(adapted);
   drop_spare_items(*adapted.graph);
-  ir::for_each_graph(*adapted.graph, [](ir::Graph& graph) {
-    for (auto& node : std::exchange(graph.nodes, {})) {
-      if (node->is("Div") || node->is("Mod")) guard_division(*node, graph);
-      if (node->is("BatchNormalization")) copy_statistics(*node, graph);
-      // ONNX Runtime's default, en_US.UTF-8, changes case in the same way but is often not installed.
-      if (node->is("StringNormalizer") && !node->attribute("locale")) node->set("locale", "C.UTF-8");
-      graph.nodes.push_back(std::move(node));
-    }
+  ir::replace_nodes(adapted, [](const ir::Builder& b, ir::Node& node) {
+    if (node.is("Div") || node.is("Mod")) guard_division(b, node);
+    if (node.is("BatchNormalization")) copy_statistics(b, node);
+    // ONNX Runtime's default, en_US.UTF-8, changes case in the same way but is often not installed.
+    if (node.is("StringNormalizer") && !node.attribute("locale")) node.set("locale", "C.UTF-8");
+    return ir::Values();
   });
   return adapted;
 }

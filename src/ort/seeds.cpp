@@ -3,9 +3,8 @@
 #include <random>
 
 #include "ir/walk.h"
-#include "ops/schema.h"
+#include "ops/traits.h"
 #include "os/entropy.h"
-#include "passes/purity.h"
 
 namespace clew::ort {
 namespace {
@@ -15,7 +14,7 @@ constexpr int64_t largest_seed = int64_t{1} << 24;
 
 /// Null unless the node draws random numbers, and takes a seed that it has not been given.
 const ops::AttributeSchema* missing_seed(const ir::Node& node) {
-  if (!node.domain.empty() || node.attribute("seed") || passes::is_pure(node)) return nullptr;
+  if (!node.domain.empty() || node.attribute("seed") || ops::is_pure(node)) return nullptr;
   const ops::Schema* schema = ops::find_schema(node);
   return schema ? schema->attribute("seed") : nullptr;
 }

@@ -6,10 +6,11 @@
 #include <set>
 
 #include "clew/error.h"
+#include "ir/rewrite.h"
 #include "ir/walk.h"
 #include "ops/infer.h"
+#include "ops/traits.h"
 #include "passes/dead_code.h"
-#include "passes/purity.h"
 
 namespace clew::passes {
 namespace {
@@ -33,7 +34,7 @@ Operand weights_of(const ir::Node& node) {
   return operand;
 }
 
-ir::Value* multiply(const quant::Emitter& op, const ir::Node& node, const quant::Blocks& blocks) {
+ir::Value* multiply(const ir::Builder& op, const ir::Node& node, const quant::Blocks& blocks) {
   const auto scaled = [&](ir::Value* x, const char* factor) {
     const float value = node.get<float>(factor, 1);
     return value == 1 ? x : op("Mul", {x, op.real(blocks.scales.dtype(), value)});
@@ -51,13 +52,13 @@ ir::Value* multiply(const quant::Emitter& op, const ir::Node& node, const quant:
 size_t replace_products(ir::Model& model, const std::function<const void*(const ir::Value&)>& key_of,
                         const std::function<std::optional<quant::Blocks>(const Operand&)>& convert) {
   std::map<std::pair<const void*, bool>, std::optional<quant::Blocks>> converted;
-  quant::replace_nodes(model, [&](const quant::Emitter& op, const ir::Node& node) -> ir::Value* {
+  ir::replace_nodes(model, [&](const ir::Builder& op, const ir::Node& node) -> ir::Values {
     const Operand operand = weights_of(node);
     const void* key = operand.value ? key_of(*operand.value) : nullptr;
-    if (!key) return nullptr;
+    if (!key) return {};
     const auto [entry, is_new] = converted.try_emplace({key, operand.is_transposed});
     if (is_new) entry->second = convert(operand);
-    return entry->second ? multiply(op, node, *entry->second) : nullptr;
+    return entry->second ? ir::Values{multiply(op, node, *entry->second)} : ir::Values();
   });
   const size_t count = std::ranges::count_if(converted, [](const auto& entry) { return entry.second.has_value(); });
   if (count == 0) return 0;
@@ -71,7 +72,7 @@ Array evaluated(const ir::Value* value, const Evaluator& evaluate, std::map<cons
   if (!value || value->constant) return value ? value->constant : Array();
   const ir::Node* node = value->producer;
   // No unpacking takes more steps than this, and the limit bounds the recursion.
-  if (!node || !is_pure(*node) || node->outputs.size() != 1 || known.size() > 64) return {};
+  if (!node || !ops::is_pure(*node) || node->outputs.size() != 1 || known.size() > 64) return {};
   if (const auto [entry, is_new] = known.try_emplace(value); !is_new) return entry->second;
   std::vector<Datum> inputs, outputs(1);
   for (const ir::Value* input : node->inputs) {
@@ -85,7 +86,7 @@ Array evaluated(const ir::Value* value, const Evaluator& evaluate, std::map<cons
 
 std::optional<quant::Blocks> adopt(const Operand& operand, const Evaluator& evaluate) {
   const ir::Node& node = *operand.value->producer;
-  const auto block = node.get<int64_t>("block_size"), axis = node.get<int64_t>("axis", 1);
+  const auto block = node.get<int64_t>("block_size"), axis = ops::attribute<int64_t>(node, "axis");
   if (!quant::is_block_size(block) || (axis + 2) % 2 != (operand.is_transposed ? 1 : 0)) return std::nullopt;
   std::map<const ir::Value*, Array> known;
   const auto matrix = [&](size_t input) {

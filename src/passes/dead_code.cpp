@@ -5,7 +5,7 @@
 #include <set>
 
 #include "ir/walk.h"
-#include "ops/schema.h"
+#include "ops/traits.h"
 
 namespace clew::passes {
 namespace {
@@ -106,17 +106,12 @@ void trim_optional_outputs(ir::Node& node, const Values& live) {
   if (std::ranges::all_of(node.outputs, [&](const Value* output) { return !output || live.contains(output); })) return;
   const ops::Schema* schema = ops::find_schema(node);
   if (!schema || (node.is("BatchNormalization") && node.get<int64_t>("training_mode") != 0)) return;
-  // Attention operators take a cache only if they also give one, and give its keys and values together.
-  bool keeps_cache = false;
-  for (size_t i = 0; i < schema->inputs.size(); ++i) {
-    keeps_cache |= schema->inputs[i].name.starts_with("past") && node.input(i);
-  }
-  const auto is_cache = [&](size_t i) { return schema->outputs[i].name.starts_with("present"); };
-  const size_t count = std::min(node.outputs.size(), schema->outputs.size());
-  for (size_t i = 0; i < count; ++i) keeps_cache |= is_cache(i) && live.contains(node.outputs[i]);
-  for (size_t i = 0; i < count; ++i) {
-    const bool is_optional = schema->outputs[i].arity == ops::Parameter::Arity::optional;
-    if (is_optional && !live.contains(node.outputs[i]) && !(keeps_cache && is_cache(i))) node.outputs[i] = nullptr;
+  const bool keeps_cache = ops::updates_cache(
+      *schema, [&](size_t i) { return node.input(i); }, [&](size_t i) { return live.contains(node.output(i)); });
+  for (size_t i = 0; i < std::min(node.outputs.size(), schema->outputs.size()); ++i) {
+    const ops::Parameter& output = schema->outputs[i];
+    const bool is_needed = output.arity != ops::Parameter::Arity::optional || (keeps_cache && output.is_cache);
+    if (!is_needed && !live.contains(node.outputs[i])) node.outputs[i] = nullptr;
   }
 }
 

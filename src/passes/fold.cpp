@@ -8,8 +8,7 @@
 #include "ir/splice.h"
 #include "ir/walk.h"
 #include "ops/infer.h"
-#include "passes/purity.h"
-#include "quant/operators.h"
+#include "ops/traits.h"
 
 namespace clew::passes {
 namespace {
@@ -82,9 +81,7 @@ class Folder {
 
   bool fold(ir::Node& node) {
     const auto is_constant = [](const Value* input) { return !input || input->constant; };
-    if (!std::ranges::all_of(node.inputs, is_constant) || !is_pure(node)) return false;
-    if (node.is("DequantizeLinear") || node.op == "GatherBlockQuantized") return false;
-    if (quant::is_operator(node) && node.op == "Decode") return false;
+    if (!std::ranges::all_of(node.inputs, is_constant) || !ops::may_be_folded(node)) return false;
     std::vector<Datum> outputs(node.outputs.size());
     try {
       const std::optional<size_t> growth = growth_by(node);

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "ir/walk.h"
-#include "passes/purity.h"
+#include "ops/traits.h"
 #include "types/lattice.h"
 
 namespace clew::passes {
@@ -62,7 +62,7 @@ class Sharing {
       if (node->is("Identity")) {
         replace(node->outputs[0], node->inputs[0]);
         node.reset();
-      } else if (is_pure(*node)) {
+      } else if (ops::is_pure(*node)) {
         const auto [earlier, is_new] = done_.insert({node.get(), hash(*node), this});
         if (is_new) {
           added.push_back(*earlier);

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
+#include <tuple>
 
-#include "quant/emitter.h"
+#include "ir/builder.h"
 
 namespace clew::quant {
 
@@ -53,16 +55,21 @@ Blocks blocks_from(const Matrix& digits, const Matrix& scales, const Matrix& zer
 Array dequantize(const Blocks& blocks);
 
 /// Appends the MatMulNBits of `x` and the blocks, whose constants are named after `name`.
-ir::Value* multiply(const Emitter& op, ir::Value* x, const Blocks& blocks, const std::string& name);
+ir::Value* multiply(const ir::Builder& op, ir::Value* x, const Blocks& blocks, const std::string& name);
 
 /// Appends standard operators that pick columns, as floats. `operands` are the positions and then the blocks' arrays.
-ir::Value* look_up(const Emitter& op, const Blocks& blocks, std::span<ir::Value* const> operands);
+ir::Value* look_up(const ir::Builder& op, const Blocks& blocks, std::span<ir::Value* const> operands);
 
 /// Whether the node is a MatMulNBits that standard operators can stand for.
 bool has_standard_form(const ir::Node& node);
 /// Whether ONNX Runtime has a kernel for a MatMulNBits.
 bool fits_ort(const ir::Node& node);
+
+/// Constants made from others, by source, type and shape, so that a weight of several nodes is still stored once.
+/// Each is paired with its source, whose address must not be used again.
+using Derived = std::map<std::tuple<const void*, DType, std::vector<int64_t>>, std::pair<Array, Array>>;
+
 /// Appends the same product in standard operators.
-ir::Value* as_dequantize_linear(const Emitter& op, const ir::Node& node);
+ir::Value* as_dequantize_linear(const ir::Builder& op, const ir::Node& node, Derived& derived);
 
 }  // namespace clew::quant

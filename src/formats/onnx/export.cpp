@@ -5,6 +5,7 @@
 #include "formats/onnx.h"
 #include "formats/onnx/training.h"
 #include "ir/names.h"
+#include "ir/rewrite.h"
 #include "ir/walk.h"
 #include "ops/infer.h"
 #include "ops/libonnx/node_order.h"
@@ -64,16 +65,9 @@ bool has_wide_remainder(const ir::Graph& graph) {
 }
 
 /// As a - a / b * b.
-void spell_out_wide_remainders(ir::Graph& graph) {
-  for (auto& node : std::exchange(graph.nodes, {})) {
-    if (is_wide_remainder(*node)) {
-      ir::Value* quotient = graph.add_node("Div", node->inputs)->outputs[0];
-      node->inputs[1] = graph.add_node("Mul", {quotient, node->inputs[1]})->outputs[0];
-      node->op = "Sub";
-      node->attributes.clear();
-    }
-    graph.nodes.push_back(std::move(node));
-  }
+ir::Values spell_out_wide_remainder(const ir::Builder& b, const ir::Node& node) {
+  if (!is_wide_remainder(node)) return {};
+  return {b("Sub", {node.inputs[0], b("Mul", {b("Div", node.inputs), node.inputs[1]})})};
 }
 
 template <class Proto>
@@ -489,7 +483,7 @@ Exported export_model(const ir::Model& model, int opset, Reader reader) {
   }
   if (has_wide_remainder(*model.graph)) {
     ir::Model portable = ir::clone(model);
-    ir::for_each_graph(*portable.graph, spell_out_wide_remainders);
+    ir::replace_nodes(*portable.graph, spell_out_wide_remainder);
     ops::infer(portable);
     return export_model(portable, opset, reader);
   }

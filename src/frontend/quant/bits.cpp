@@ -4,16 +4,16 @@
 #include <algorithm>
 #include <bit>
 
-#include "frontend/builder.h"
 #include "frontend/location.h"
 #include "frontend/quant/words.h"
+#include "frontend/shorthand.h"
 #include "quant/layout.h"
 
 namespace clew {
 namespace {
 
 using Cells = Tensor<quant::Bit>;
-using frontend::Builder;
+using frontend::Shorthand;
 
 /// No axis is this long, and sizes near it do not overflow.
 constexpr int64_t farthest = int64_t{1} << 48;
@@ -27,7 +27,7 @@ Value moved_within_rows(const Value& quantized, int64_t by, Location where) {
   const Type::Encoding& number = quantized.type().element().encoding();
   const int64_t whole = by / number.per_word(), rest = std::abs(by % number.per_word());
   const Value words = frontend::words_of(quantized, where);
-  const Builder op{where};
+  const Shorthand op{where};
   const auto part = [&](int64_t words_away, int64_t places, bool is_upward) {
     return op("BitShift", {moved(words, -1, words_away, where), Tensor<uint32_t>(places * number.bits)},
               {{"direction", is_upward ? "LEFT" : "RIGHT"}});
@@ -52,11 +52,11 @@ Value detail::shifted(const Value& tensor, int64_t axis, int64_t by, Location wh
 
 Cells detail::combine_bits(const char* op, const Cells& a, const Cells& b) {
   const Value other = frontend::words_as_long_as(b, a, "tensors of bits that are combined", {});
-  return Cells(frontend::like(a, Builder{}(op, {a.words(), other})));
+  return Cells(frontend::like(a, Shorthand{}(op, {a.words(), other})));
 }
 
 Cells detail::invert_bits(const Cells& a) {
-  return Cells(frontend::like(a, frontend::without_spare_bits(Builder{}("BitwiseNot", {a.words()}), a, {})));
+  return Cells(frontend::like(a, frontend::without_spare_bits(Shorthand{}("BitwiseNot", {a.words()}), a, {})));
 }
 
 namespace quant {

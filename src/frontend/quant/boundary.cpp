@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "frontend/builder.h"
 #include "frontend/ports.h"
 #include "frontend/quant/words.h"
+#include "frontend/shorthand.h"
 #include "ir/names.h"
 #include "quant/layout.h"
 #include "types/fail.h"

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "frontend/builder.h"
 #include "frontend/location.h"
 #include "frontend/quant/words.h"
+#include "frontend/shorthand.h"
 #include "quant/layout.h"
 #include "types/lattice.h"
 

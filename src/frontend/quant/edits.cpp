@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "frontend/builder.h"
+#include "frontend/shorthand.h"
 #include "ir/splice.h"
 #include "ir/walk.h"
 #include "passes/edit.h"

@@ -5,18 +5,18 @@
 #include <numeric>
 
 #include "clew/quant/types.h"
-#include "frontend/builder.h"
 #include "frontend/location.h"
 #include "frontend/quant/words.h"
+#include "frontend/shorthand.h"
 #include "quant/layout.h"
 
 namespace clew {
 namespace {
 
-using frontend::Builder;
 using frontend::call_quant;
 using frontend::fail_at;
 using frontend::integer;
+using frontend::Shorthand;
 using Kind = Type::Kind;
 
 /// Lends `AnyTensor`'s answers about shapes to words of any width.
@@ -45,7 +45,7 @@ Value encode(Type type, const std::vector<QuantTensor::Write>& writes, const Val
     if (!value.has_value()) fail_at(where, "a tensor is packed before it has a value");
     if (std::ranges::count(positions, position) != 0) fail_at(where, "member {} is written twice", position);
     positions.push_back(static_cast<int64_t>(position));
-    inputs.push_back(Builder{where}.cast(value, fields[position].number.compute));
+    inputs.push_back(Shorthand{where}.cast(value, fields[position].number.compute));
   }
   if (old.has_value()) inputs.push_back(old);
   return call_quant("Encode", inputs, {{"type", type}, {"fields", positions}}, where);
@@ -59,7 +59,7 @@ Value pack_arrays(Type type, const Value& values, Location where) {
       (given.dims().empty() || (given.dims().back().is_fixed() && given.dims().back().size != array.count))) {
     fail_at(where, "{} is packed from a last axis of {}, but the tensor is {}", type.str(), array.count, given.str());
   }
-  const Builder op{where};
+  const Shorthand op{where};
   Value fields = encode(type.element(), {{0, values}}, {}, where);
   if (given.dims().empty() || !given.dims().back().is_fixed()) {
     fields = call_quant("Expect", {fields, op("Gather", {op("Shape", {fields}), integer(-1)}), integer(array.count)},
@@ -140,7 +140,7 @@ Value QuantTensor::unpack(Location where) const {
   const Type element = type().element();
   if (element.kind() == Kind::bit_struct) fail_at(where, "{} is read a member at a time", element.str());
   if (element.kind() != Kind::quant_array) return decode(element, 0, fields, where);
-  const Value rows = Builder{where}("Unsqueeze", {fields, frontend::integers({-1})});
+  const Value rows = Shorthand{where}("Unsqueeze", {fields, frontend::integers({-1})});
   const Value each = call_quant("Unpack", {rows, integer(element.encoding().count)},
                                 {{"bits", int64_t{element.element().encoding().bits}}}, where);
   return decode(element.element(), 0, each, where);
@@ -197,7 +197,7 @@ Value QuantTensor::pick(std::span<const Index> index) const {
 
 Value QuantTensor::replace(std::span<const Index> index, const QuantTensor& update) const {
   const Location where = index.empty() ? Location() : index[0].where;
-  const Builder op{where};
+  const Shorthand op{where};
   // ONNX Runtime selects among signed integers only.
   const DType word = quant::word_of(type().element()), wide = word == DType::uint64 ? DType::int64 : DType::int32;
   Value fields;

@@ -8,6 +8,7 @@
 #include "clew/eager.h"
 #include "frontend/location.h"
 #include "frontend/quant/words.h"
+#include "ir/rewrite.h"
 #include "ir/walk.h"
 #include "ops/infer.h"
 #include "os/shelter.h"
@@ -123,8 +124,7 @@ Tensor<float> quant::BlockWeights::columns(const Tensor<int64_t>& positions, Loc
   ir::Model lookup{.output_names = {"columns"}};
   ir::Graph& graph = *lookup.graph;
   for (const Value& value : given) graph.add_input(value.type(), fmt::format("operand{}", graph.inputs.size()));
-  const ir::Node origin{.location = frontend::location(where)};
-  graph.outputs = {look_up({graph, origin}, *blocks_, graph.inputs)};
+  graph.outputs = {look_up(ir::Builder(graph, nullptr, frontend::location(where)), *blocks_, graph.inputs)};
   os::run_sheltered([&] { ops::infer(lookup); });
   return Model(std::move(lookup)).call(given);
 }
@@ -157,8 +157,9 @@ QuantizeResult quantize(const Model& model, const QuantizeOptions& options) {
   });
   if (done < total) advance(total - done);
   if (options.standard_operators) {
-    quant::replace_nodes(converted, [](const quant::Emitter& op, const ir::Node& node) {
-      return quant::has_standard_form(node) ? quant::as_dequantize_linear(op, node) : nullptr;
+    quant::Derived derived;
+    ir::replace_nodes(converted, [&](const ir::Builder& op, const ir::Node& node) {
+      return quant::has_standard_form(node) ? ir::Values{quant::as_dequantize_linear(op, node, derived)} : ir::Values();
     });
     os::run_sheltered([&] { ops::infer(converted); });
   }

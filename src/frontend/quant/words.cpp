@@ -3,8 +3,8 @@
 #include <ostream>
 
 #include "clew/eager.h"
-#include "frontend/builder.h"
 #include "frontend/location.h"
+#include "frontend/shorthand.h"
 #include "quant/layout.h"
 #include "quant/operators.h"
 
@@ -20,7 +20,7 @@ const std::vector<Value>& parts_of(const Value& quantized, Location where) {
 Value last_dim(const Value& tensor, Location where) {
   const Type type = tensor.type();
   if (!type.dims().empty() && type.dims().back().is_fixed()) return integer(type.dims().back().size);
-  const Builder op{where};
+  const Shorthand op{where};
   return op("Gather", {op("Shape", {tensor}), integer(-1)});
 }
 
@@ -85,7 +85,7 @@ Value words_as_long_as(const Value& quantized, const Value& model, std::string_v
 }
 
 Value without_spare_bits(const Value& words, const Value& model, Location where) {
-  const Builder op{where};
+  const Shorthand op{where};
   const int64_t bits = bits_in(model);
   if (bits == model.type().element().encoding().word_bits) return words;
   const auto ones = static_cast<int64_t>((uint64_t{1} << bits) - 1);

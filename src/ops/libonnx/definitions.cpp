@@ -44,58 +44,24 @@ Parameter convert(const onnx::OpSchema::FormalParameter& formal, const onnx::OpS
   return parameter;
 }
 
-/// Rules for first outputs whose shapes libonnx does not always find.
-std::vector<std::string> extra_shape_rules(const std::string& op) {
-  static const std::map<std::string, std::vector<std::string>> rules = {
-      {"CenterCropPad", {"?input_data"}},
-      // An axis of 0 is present too, and no axis is -100.
-      {"Compress", {"axis + 100 => ?input", "?"}},
-      {"FeatureVectorizer", {"?, ?"}},
-      {"GroupNormalization", {"X"}},
-      {"Imputer", {"X"}},
-      {"LinearRegressor", {"?, targets"}},
-      {"MaxUnpool", {"?X"}},
-      {"MeanVarianceNormalization", {"X"}},
-      {"MelWeightMatrix", {"?, ?"}},
-      {"Normalizer", {"X"}},
-      {"Pad", {"?data"}},
-      {"Reshape", {"?(shape[0])"}},
-      {"Resize", {"?X"}},
-      {"STFT", {"signal[0], ?, ?, 2"}},
-      {"SVMRegressor", {"?, 1"}},
-      {"Scaler", {"X"}},
-      {"Slice", {"?data"}},
-      {"Split", {"input[:axis], ?, input[axis:][1:]"}},
-      {"Squeeze", {"axes[0] => ?(data.rank - axes[0])"}},
-      {"Tile", {"?input"}},
-      {"Unsqueeze", {"?(data.rank + axes[0])"}},
-  };
-  if (op.starts_with("Reduce")) return {"keepdims => ?data", "axes[0] => ?(data.rank - axes[0])"};
-  if (op.ends_with("Window")) return {"?"};
-  const auto found = rules.find(op);
-  return found == rules.end() ? std::vector<std::string>() : found->second;
-}
-
 Schema convert(const onnx::OpSchema& original) {
   Schema schema;
   schema.original = &original;
   schema.domain = original.domain();
-  const std::string& name = schema.name = original.Name();
+  schema.name = original.Name();
   schema.doc = original.doc() ? original.doc() : "";
   schema.version = original.since_version();
   schema.is_deprecated = original.deprecated();
   schema.has_function_body = original.HasFunction() || original.HasContextDependentFunction();
-  // libonnx's own flag is also set for control flow and for all that expands to it.
-  schema.is_random = name.starts_with("Random") || name == "Bernoulli" || name == "Multinomial" || name == "Dropout";
   for (const auto& input : original.inputs()) schema.inputs.push_back(convert(input, original));
   for (const auto& output : original.outputs()) schema.outputs.push_back(convert(output, original));
-  if (!schema.outputs.empty()) schema.outputs[0].shape_rules = extra_shape_rules(name);
   for (const auto& [key, attribute] : original.attributes()) {
     schema.attributes.push_back({key, attribute.description, kind_of(attribute.type), attribute.required});
     if (attribute.default_value.has_type())
       schema.attributes.back().default_value = from_proto(attribute.default_value);
   }
   std::ranges::sort(schema.attributes, {}, &AttributeSchema::name);
+  add_standard_traits(schema);
   return schema;
 }
 

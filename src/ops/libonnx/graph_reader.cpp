@@ -2,6 +2,7 @@
 
 #include <boost/unordered/unordered_flat_map.hpp>
 
+#include "ir/builder.h"
 #include "ir/walk.h"
 #include "ops/libonnx/protos.h"
 #include "ops/registry.h"
@@ -24,10 +25,8 @@ void make_loop_inputs_scalar(ir::Graph& body) {
     ir::Value* declared = body.inputs[i];
     if (declared->type.dims().size() != 1) continue;
     body.inputs[i] = body.add_value(Type::tensor(declared->type.element(), {}));
-    ir::Value* axes =
-        body.add_constant(Array::from_integers(DType::int64, std::array{int64_t{1}}, std::array{int64_t{0}}));
-    declared->producer = body.add_node("Unsqueeze", {body.inputs[i], axes}, 0);
-    declared->producer->outputs = {declared};
+    const ir::Builder b(body);
+    b.add({.op = "Unsqueeze", .inputs = {body.inputs[i], b.list({0})}, .outputs = {declared}});
     std::rotate(body.nodes.begin(), body.nodes.end() - 1, body.nodes.end());
   }
 }

@@ -55,8 +55,8 @@ class RegionInferencer : public onnx::GraphInferencer {
 
 class Context : public onnx::InferenceContext {
  public:
-  Context(const ir::Node& node, bool use_shapes, const InferRegion& infer_region)
-      : node_(node), use_shapes_(use_shapes), infer_region_(infer_region) {
+  Context(const ir::Node& node, const onnx::OpSchema& schema, bool use_shapes, const InferRegion& infer_region)
+      : node_(node), schema_(schema), use_shapes_(use_shapes), infer_region_(infer_region) {
     for (size_t i = 0; i < written_count(node.inputs); ++i) {
       const ir::Value* input = node.inputs[i];
       inputs_.push_back(input ? make_proto(arena_, use_shapes ? input->type : without_shapes(input->type)) : nullptr);
@@ -75,8 +75,11 @@ class Context : public onnx::InferenceContext {
   }
 
   const onnx::AttributeProto* getAttribute(const std::string& name) const override {
-    const AttributeValue* value = node_.attribute(name);
-    return value ? make_proto(arena_, *value) : nullptr;
+    if (const AttributeValue* value = node_.attribute(name)) return make_proto(arena_, *value);
+    // Inference functions have defaults of their own, and STFT's is not its schema's.
+    const auto declared = schema_.attributes().find(name);
+    const bool has_default = declared != schema_.attributes().end() && declared->second.default_value.has_type();
+    return has_default ? &declared->second.default_value : nullptr;
   }
   size_t getNumInputs() const override { return inputs_.size(); }
   const onnx::TypeProto* getInputType(size_t i) const override { return i < inputs_.size() ? inputs_[i] : nullptr; }
@@ -99,6 +102,7 @@ class Context : public onnx::InferenceContext {
 
  private:
   const ir::Node& node_;
+  const onnx::OpSchema& schema_;
   bool use_shapes_;
   const InferRegion& infer_region_;
   alignas(8) std::array<char, 4096> first_block_;
@@ -119,7 +123,7 @@ std::string rule_of(std::string_view message) {
 
 std::vector<Type> infer_with_libonnx(const ir::Node& node, const Schema& schema, bool use_shapes,
                                      const InferRegion& infer_region) {
-  Context context(node, use_shapes, infer_region);
+  Context context(node, *schema.original, use_shapes, infer_region);
   try {
     schema.original->GetTypeAndShapeInferenceFunction()(context);
   } catch (const Error&) {

@@ -1,4 +1,5 @@
-// Short, untyped calls of standard operators, for the features that are made of several.
+// Short, untyped calls of standard operators, for the features that are made of several. Like the
+// user's own calls, they run at once or are traced.
 #pragma once
 
 #include <initializer_list>
@@ -10,7 +11,7 @@
 namespace clew::frontend {
 
 /// Every node that it makes carries the user's line.
-struct Builder {
+struct Shorthand {
   Location where;
 
   /// An input without a value is left out.

@@ -1,4 +1,4 @@
-#include "frontend/builder.h"
+#include "frontend/shorthand.h"
 
 #include <algorithm>
 #include <cstring>
@@ -8,7 +8,7 @@
 
 namespace clew::frontend {
 
-Value Builder::operator()(std::string_view op, detail::List<Value> inputs, std::vector<Attribute> attributes) const {
+Value Shorthand::operator()(std::string_view op, detail::List<Value> inputs, std::vector<Attribute> attributes) const {
   std::vector<const Value*> addresses;
   addresses.reserve(inputs.size());
   for (const Value& input : inputs) addresses.push_back(detail::if_given(input));
@@ -17,11 +17,11 @@ Value Builder::operator()(std::string_view op, detail::List<Value> inputs, std::
   return result;
 }
 
-Value Builder::cast(const Value& tensor, DType to) const {
+Value Shorthand::cast(const Value& tensor, DType to) const {
   return tensor.type().dtype() == to ? tensor : (*this)("Cast", {tensor}, {{"to", static_cast<int64_t>(to)}});
 }
 
-Value Builder::join(const std::vector<Value>& parts) const {
+Value Shorthand::join(const std::vector<Value>& parts) const {
   int64_t count = 0;
   for (const Value& part : parts) {
     if (known_rank(part) > 1) fail_at(where, "an entry of a list has rank 0 or 1, but this is {}", part.type().str());

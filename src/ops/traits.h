@@ -1,0 +1,27 @@
+// What passes may do with a node, by the traits of its operator.
+#pragma once
+
+#include "ops/schema.h"
+
+namespace clew::ops {
+
+/// Whether the node is a known operator without regions that always gives the same results for the same inputs.
+bool is_pure(const ir::Node& node);
+
+/// Whether its results may take its place in a model, if its inputs are constants.
+bool may_be_folded(const ir::Node& node);
+
+/// Whether a call must give all the outputs that make up a cache. An operator takes a cache only if it also gives one,
+/// and gives the parts together.
+template <class HasInput, class WantsOutput>
+bool updates_cache(const Schema& schema, const HasInput& has_input, const WantsOutput& wants_output) {
+  const auto any_cache = [](const std::vector<Parameter>& parameters, const auto& is_used) {
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      if (parameters[i].is_cache && is_used(i)) return true;
+    }
+    return false;
+  };
+  return any_cache(schema.inputs, has_input) || any_cache(schema.outputs, wants_output);
+}
+
+}  // namespace clew::ops
