@@ -24,6 +24,10 @@ struct Host {
   bool shares_memory = false;
   /// Set for a stream: how many of the last inputs and outputs are its state.
   std::optional<size_t> states;
+  /// For tests: the passes then choose at random among the ways that are right.
+  std::optional<uint64_t> schedule_seed;
+  /// If set, the program is verified after each pass and shown to this, which may ask for its text.
+  std::function<void(std::string_view pass, const std::function<std::string()>& text)> observe;
 };
 
 }  // namespace clew::native

@@ -1,32 +1,99 @@
 #include "native/pipeline.h"
 
-#include <fmt/format.h>
-
+#include "native/codegen/compiler.h"
+#include "native/kernel/text.h"
+#include "native/kernel/verifier.h"
+#include "native/loops/apply.h"
+#include "native/loops/memory.h"
+#include "native/passes/dots.h"
+#include "native/passes/fusion.h"
+#include "native/passes/in_place.h"
+#include "native/passes/multiply_adds.h"
 #include "native/precompute.h"
 #include "native/runtime/parallel.h"
-#include "native/schedule/fusion.h"
-#include "native/schedule/multiply_adds.h"
-#include "native/schedule/schedule.h"
 
 namespace clew::native {
+namespace {
+
+/// The list of passes. docs/architecture.md follows a model through it.
+class Passes {
+ public:
+  explicit Passes(const Host& host) : host_(host), picker_(host.schedule_seed) {}
+
+  void rewrite_stages(Program& program, const Machine& machine) {
+    show("lower", program);
+    update_in_place(program);
+    show("update in place", program);
+    fuse_multiply_adds(program);
+    show("fuse multiply-adds", program);
+    select_dots(program, machine);
+    show("select dots", program);
+    inline_stages(program, picker_);
+    show("inline", program);
+    precompute(program);
+    show("precompute", program);
+  }
+
+  void write_loops(LoopProgram& loops) {
+    BlockOf<Nest> nests = merge_nests(loops.source);
+    show("merge nests", loops.source, nests);
+    Schedule schedule = choose_schedule(std::move(nests), loops.source, loops.machine, picker_);
+    show("choose a schedule", loops.source, schedule);
+    loops.body = apply_schedule(std::move(schedule), loops.machine);
+    show("apply the schedule", loops);
+    plan_memory(loops);
+    show("plan memory", loops);
+  }
+
+ private:
+  /// The set-up is a second program, which runs on this machine whatever the first is for.
+  void precompute(Program& program) {
+    SetUp set_up = split_off_constants(program);
+    if (set_up.program.body.empty()) return;
+    LoopProgram loops{set_up.program, host_machine()};
+    const Host unobserved{.schedule_seed = host_.schedule_seed};
+    Passes(unobserved).write_loops(loops);
+    run_set_up(loops, set_up.results, workers_for(host_));
+  }
+
+  template <class Work>
+  void show(std::string_view pass, const Program& program, const BlockOf<Work>& body) const {
+    if (host_.observe) host_.observe(pass, [&] { return text_of(program, body); });
+  }
+  void show(std::string_view pass, Program& program) const {
+    show(pass, program, program.body);
+    if (host_.observe) verify(program);
+  }
+  void show(std::string_view pass, LoopProgram& loops) const {
+    show(pass, loops.source, loops.body);
+    if (host_.observe) verify(loops);
+  }
+
+  const Host& host_;
+  Picker picker_;
+};
+
+}  // namespace
 
 int64_t workers_for(const Host& host) { return host.threads > 0 ? host.threads : available_cores(); }
 
 Scheduled::Scheduled(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation,
-                     const Host& host, const Target& target)
-    : program{.target = target, .precision = host.precision, .allows_winograd = host.winograd},
-      lowered(lower(graph, call, speculation, host, program)) {
+                     const Host& host, const Machine& machine)
+    : program{.precision = host.precision, .allows_winograd = host.winograd},
+      lowered(lower(graph, call, speculation, host, program)),
+      loops{program, machine} {
   std::string unsupported;
-  for_each_statement(program.body, [&](Statement& statement) {
-    if (const auto* s = std::get_if<Assign>(&statement)) is_random |= s->symbol == program.draws;
-    if (const auto* s = std::get_if<External>(&statement)) unsupported += "\n  " + describe_fallback(s->id);
-  });
+  for_each<External>(program.body, [&](const External& s) { unsupported += "\n  " + describe_fallback(s.id); });
   if (!unsupported.empty() && !host.fall_back) throw NeedsFallback(unsupported);
+  for_each<Assign>(program.body, [&](const Assign& s) { is_random |= s.symbol == program.draws; });
 
-  fuse_multiply_adds(program);
-  inline_stages(program);
-  precompute_constants(program, workers_for(host));
-  schedule(program, host.profile);
+  Passes passes(host);
+  passes.rewrite_stages(program, machine);
+  passes.write_loops(loops);
+  for_each<Kernel>(loops.body, [&](Kernel& kernel) { kernel.number = loops.kernels++; });
+  if (!host.profile) return;
+  const std::vector<int64_t> zeros(loops.kernels + 1);
+  loops.clocks = &program.add_constant(Array::from_integers(DType::int64, std::array{std::ssize(zeros)}, zeros));
 }
 
 std::string Scheduled::describe_fallback(int id) const {

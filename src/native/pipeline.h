@@ -2,6 +2,7 @@
 #pragma once
 
 #include "clew/error.h"
+#include "native/kernel/loops.h"
 #include "native/lower/lower.h"
 
 namespace clew::native {
@@ -20,9 +21,9 @@ int64_t workers_for(const Host& host);
 
 /// A model that is ready for code generation.
 struct Scheduled {
-  /// Lowers, fuses, works out what is constant, and schedules. Throws what `lower` throws.
+  /// Runs all the passes. Throws what `lower` throws.
   Scheduled(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation, const Host& host,
-            const Target& target);
+            const Machine& machine);
 
   /// The node behind an `External` statement, and why it has no native code.
   std::string describe_fallback(int id) const;
@@ -30,6 +31,7 @@ struct Scheduled {
   ExprPool pool;
   Program program;
   Lowered lowered;
+  LoopProgram loops;
   bool is_random = false;
 };
 

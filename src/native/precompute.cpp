@@ -6,36 +6,23 @@
 #include "native/codegen/compiler.h"
 #include "native/codegen/jit.h"
 #include "native/kernel/index.h"
-#include "native/kernel/rewrite.h"
 #include "native/runtime/parallel.h"
 #include "native/runtime/policy.h"
 #include "native/runtime/workspace.h"
-#include "native/schedule/nest.h"
-#include "native/schedule/schedule.h"
 #include "types/fail.h"
 
 namespace clew::native {
 namespace {
 
-/// Takes the constant stages out of a block, in order.
-void extract(Block& block, Block& found) {
+/// Takes the constant stages that have no place out of a block, in order.
+void extract(const Program& program, Block& block, Block& found) {
   std::erase_if(block, [&](Statement& statement) {
-    for_each_block(statement, [&](Block& inner) { extract(inner, found); });
+    for_each_block(statement, [&](Block& inner) { extract(program, inner, found); });
     const auto* compute = std::get_if<Compute>(&statement);
-    if (!compute || !compute->stage->is_constant || compute->stage->is_pinned) return false;
+    if (!compute || !compute->stage->is_constant || program.buffer_of(*compute->stage)) return false;
     found.push_back(statement);
     return true;
   });
-}
-
-bool has_constant_byte_dot(Block& block) {
-  Exprs values;
-  for_each_statement(block, [&](Statement& statement) {
-    const auto* compute = std::get_if<Compute>(&statement);
-    if (!compute || !compute->stage->is_constant) return;
-    for (const Piece& piece : compute->stage->pieces) values.push_back(piece.value);
-  });
-  return !collect(values, Op::dot_bytes).empty();
 }
 
 /// Most of these are freed as soon as they have been packed.
@@ -47,7 +34,11 @@ Array allocate_weights(DType type, Sizes shape) {
   return Array::adopt(type, shape, std::align(CLEW_ALIGNMENT, bytes, data, room), std::move(memory));
 }
 
-void run(Program& program, std::span<const clew_tensor> results, int64_t workers) {
+}  // namespace
+
+void run_set_up(LoopProgram& program, std::span<const Array> arrays, int64_t workers) {
+  std::vector<clew_tensor> results;
+  for (const Array& array : arrays) results.push_back({const_cast<void*>(array.data()), nullptr});
   const ObjectCode object = compile_program(program);
   const LoadedCode code = load_code(object.bytes);
   std::vector<const void*> constants(object.constants.size());
@@ -67,43 +58,23 @@ void run(Program& program, std::span<const clew_tensor> results, int64_t workers
     fail("there is not enough memory to prepare the model's weights");
 }
 
-}  // namespace
-
-void precompute_constants(Program& program, int64_t workers) {
-  Target target = host_target();
-  if (program.target.has_byte_dot && !target.has_byte_dot && has_constant_byte_dot(program.body)) return;
-  Block setup;
-  extract(program.body, setup);
-  if (setup.empty()) return;
-
-  // The values that the rest of the program reads are written to arrays, which the set-up gets as its inputs.
-  const ReaderCounts readers = count_readers(program);
-  std::vector<Stage*> wanted;
-  std::vector<Array> arrays;
-  std::vector<clew_tensor> results;
-  for (const Statement& statement : setup) {
-    Stage& stage = *std::get<Compute>(statement).stage;
-    if (!readers.contains(&stage)) continue;
+SetUp split_off_constants(Program& program) {
+  SetUp set_up{{.storage = program.storage, .weight_bytes = program.weight_bytes}};
+  extract(program, program.body, set_up.program.body);
+  Exprs rest;
+  for_each_statement(program.body, [&](Statement& s) { std::ranges::copy(exprs_of(s), std::back_inserter(rest)); });
+  for_each<Compute>(program.body, [&](Compute& s) { std::ranges::copy(s.stage->values(), std::back_inserter(rest)); });
+  for (Stage* stage : stages_read_by(rest)) {
+    if (!stage->is_constant || program.buffer_of(*stage)) continue;
     std::vector<int64_t> shape;
-    for (const Expr size : stage.shape) shape.push_back(size->value);
-    results.push_back({const_cast<void*>(arrays.emplace_back(allocate_weights(stage.type, shape)).data()), nullptr});
-    stage.buffer = &program.add_buffer(stage.type, Buffer::Kind::input, std::ssize(wanted));
-    stage.strides = dense_strides(stage.shape);
-    stage.is_pinned = true;
-    wanted.push_back(&stage);
+    for (const Expr size : stage->shape) shape.push_back(size->value);
+    const Array& array = set_up.results.emplace_back(allocate_weights(stage->type, shape));
+    Buffer& written = set_up.program.add_buffer(stage->type, place::Input{std::ssize(set_up.program.inputs)});
+    set_up.program.inputs.push_back(stage);
+    set_up.program.storage[stage] = {&written, dense_strides(stage->shape)};
+    program.storage[stage] = {&program.add_constant(array), dense_strides(stage->shape)};
   }
-
-  const auto trade_places = [&] {
-    std::swap(program.body, setup);
-    std::swap(program.target, target);
-    std::swap(program.inputs, wanted);
-  };
-  trade_places();
-  schedule(program, false);
-  run(program, results, workers);
-  trade_places();
-  program.slots = program.kernels = 0;
-  for (size_t i = 0; i < wanted.size(); ++i) wanted[i]->buffer = &program.add_constant(std::move(arrays[i]));
+  return set_up;
 }
 
 }  // namespace clew::native

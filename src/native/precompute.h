@@ -1,12 +1,19 @@
 // Does the work that depends on constants alone once, while compiling.
 #pragma once
 
-#include "native/kernel/program.h"
+#include "native/kernel/loops.h"
 
 namespace clew::native {
 
-/// Runs after fusion. The stored stages that are constant are compiled as a program of their own, run, and replaced
-/// by their values. They run on this machine whatever the target is, so they stay if they need what it lacks.
-void precompute_constants(Program& program, int64_t workers);
+struct SetUp {
+  /// It computes stages of the program that it was split from.
+  Program program;
+  /// What it writes: its inputs, and that program's constants.
+  std::vector<Array> results;
+};
+
+/// Runs after fusion, and takes out the stored stages that are constant. Their values are there once it has run.
+SetUp split_off_constants(Program& program);
+void run_set_up(LoopProgram& program, std::span<const Array> arrays, int64_t workers);
 
 }  // namespace clew::native

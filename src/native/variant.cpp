@@ -15,14 +15,14 @@
 
 namespace clew::native {
 
-Variant::Port::Port(const Stage* stage) {
+Variant::Port::Port(const Program& program, const Stage* stage) {
   if (!stage) return;
   is_left_out = false;
   type = stage->type;
-  opaque_type = stage->opaque_type;
   for (const Expr size : stage->shape) shape.push_back(size.integer().value_or(-1));
-  if (stage->buffer->kind == Buffer::Kind::external) handle = stage->buffer->index;
-  if (stage->buffer->index < 0) resident = Resident::state_of(stage->buffer->index);
+  const Buffer& buffer = *program.buffer_of(*stage);
+  if (const auto* held = buffer.as<place::Held>()) handle = held->handle, opaque_type = held->type;
+  if (const auto* state = buffer.as<place::State>()) resident = state->number;
 }
 
 bool Variant::Port::accepts(const Datum& datum) const {
@@ -39,18 +39,20 @@ bool Variant::Port::accepts(DType dtype, Sizes sizes) const {
 Variant::Variant(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation,
                  const Host& host)
     : workers_(workers_for(host)) {
-  Scheduled scheduled(graph, call, speculation, host, host_target());
+  Scheduled scheduled(graph, call, speculation, host, host_machine());
   Program& program = scheduled.program;
-  const auto& [fallbacks, input_forms, output_forms, carries] = scheduled.lowered;
+  const auto& [fallbacks, input_forms, output_forms] = scheduled.lowered;
   is_random_ = scheduled.is_random;
 
   const auto describe = [&](int id) { return scheduled.describe_fallback(id); };
-  for_each_statement(program.body, [&](Statement& statement) {
-    const auto* s = std::get_if<External>(&statement);
-    if (!s) return;
-    ExternalNode& node = externals_[s->id] = {fallbacks[s->id].node,
-                                              {s->operands.begin(), s->operands.end()},
-                                              {s->results.begin(), s->results.end()},
+  const auto ports_of = [&](const std::vector<Stage*>& stages) {
+    std::vector<Port> ports;
+    for (const Stage* stage : stages) ports.emplace_back(program, stage);
+    return ports;
+  };
+  for_each<External>(scheduled.loops.body, [&](const External& call) {
+    const auto* s = &call;
+    ExternalNode& node = externals_[s->id] = {fallbacks[s->id].node, ports_of(s->operands), ports_of(s->results),
                                               fallbacks[s->id].operands};
     try {
       node.runnable = host.fall_back(fallbacks[s->id].model);
@@ -58,8 +60,8 @@ Variant::Variant(const ir::Graph& graph, std::span<const Datum> call, Builder::S
       fail("{}, and ONNX Runtime cannot run it either: {}", describe(s->id), error.what());
     }
   });
-  report_ = Report(program, describe);
-  ObjectCode object = compile_program(program);
+  report_ = Report(scheduled.loops, describe);
+  ObjectCode object = compile_program(scheduled.loops);
   code_ = load_code(object.bytes);
 
   constants_ = std::move(object.constants);
@@ -67,20 +69,22 @@ Variant::Variant(const ir::Graph& graph, std::span<const Datum> call, Builder::S
     if (uses_guard_pages()) constant = guarded_copy(constant);
     constant_addresses_.push_back(constant.data());
   }
-  inputs_ = {program.inputs.begin(), program.inputs.end()};
-  outputs_ = {program.outputs.begin(), program.outputs.end()};
+  inputs_ = ports_of(program.inputs);
+  outputs_ = ports_of(program.outputs);
   input_forms_ = input_forms;
   output_forms_ = output_forms;
   is_direct_ = inputs_.size() == input_forms.size() && outputs_.size() == output_forms.size() && !uses_guard_pages() &&
                std::ranges::all_of(outputs_, [](const Port& port) { return port.type == declared(port.type); });
-  carries_ = carries;
+  for (const StreamState& state : program.states) carries_.push_back(state.carry);
+  const std::span carries = carries_;
   for (size_t i = 0; i < carries.size(); ++i)
     state_report_ +=
         fmt::format("State '{}' {}\n", std::span(graph.inputs).last(carries.size())[i]->name, carries[i].text());
-  slots_ = program.slots;
+  slots_ = scheduled.loops.slots;
   held_at_start_.resize(program.handles);
   for (const Buffer& buffer : program.buffers) {
-    if (buffer.kind == Buffer::Kind::external && buffer.constant) held_at_start_[buffer.index] = buffer.constant;
+    if (const auto* held = buffer.as<place::Held>(); held && held->initial)
+      held_at_start_[held->handle] = held->initial;
   }
   failures_ = std::move(program.failures);
 }

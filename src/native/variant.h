@@ -29,7 +29,7 @@ class Variant {
  private:
   /// How a value passes between the host and generated code.
   struct Port {
-    Port(const Stage* stage);
+    Port(const Program& program, const Stage* stage);
 
     bool is_left_out = true;
     /// Undefined if only the host can look into the value.

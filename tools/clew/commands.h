@@ -30,6 +30,7 @@ enum class View : uint8_t { text, dot, svg };
 void show(const std::filesystem::path& model, View view);
 /// Runs the model once if there are inputs.
 void explain(const RunArguments& arguments, const CompileOptions& options);
+void explain_passes(const RunArguments& arguments, const CompileOptions& options);
 
 struct LiftArguments {
   std::filesystem::path model, out;

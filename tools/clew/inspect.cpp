@@ -2,6 +2,7 @@
 
 #include "commands.h"
 #include "engine/engine.h"
+#include "engine/passes.h"
 #include "formats/dot.h"
 #include "formats/onnx.h"
 #include "inputs.h"
@@ -24,6 +25,12 @@ void explain(const RunArguments& arguments, const CompileOptions& options) {
   if (!arguments.inputs.empty()) code->run(read_inputs(arguments.inputs, *model.graph), outputs);
   const std::string text = code->explain();
   fmt::print("{}{}", text, text.ends_with('\n') ? "" : "\n");
+}
+
+void explain_passes(const RunArguments& arguments, const CompileOptions& options) {
+  const ir::Model model = formats::read_model(arguments.model);
+  const auto call = arguments.inputs.empty() ? std::vector<Datum>() : read_inputs(arguments.inputs, *model.graph);
+  fmt::print("{}", engine::explain_passes(model, options, call));
 }
 
 }  // namespace clew::cli

@@ -132,7 +132,8 @@ class CommandLine {
     command.add_option("INPUT", run_.inputs, "For a model whose code depends on its inputs, each as NAME=FILE")
         ->type_name("");
     add_native_options(command);
-    command.callback([this] { explain(run_, options_); });
+    command.add_flag("--passes", shows_passes_, "Print the program after each pass of the compiler instead");
+    command.callback([this] { (shows_passes_ ? explain_passes : explain)(run_, options_); });
   }
 
   void add_lift() {
@@ -196,7 +197,7 @@ class CommandLine {
   std::filesystem::path model_;
   View view_ = View::text;
   double seconds_ = 1;
-  bool passed_ = true;
+  bool passed_ = true, shows_passes_ = false;
 };
 
 }  // namespace

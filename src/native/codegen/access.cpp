@@ -15,9 +15,9 @@ using llvm::Value;
 llvm::Align alignment(const Buffer& buffer) { return llvm::Align(bits_of(buffer.type) / 8); }
 
 /// Element `c` of group `g` of vector `r` changes places with element `r` of group `g` of vector `c`.
-std::array<Value*, kTransposedRows> transpose_groups(llvm::IRBuilder<>& ir, std::array<Value*, kTransposedRows> v,
-                                                     int lanes) {
-  const auto shuffled = [&](Value* a, Value* b, std::array<int, kTransposedRows> pattern) {
+std::array<Value*, cost::kTransposedRows> transpose_groups(llvm::IRBuilder<>& ir,
+                                                           std::array<Value*, cost::kTransposedRows> v, int lanes) {
+  const auto shuffled = [&](Value* a, Value* b, std::array<int, cost::kTransposedRows> pattern) {
     llvm::SmallVector<int> mask;
     for (int i = 0; i < lanes; ++i) mask.push_back(i / 4 * 4 + pattern[i % 4] % 4 + pattern[i % 4] / 4 * lanes);
     return ir.CreateShuffleVector(a, b, mask);
@@ -77,7 +77,7 @@ Value* Values::emit_load(Expr e) {
   const int64_t step = stride ? stride.integer().value_or(0) : 0;
 
   Value* value = llvm::Constant::getNullValue(type);
-  if (step >= 1 && step <= kMaxShuffledStride) {
+  if (step >= 1 && step <= cost::kMaxShuffledStride) {
     value = load_run(buffer, first, lanes, static_cast<int>(step), mask);
   } else if (step == -1) {
     value = ir_.CreateVectorReverse(
@@ -99,41 +99,42 @@ Value* Values::emit_load(Expr e) {
 void Values::emit_transposed_loads(Indices roots) {
   Exprs loads;
   visit(roots, [&](Expr e) {
-    if (e->op == Op::load && e->args.size() == 1 && e->lanes >= kTransposedRows) loads.push_back(e);
+    if (e->op == Op::load && e->args.size() == 1 && e->lanes >= cost::kTransposedRows) loads.push_back(e);
     return e->has_reads && e->op != Op::load && e->op != Op::reduce;
   });
   std::ranges::stable_sort(loads, {}, [](Expr e) { return constant_term(e->args[0]); });
   const std::unordered_set wanted(loads.begin(), loads.end());
   for (const Expr e : loads) {
     const Expr position = e->args[0], stride = stride_of(position, lane(e->lanes));
-    if (!stride || stride->bounds.high <= kMaxShuffledStride || e->type == DType::boolean) continue;
+    if (!stride || stride->bounds.high <= cost::kMaxShuffledStride || e->type == DType::boolean) continue;
     Exprs rows;
-    for (int i = 0; i < kTransposedRows; ++i) rows.push_back(load(e->buffer(), position + i));
+    for (int i = 0; i < cost::kTransposedRows; ++i) rows.push_back(load(e->buffer(), position + i));
     if (!std::ranges::all_of(rows, [&](Expr row) { return wanted.contains(row) && !known_.contains(row); })) continue;
 
-    std::array<Value*, kTransposedRows> vectors{};
-    for (int i = 0; i < kTransposedRows; ++i) {
+    std::array<Value*, cost::kTransposedRows> vectors{};
+    for (int i = 0; i < cost::kTransposedRows; ++i) {
       llvm::SmallVector<Value*> groups;
-      for (int at = i; at < e->lanes; at += kTransposedRows)
-        groups.push_back(load_run(e->buffer(), position + stride * (at - lane(e->lanes)), kTransposedRows, 1, nullptr));
+      for (int at = i; at < e->lanes; at += cost::kTransposedRows)
+        groups.push_back(
+            load_run(e->buffer(), position + stride * (at - lane(e->lanes)), cost::kTransposedRows, 1, nullptr));
       vectors[i] = groups.size() > 1 ? llvm::concatenateVectors(ir_, groups) : groups[0];
     }
     vectors = transpose_groups(ir_, vectors, e->lanes);
-    for (int i = 0; i < kTransposedRows; ++i) remember(rows[i], vectors[i]);
+    for (int i = 0; i < cost::kTransposedRows; ++i) remember(rows[i], vectors[i]);
   }
 }
 
-std::vector<Values::Woven> Values::weave(std::span<const Store> stores) {
-  std::vector<Woven> groups;
+std::vector<Values::Interleaved> Values::interleave(std::span<const Store> stores) {
+  std::vector<Interleaved> groups;
   std::unordered_set<const Store*> taken;
   for (const Store& store : stores) {
     if (taken.contains(&store)) continue;
     const int lanes = store.position->lanes;
     const Expr stride = lanes == 1 ? Expr() : stride_of(store.position, lane(lanes));
     const int64_t count = stride ? stride.integer().value_or(1) : 1;
-    Woven group{&store};
+    Interleaved group{&store};
     for (const Store& next : stores.subspan(&store - stores.data() + 1)) {
-      if (count > kMaxShuffledStride || std::ssize(group) >= count) break;
+      if (count > cost::kMaxShuffledStride || std::ssize(group) >= count) break;
       if (next.buffer == store.buffer && next.mask == store.mask && next.position == store.position + group.size())
         group.push_back(&next);
     }
@@ -144,7 +145,7 @@ std::vector<Values::Woven> Values::weave(std::span<const Store> stores) {
   return groups;
 }
 
-void Values::emit_store(const Woven& group) {
+void Values::emit_store(const Interleaved& group) {
   const Store& store = *group[0];
   const Buffer& buffer = *store.buffer;
   const int lanes = store.position->lanes, count = static_cast<int>(group.size());

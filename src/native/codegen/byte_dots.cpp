@@ -36,36 +36,56 @@ uint64_t room_taken(llvm::IRBuilder<>& ir, Value* pairs) {
   return is_of_words ? largest_byte(ir, left) : kRoomInPairs;
 }
 
+bool is_wide(const Value* vector) { return vector->getType()->getPrimitiveSizeInBits() == 512; }
+intrinsic::ID adds_pairs(const Value* like) {
+  return is_wide(like) ? intrinsic::x86_avx512_pmaddw_d_512 : intrinsic::x86_avx2_pmadd_wd;
+}
+
 /// AVX2's way: products in pairs of 16 bits. A chain of dot products stays in those for as long as they have room.
 Value* by_pairs(llvm::IRBuilder<>& ir, Value* sum, Value* a_bytes, Value* b_bytes) {
-  Value* pairs = ir.CreateIntrinsic(intrinsic::x86_avx2_pmadd_ub_sw, {}, {a_bytes, b_bytes});
-  Value *before = nullptr, *open = nullptr;
-  const auto widened = pattern::m_Intrinsic<intrinsic::x86_avx2_pmadd_wd>(pattern::m_Value(open));
-  if (pattern::match(sum, pattern::m_Add(pattern::m_Value(before), widened)) &&
-      room_taken(ir, open) + room_taken(ir, pairs) <= kRoomInPairs) {
+  const intrinsic::ID multiplies =
+      is_wide(sum) ? intrinsic::x86_avx512_pmaddubs_w_512 : intrinsic::x86_avx2_pmadd_ub_sw;
+  Value* pairs = ir.CreateIntrinsic(multiplies, {}, {a_bytes, b_bytes});
+  Value *before = nullptr, *last = nullptr;
+  const auto* widened = pattern::match(sum, pattern::m_Add(pattern::m_Value(before), pattern::m_Value(last)))
+                            ? llvm::dyn_cast<llvm::IntrinsicInst>(last)
+                            : nullptr;
+  if (widened && widened->getIntrinsicID() == adds_pairs(sum) &&
+      pattern::match(widened->getArgOperand(1), pattern::m_One()) &&
+      room_taken(ir, widened->getArgOperand(0)) + room_taken(ir, pairs) <= kRoomInPairs) {
     sum = before;
-    pairs = ir.CreateAdd(open, pairs);
+    pairs = ir.CreateAdd(widened->getArgOperand(0), pairs);
   }
   Value* ones = llvm::ConstantInt::get(pairs->getType(), 1);
-  return ir.CreateAdd(sum, ir.CreateIntrinsic(intrinsic::x86_avx2_pmadd_wd, {}, {pairs, ones}));
+  return ir.CreateAdd(sum, ir.CreateIntrinsic(adds_pairs(sum), {}, {pairs, ones}));
+}
+
+/// For bytes whose pairs could saturate: the even ones and then the odd ones, each widened to 16 bits.
+Value* by_halves(llvm::IRBuilder<>& ir, Value* sum, Value* a, Value* b) {
+  auto* type = llvm::FixedVectorType::get(ir.getInt16Ty(), sum->getType()->getPrimitiveSizeInBits() / 16);
+  a = ir.CreateBitCast(a, type), b = ir.CreateBitCast(b, type);
+  Value* even = ir.CreateIntrinsic(adds_pairs(sum), {}, {ir.CreateAnd(a, 255), ir.CreateAShr(ir.CreateShl(b, 8), 8)});
+  Value* odd = ir.CreateIntrinsic(adds_pairs(sum), {}, {ir.CreateLShr(a, 8), ir.CreateAShr(b, 8)});
+  return ir.CreateAdd(sum, ir.CreateAdd(even, odd));
 }
 
 }  // namespace
 
-Value* emit_dot_bytes(llvm::IRBuilder<>& ir, const Target& target, Value* sum, Value* a, Value* b) {
+Value* emit_dot_bytes(llvm::IRBuilder<>& ir, const Machine& machine, Value* sum, Value* a, Value* b) {
   const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(sum->getType());
   const unsigned lanes = vector ? vector->getNumElements() : 1;
   const auto bytes = [&](Value* v) {
     return ir.CreateBitCast(v, llvm::FixedVectorType::get(ir.getInt8Ty(), 4 * lanes));
   };
-  if (target.has_byte_dot && lanes >= 4) {
+  if (machine.byte_dot == Machine::ByteDot::quads && lanes >= 4) {
     const intrinsic::ID id = lanes == 16  ? intrinsic::x86_avx512_vpdpbusd_512
                              : lanes == 8 ? intrinsic::x86_avx512_vpdpbusd_256
                                           : intrinsic::x86_avx512_vpdpbusd_128;
     return ir.CreateIntrinsic(id, {}, {sum, bytes(a), bytes(b)});
   }
-  if (lanes == 8 && target.vector_bytes >= 32 && largest_byte(ir, a) <= kRoomInPairs) {
-    return by_pairs(ir, sum, bytes(a), bytes(b));
+  if (machine.byte_dot != Machine::ByteDot::none && lanes >= 8) {
+    const bool has_room = largest_byte(ir, a) <= kRoomInPairs;
+    return has_room ? by_pairs(ir, sum, bytes(a), bytes(b)) : by_halves(ir, sum, a, b);
   }
   for (int shift = 0; shift < 32; shift += 8) {
     sum = ir.CreateAdd(

@@ -3,12 +3,12 @@
 
 #include <llvm/IR/IRBuilder.h>
 
-#include "native/kernel/target.h"
+#include "native/machine/machine.h"
 
 namespace clew::native {
 
 /// `sum` plus the products of the unsigned bytes of `a` and the signed bytes of `b`, in each lane of 32 bits.
-llvm::Value* emit_dot_bytes(llvm::IRBuilder<>& ir, const Target& target, llvm::Value* sum, llvm::Value* a,
+llvm::Value* emit_dot_bytes(llvm::IRBuilder<>& ir, const Machine& machine, llvm::Value* sum, llvm::Value* a,
                             llvm::Value* b);
 
 }  // namespace clew::native

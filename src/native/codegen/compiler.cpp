@@ -11,13 +11,15 @@
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/SubtargetFeature.h>
 
+#include <unistd.h>
+
 #include <atomic>
 #include <cstdlib>
 #include <fstream>
 
 #include "native/codegen/cache.h"
 #include "native/codegen/entry.h"
-#include "native/codegen/machine.h"
+#include "native/codegen/target_machine.h"
 #include "types/fail.h"
 
 namespace clew::native {
@@ -83,20 +85,23 @@ std::string optimise_and_emit(llvm::Module& module, llvm::TargetMachine& machine
 
 }  // namespace
 
-const Target& host_target() {
-  static const Target host = [] {
+const Machine& host_machine() {
+  static const Machine host = [] {
     const char* named = std::getenv("CLEW_CPU");
     llvm::SubtargetFeatures features;
     for (const auto& feature : llvm::sys::getHostCPUFeatures()) features.AddFeature(feature.first(), feature.second);
-    return make_target(llvm::sys::getProcessTriple(), named ? named : llvm::sys::getHostCPUName().str(),
-                       named ? "" : features.getString());
+    Machine machine = describe_machine(llvm::sys::getProcessTriple(), named ? named : llvm::sys::getHostCPUName().str(),
+                                       named ? "" : features.getString());
+    if (const int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) machine.level2_cache = bytes;
+    if (const int64_t bytes = sysconf(_SC_LEVEL1_DCACHE_LINESIZE); bytes > 0) machine.cache_line = bytes;
+    return machine;
   }();
   return host;
 }
 
-ObjectCode compile_program(Program& program, const std::string& hidden_name) {
-  const Target& target = program.target;
-  const auto machine = machine_for(target);
+ObjectCode compile_program(LoopProgram& program, const std::string& hidden_name) {
+  const Machine& target = program.machine;
+  const auto machine = target_machine_for(target);
   llvm::LLVMContext context;
   const auto owner = make_module(context, *machine);
   llvm::Module& module = *owner;

@@ -3,12 +3,12 @@
 
 #include <string>
 
-#include "native/kernel/program.h"
+#include "native/kernel/loops.h"
 
 namespace clew::native {
 
 /// This machine, or the processor that the environment variable `CLEW_CPU` names.
-const Target& host_target();
+const Machine& host_machine();
 
 struct ObjectCode {
   /// Defines a `clew_entry`.
@@ -19,6 +19,6 @@ struct ObjectCode {
 
 /// With a `hidden_name`, the entry has that name and is seen only within the library that it is linked into.
 /// If the environment variable `CLEW_DUMP_DIR` names a folder, writes the LLVM IR and the object file there.
-ObjectCode compile_program(Program& program, const std::string& hidden_name = {});
+ObjectCode compile_program(LoopProgram& program, const std::string& hidden_name = {});
 
 }  // namespace clew::native

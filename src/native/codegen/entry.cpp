@@ -6,7 +6,6 @@
 #include <ctime>
 #include <map>
 
-#include "clew/error.h"
 #include "native/codegen/kernels.h"
 #include "native/codegen/locals.h"
 #include "native/kernel/arithmetic.h"
@@ -26,15 +25,16 @@ constexpr size_t kMaxStatements = 512;
 
 class EntryEmitter {
  public:
-  EntryEmitter(llvm::Module& module, Program& program)
+  EntryEmitter(llvm::Module& module, LoopProgram& program)
       : module_(module),
-        program_(program),
+        loops_(program),
+        program_(program.source),
         ir_(module.getContext()),
-        outliner_(module, program.target),
+        outliner_(module, program.machine),
         locals_(ir_),
         values_(ir_, {[this](Expr s) { return ir_.CreateLoad(register_type(ir_.getContext(), s->type), variable(s)); },
                       [this](const Buffer& b) { return start_of(b); }, [](const Buffer& /*any*/) { return nullptr; },
-                      program.target}) {}
+                      program.machine}) {}
 
   std::vector<Array> emit() {
     begin_function(llvm::Function::ExternalLinkage, kEntryName);
@@ -45,8 +45,8 @@ class EntryEmitter {
     for (size_t i = 0; i < program_.inputs.size(); ++i) {
       if (program_.inputs[i]) receive(*program_.inputs[i], at(function_->getArg(1), i * sizeof(clew_tensor)));
     }
-    emit(program_.body);
-    if (program_.clocks) add_to_clock(0, ir_.getInt64(1));
+    emit(loops_.body);
+    if (loops_.clocks) add_to_clock(0, ir_.getInt64(1));
     ir_.CreateRet(ir_.getInt32(CLEW_OK));
     return std::move(constants_);
   }
@@ -96,14 +96,16 @@ class EntryEmitter {
 
   /// The memory of a buffer that lies in the code or on the stack; for any other, the variable that points to it.
   Value* home(const Buffer& buffer) {
-    if (buffer.kind == Buffer::Kind::stack || buffer.kind == Buffer::Kind::local) {
-      return locals_.find(&buffer, memory_type(ir_.getContext(), buffer.type), std::max<int64_t>(buffer.index, 1),
-                          buffer.kind == Buffer::Kind::stack);
+    const auto* stack = buffer.as<place::Stack>();
+    if (const auto* local = buffer.as<place::Local>(); stack || local) {
+      const int64_t count = std::max<int64_t>(stack ? stack->elements : local->elements, 1);
+      return locals_.find(&buffer, memory_type(ir_.getContext(), buffer.type), count, stack != nullptr);
     }
-    if (buffer.kind != Buffer::Kind::constant) return locals_.find(&buffer, ir_.getPtrTy());
+    const auto* constant = buffer.as<place::Constant>();
+    if (!constant) return locals_.find(&buffer, ir_.getPtrTy());
     Value*& memory = embedded_[&buffer];
     if (memory) return memory;
-    const llvm::StringRef bytes(static_cast<const char*>(buffer.constant.data()), buffer.constant.bytes());
+    const llvm::StringRef bytes(static_cast<const char*>(constant->array.data()), constant->array.bytes());
     llvm::Constant* data = llvm::ConstantDataArray::getString(ir_.getContext(), bytes, false);
     auto* global = llvm::cast<llvm::GlobalVariable>(
         module_.getOrInsertGlobal("constant" + std::to_string(embedded_.size()), data->getType()));
@@ -115,23 +117,22 @@ class EntryEmitter {
   }
 
   Value* start_of(const Buffer& buffer) {
-    if (buffer.kind == Buffer::Kind::constant &&
-        (buffer.constant.bytes() > kMaxEmbeddedBytes || &buffer == program_.clocks)) {
+    const auto* constant = buffer.as<place::Constant>();
+    if (constant && (constant->array.bytes() > kMaxEmbeddedBytes || &buffer == loops_.clocks)) {
       const auto [entry, is_new] = constant_numbers_.emplace(&buffer, constants_.size());
-      if (is_new) constants_.push_back(buffer.constant);
+      if (is_new) constants_.push_back(constant->array);
       return pointer_at(pointer_at(context_, offsetof(clew_context, constants)), sizeof(void*) * entry->second);
     }
-    const bool is_direct = buffer.kind == Buffer::Kind::constant || buffer.kind == Buffer::Kind::stack ||
-                           buffer.kind == Buffer::Kind::local;
+    const bool is_direct = constant || buffer.as<place::Stack>() || buffer.as<place::Local>();
     return is_direct ? home(buffer) : ir_.CreateLoad(ir_.getPtrTy(), home(buffer));
   }
 
-  Value* slot_of(const Buffer& buffer) { return at(slots_, sizeof(clew_slot) * buffer.index); }
+  Value* slot_of(const Buffer& buffer) { return at(slots_, sizeof(clew_slot) * buffer.as<place::Slot>()->number); }
 
   /// Takes the address and the sizes of a stage from a `clew_tensor`.
   void receive(const Stage& stage, Value* tensor) {
-    if (stage.is_opaque) return;
-    ir_.CreateStore(pointer_at(tensor, offsetof(clew_tensor, data)), home(*stage.buffer));
+    if (stage.type == DType::undefined) return;
+    ir_.CreateStore(pointer_at(tensor, offsetof(clew_tensor, data)), home(*program_.buffer_of(stage)));
     for (size_t axis = 0; axis < stage.shape.size(); ++axis) {
       if (stage.shape[axis]->op != Op::symbol) continue;
       ir_.CreateStore(integer_at(pointer_at(tensor, offsetof(clew_tensor, shape)), 8 * axis),
@@ -139,17 +140,17 @@ class EntryEmitter {
     }
   }
 
-  void emit(std::span<Statement> block) {
+  void emit(std::span<StatementOf<Kernel>> block) {
     for (constexpr size_t length = kMaxStatements / 2; block.size() > kMaxStatements; block = block.subspan(length)) {
       emit_part(block.first(length));
     }
-    for (Statement& statement : block) {
+    for (StatementOf<Kernel>& statement : block) {
       // Symbols and memory change between statements, so no value outlives one.
       values_.scoped([&] { match(statement, [&](auto& s) { emit_statement(s); }); });
     }
   }
 
-  void emit_part(std::span<Statement> statements) {
+  void emit_part(std::span<StatementOf<Kernel>> statements) {
     Value* frame = locals_.frame();
     const std::tuple caller(function_, context_, stop_, slots_);
     llvm::BasicBlock* place = ir_.GetInsertBlock();
@@ -169,10 +170,6 @@ class EntryEmitter {
     Value* value = nullptr;
     values_.scoped([&] { value = values_(e); });
     return value;
-  }
-
-  static void emit_statement(auto& /*other*/) {
-    throw InternalError("a statement that scheduling should have replaced");
   }
 
   void emit_statement(Assign& s) {
@@ -199,11 +196,11 @@ class EntryEmitter {
     values_.branch(values_(~s.condition), stop, {}, true);
   }
 
-  void emit_statement(Branch& s) {
+  void emit_statement(BranchOf<Kernel>& s) {
     values_.branch(evaluate(s.condition), [&] { emit(s.then); }, [&] { emit(s.otherwise); });
   }
 
-  void emit_statement(While& s) {
+  void emit_statement(WhileOf<Kernel>& s) {
     auto* head = llvm::BasicBlock::Create(ir_.getContext(), "", function_);
     ir_.CreateBr(head);
     ir_.SetInsertPoint(head);
@@ -218,16 +215,17 @@ class EntryEmitter {
   }
 
   void emit_statement(Advance& s) {
-    if (s.current->kind == Buffer::Kind::stack) {
-      const llvm::Align align(bits_of(s.current->type) / 8);
-      ir_.CreateMemCpy(start_of(*s.current), align, start_of(*s.next), align, s.current->index * align.value());
+    const Buffer &current = *program_.buffer_of(*s.current), &next = *program_.buffer_of(*s.next);
+    if (const auto* stack = current.as<place::Stack>()) {
+      const llvm::Align align(bits_of(current.type) / 8);
+      ir_.CreateMemCpy(start_of(current), align, start_of(next), align, stack->elements * align.value());
       return;
     }
-    ir_.CreateStore(start_of(*s.next), home(*s.current));
+    ir_.CreateStore(start_of(next), home(current));
     llvm::Type* slot = llvm::StructType::get(ir_.getPtrTy(), ir_.getInt64Ty());
-    Value *current = ir_.CreateLoad(slot, slot_of(*s.current)), *next = ir_.CreateLoad(slot, slot_of(*s.next));
-    ir_.CreateStore(next, slot_of(*s.current));
-    ir_.CreateStore(current, slot_of(*s.next));
+    Value *old = ir_.CreateLoad(slot, slot_of(current)), *made = ir_.CreateLoad(slot, slot_of(next));
+    ir_.CreateStore(made, slot_of(current));
+    ir_.CreateStore(old, slot_of(next));
   }
 
   /// -1 if the product overflows.
@@ -249,12 +247,14 @@ class EntryEmitter {
 
   void emit_statement(Reserve& s) {
     const Buffer& buffer = *s.buffer;
-    if (buffer.kind == Buffer::Kind::output) {
+    const auto* output = buffer.as<place::Output>();
+    if (const auto* state = buffer.as<place::State>(); output || state) {
+      const int64_t index = output ? output->number : Resident::output_index(state->number, state->part);
       Value* start = call_host(offsetof(clew_context, output), ir_.getPtrTy(),
-                               {ir_.getInt64(buffer.index), words(0, emit_each(s.shape))});
+                               {ir_.getInt64(index), words(0, emit_each(s.shape))});
       stop_if_null(start);
       ir_.CreateStore(start, home(buffer));
-    } else if (buffer.kind == Buffer::Kind::slot) {
+    } else if (buffer.as<place::Slot>()) {
       Value *slot = slot_of(buffer), *bytes = bytes_of(s);
       const auto grow = [&] {
         stop_if_null(call_host(offsetof(clew_context, grow), ir_.getInt32Ty(),
@@ -269,7 +269,7 @@ class EntryEmitter {
     std::vector<Value*> operands;
     Value* nothing = llvm::ConstantPointerNull::get(ir_.getPtrTy());
     for (const Stage* stage : s.operands) {
-      operands.push_back(stage->is_opaque ? nothing : start_of(*stage->buffer));
+      operands.push_back(stage->type == DType::undefined ? nothing : start_of(*program_.buffer_of(*stage)));
       operands.push_back(words(static_cast<int>(operands.size()) + 1, emit_each(stage->shape)));
     }
     Value* results = words(1, std::vector(2 * s.results.size(), nothing));
@@ -285,13 +285,13 @@ class EntryEmitter {
     return ir_.CreateAdd(ir_.CreateMul(integer_at(time, 0), ir_.getInt64(1'000'000'000)), integer_at(time, 8));
   }
   void add_to_clock(size_t index, Value* amount) {
-    Value* clock = at(start_of(*program_.clocks), 8 * index);
+    Value* clock = at(start_of(*loops_.clocks), 8 * index);
     ir_.CreateStore(ir_.CreateAdd(integer_at(clock, 0), amount), clock);
   }
 
   void emit_statement(Kernel& s) {
     if (s.ranges.empty() && s.work->bounds.high <= kMaxInlineWork) return emit_loops(values_, ir_, s.body);
-    Value* start = program_.clocks ? nanoseconds() : nullptr;
+    Value* start = loops_.clocks ? nanoseconds() : nullptr;
     call_kernel(s);
     if (start) add_to_clock(s.number + 1, ir_.CreateSub(nanoseconds(), start));
   }
@@ -317,7 +317,8 @@ class EntryEmitter {
   }
 
   llvm::Module& module_;
-  Program& program_;
+  LoopProgram& loops_;
+  const Program& program_;
   llvm::IRBuilder<> ir_;
   KernelOutliner outliner_;
   Locals locals_;
@@ -332,6 +333,8 @@ class EntryEmitter {
 
 }  // namespace
 
-std::vector<Array> emit_entry(llvm::Module& module, Program& program) { return EntryEmitter(module, program).emit(); }
+std::vector<Array> emit_entry(llvm::Module& module, LoopProgram& program) {
+  return EntryEmitter(module, program).emit();
+}
 
 }  // namespace clew::native

@@ -8,26 +8,24 @@
 #include <map>
 
 #include "native/kernel/rewrite.h"
-#include "types/fail.h"
 
 namespace clew::native {
 
-void emit_loops(Values& values, llvm::IRBuilder<>& ir, Block& block) {
-  for (Statement& statement : block) {
+void emit_loops(Values& values, llvm::IRBuilder<>& ir, Loops& loops) {
+  for (Loop& loop : loops) {
     match(
-        statement, [&](Stores& s) { values.store_all(s); },
+        loop, [&](Stores& s) { values.store_all(s); },
         [&](For& s) {
           values.loop(s.axis, values(s.begin), values(s.end), {}, [&](const Values::Carried& nothing) {
             emit_loops(values, ir, s.body);
             return nothing;
           });
         },
-        [&](Branch& s) {
+        [&](When& s) {
           values.branch(
               values(s.condition), [&] { emit_loops(values, ir, s.then); },
               [&] { emit_loops(values, ir, s.otherwise); });
-        },
-        [](auto& /*other*/) { throw InternalError("a statement that does not belong in a kernel"); });
+        });
   }
 }
 
@@ -54,21 +52,21 @@ OutlinedKernel KernelOutliner::outline(Kernel& kernel, Expr worker) {
   llvm::MDBuilder metadata(context);
   llvm::MDNode* root = metadata.createTBAARoot("buffers");
   std::map<const Buffer*, std::pair<llvm::Value*, llvm::MDNode*>> buffers;
-  for (Buffer* buffer : buffers_in(kernel.body)) {
+  for (Buffer* buffer : kernel.buffers()) {
     llvm::MDNode* own = metadata.createTBAAScalarTypeNode(std::to_string(buffers.size()), root);
-    const bool is_local = buffer->kind == Buffer::Kind::local;
+    const auto* local = buffer->as<place::Local>();
     llvm::Value* start =
-        is_local ? static_cast<llvm::Value*>(emit_stack(ir, memory_type(context, buffer->type), buffer->index))
-                 : word(0, result.buffers.size(), ir.getPtrTy());
+        local ? static_cast<llvm::Value*>(emit_stack(ir, memory_type(context, buffer->type), local->elements))
+              : word(0, result.buffers.size(), ir.getPtrTy());
     buffers[buffer] = {start, metadata.createTBAAStructTagNode(own, own, 0)};
-    if (!is_local) result.buffers.push_back(buffer);
+    if (!local) result.buffers.push_back(buffer);
   }
   std::unordered_map<Expr, llvm::Value*> symbols{{worker, function.getArg(2)}};
   for (size_t i = 0; i < kernel.ranges.size(); ++i) {
     symbols[kernel.ranges[i].begin] = word(1, 2 * i, ir.getInt64Ty());
     symbols[kernel.ranges[i].end] = word(1, 2 * i + 1, ir.getInt64Ty());
   }
-  for (const Expr symbol : collect(exprs_in(kernel.body), Op::symbol)) {
+  for (const Expr symbol : collect(kernel.exprs(), Op::symbol)) {
     if (symbols.contains(symbol)) continue;
     symbols[symbol] = word(0, result.buffers.size() + result.symbols.size(), register_type(context, symbol->type));
     result.symbols.push_back(symbol);
@@ -76,7 +74,7 @@ OutlinedKernel KernelOutliner::outline(Kernel& kernel, Expr worker) {
 
   Values values(ir,
                 {[&](Expr symbol) { return symbols.at(symbol); }, [&](const Buffer& b) { return buffers.at(&b).first; },
-                 [&](const Buffer& b) { return buffers.at(&b).second; }, target_});
+                 [&](const Buffer& b) { return buffers.at(&b).second; }, machine_});
   emit_loops(values, ir, kernel.body);
   ir.CreateRetVoid();
   result.function = share(&function);

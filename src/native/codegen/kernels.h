@@ -8,7 +8,7 @@
 namespace clew::native {
 
 /// Emits the loops of a kernel where the builder stands.
-void emit_loops(Values& values, llvm::IRBuilder<>& ir, Block& block);
+void emit_loops(Values& values, llvm::IRBuilder<>& ir, Loops& loops);
 
 /// Makes memory for one value or many in the entry block of the function being written.
 llvm::AllocaInst* emit_stack(llvm::IRBuilder<>& ir, llvm::Type* type, int64_t count = 1);
@@ -22,14 +22,14 @@ struct OutlinedKernel {
 
 class KernelOutliner {
  public:
-  KernelOutliner(llvm::Module& module, const Target& target) : module_(module), target_(target) {}
+  KernelOutliner(llvm::Module& module, const Machine& machine) : module_(module), machine_(machine) {}
   OutlinedKernel outline(Kernel& kernel, Expr worker);
 
  private:
   llvm::Function* share(llvm::Function* function);
 
   llvm::Module& module_;
-  const Target& target_;
+  const Machine& machine_;
   std::unordered_multimap<uint64_t, llvm::Function*> by_hash_;
 };
 

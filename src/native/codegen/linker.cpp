@@ -5,7 +5,7 @@
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Program.h>
 
-#include "native/codegen/machine.h"
+#include "native/codegen/target_machine.h"
 #include "os/unnamed_files.h"
 #include "types/fail.h"
 
@@ -55,11 +55,11 @@ std::string link_static(std::span<const ObjectFile> objects) {
   return (*archive)->getBuffer().str();
 }
 
-std::string link_shared(std::span<const ObjectFile> objects, const std::string& soname, const Target& target) {
+std::string link_shared(std::span<const ObjectFile> objects, const std::string& soname, const Machine& target) {
   std::vector<os::Descriptor> inputs;
   for (const ObjectFile& object : objects) inputs.push_back(os::memory_file(object.bytes));
   // Empty stand-ins make the library ask for these when it is loaded, whichever versions the machine has.
-  const auto machine = machine_for(target);
+  const auto machine = target_machine_for(target);
   llvm::LLVMContext context;
   const os::Descriptor nothing = os::memory_file(emit_object(*make_module(context, *machine), *machine));
   for (const char* needed : {"libm.so.6", "libc.so.6"}) inputs.push_back(run_linker(needed, {&nothing, 1}));

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "native/kernel/target.h"
+#include "native/machine/machine.h"
 
 namespace clew::native {
 
@@ -19,6 +19,6 @@ void check_is_self_contained(std::string_view object, const std::string& cpu);
 
 std::string link_static(std::span<const ObjectFile> objects);
 /// Runs LLVM's linker. It needs none of the target's files.
-std::string link_shared(std::span<const ObjectFile> objects, const std::string& soname, const Target& target);
+std::string link_shared(std::span<const ObjectFile> objects, const std::string& soname, const Machine& target);
 
 }  // namespace clew::native

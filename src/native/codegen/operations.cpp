@@ -96,8 +96,8 @@ Value* emit_operation(llvm::IRBuilder<>& ir, Op op, DType type, llvm::ArrayRef<V
   return is_real(type) ? real_operation(ir, op, operands) : integer_operation(ir, op, is_signed(type), operands);
 }
 
-Value* emit_fma(llvm::IRBuilder<>& ir, const Target& target, Value* a, Value* b, Value* c) {
-  return target.has_fma ? ir.CreateFMA(a, b, c) : ir.CreateFAdd(ir.CreateFMul(a, b), c);
+Value* emit_fma(llvm::IRBuilder<>& ir, const Machine& machine, Value* a, Value* b, Value* c) {
+  return machine.has_fma ? ir.CreateFMA(a, b, c) : ir.CreateFAdd(ir.CreateFMul(a, b), c);
 }
 
 Value* emit_cast(llvm::IRBuilder<>& ir, DType from, DType to, Value* value, llvm::Type* result) {

@@ -4,13 +4,13 @@
 #include <llvm/IR/IRBuilder.h>
 
 #include "native/kernel/expr.h"
-#include "native/kernel/target.h"
+#include "native/machine/machine.h"
 
 namespace clew::native {
 
 /// `type` is that of the operands.
 llvm::Value* emit_operation(llvm::IRBuilder<>& ir, Op op, DType type, llvm::ArrayRef<llvm::Value*> operands);
-llvm::Value* emit_fma(llvm::IRBuilder<>& ir, const Target& target, llvm::Value* a, llvm::Value* b, llvm::Value* c);
+llvm::Value* emit_fma(llvm::IRBuilder<>& ir, const Machine& machine, llvm::Value* a, llvm::Value* b, llvm::Value* c);
 llvm::Value* emit_cast(llvm::IRBuilder<>& ir, DType from, DType to, llvm::Value* value, llvm::Type* result);
 
 }  // namespace clew::native

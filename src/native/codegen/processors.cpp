@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "native/codegen/compiler.h"
-#include "native/codegen/machine.h"
+#include "native/codegen/target_machine.h"
 #include "types/fail.h"
 
 namespace clew::native {
@@ -38,10 +38,10 @@ llvm::Triple checked_triple(const std::string& text) {
 }
 
 Processor processor_named(const llvm::Triple& triple, const std::string& name) {
-  const Target named = name == "native" ? host_target() : Target{triple.str(), name};
+  const Machine named = name == "native" ? host_machine() : Machine{triple.str(), name};
   if (llvm::Triple(named.triple).getArch() != triple.getArch())
     fail("the processor cannot be \"native\" when compiling for {}", triple.getArchName().str());
-  const auto machine = machine_for(named);
+  const auto machine = target_machine_for(named);
   const auto has = [&](const std::string& feature) { return machine->getMCSubtargetInfo()->checkFeatures(feature); };
   if (triple.isX86() && named.cpu != "generic" && !has("+64bit")) fail("\"{}\" is not a 64-bit processor", name);
 
@@ -52,7 +52,7 @@ Processor processor_named(const llvm::Triple& triple, const std::string& name) {
     processor.features.push_back(feature);
     features += fmt::format("{}+{}", features.empty() ? "" : ",", feature.name);
   }
-  processor.target = make_target(triple.str(), triple.isX86() ? "x86-64" : "generic", features);
+  processor.target = describe_machine(triple.str(), triple.isX86() ? "x86-64" : "generic", features);
   return processor;
 }
 

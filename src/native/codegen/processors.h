@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "native/kernel/target.h"
+#include "native/machine/machine.h"
 #include "native/runtime/library_tables.h"
 
 namespace clew::native {
@@ -13,7 +13,7 @@ namespace clew::native {
 struct Processor {
   std::string name;
   /// It has these features and no others, so the code uses nothing that the library does not check for.
-  Target target;
+  Machine target;
   std::vector<clew_feature> features;
 };
 

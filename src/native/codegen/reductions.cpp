@@ -7,17 +7,17 @@
 #include "native/codegen/operations.h"
 #include "native/codegen/values.h"
 #include "native/kernel/arithmetic.h"
+#include "native/kernel/reduction.h"
 #include "native/kernel/rewrite.h"
-#include "native/kernel/summation.h"
 
 namespace clew::native {
 
 using llvm::Value;
 
 /// The copies of one reduction in a tile, which run in the same loops.
-class Values::Reductions {
+class Values::ReductionLoops {
  public:
-  Reductions(Values& values, Exprs copies, Indices prefetches)
+  ReductionLoops(Values& values, Exprs copies, Indices prefetches)
       : values_(values), ir_(values.ir_), copies_(std::move(copies)), axes_(copies_[0]->reduced_axes()) {
     std::ranges::copy_if(prefetches, std::back_inserter(prefetches_), [&](Expr e) { return e.uses(axes_.back()); });
   }
@@ -50,11 +50,10 @@ class Values::Reductions {
   Value* accumulate(Expr reduction, Value* sum) {
     const Expr body = reduction->args[0];
     const auto operand = [&](size_t i) { return values_.widened(body->args[i], reduction->lanes); };
-    const Target& target = values_.frame_.target;
-    if (reduction->combiner() == Op::add && body->op == Op::dot_bytes && body->args[0].is(0))
-      return emit_dot_bytes(ir_, target, sum, operand(1), operand(2));
-    if (reduction->combiner() == Op::add && body->op == Op::mul && is_real(body->type))
-      return emit_fma(ir_, target, operand(0), operand(1), sum);
+    const Machine& machine = values_.frame_.machine;
+    const Step step = step_of(reduction);
+    if (step == Step::dot_bytes) return emit_dot_bytes(ir_, machine, sum, operand(1), operand(2));
+    if (step == Step::multiply_add && is_real(body->type)) return emit_fma(ir_, machine, operand(0), operand(1), sum);
     // The running value comes second, which keeps the test for NaN of a min or max out of its chain.
     return emit_operation(ir_, reduction->combiner(), reduction->type, {values_(body), sum});
   }
@@ -146,7 +145,7 @@ void Values::emit_reductions(Indices roots, Indices prefetches) {
         std::ranges::stable_partition(pending, [&](Expr e) { return std::ranges::equal(e->reduced_axes(), axes); });
     const Exprs copies(pending.begin(), rest.begin());
     pending.erase(pending.begin(), rest.begin());
-    const Carried results = Reductions(*this, copies, prefetches).emit();
+    const Carried results = ReductionLoops(*this, copies, prefetches).emit();
     for (size_t i = 0; i < copies.size(); ++i) remember(copies[i], results[i]);
   }
 }

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "native/codegen/machine.h"
+#include "native/codegen/target_machine.h"
 #include "native/runtime/policy.h"
 
 namespace clew::native {
@@ -127,8 +127,8 @@ class TableWriter {
 
 std::string compile_tables(const LibraryContents& contents) {
   // The runtime has to work on any processor, if only to say that the rest does not.
-  const Target& target = contents.codes[0].processor.target;
-  const auto machine = machine_for({target.triple, target.cpu});
+  const Machine& target = contents.codes[0].processor.target;
+  const auto machine = target_machine_for({target.triple, target.cpu});
   const llvm::StringRef bitcode = machine->getTargetTriple().isX86()
                                       ? llvm::StringRef(kX86Runtime, sizeof kX86Runtime - 1)
                                       : llvm::StringRef(kArmRuntime, sizeof kArmRuntime - 1);

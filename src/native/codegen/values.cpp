@@ -148,7 +148,7 @@ void Values::emit_in_step(Indices roots, Indices prefetches) {
       // Chains go link by link, side by side, or the factors of all their links would be waiting in registers.
       if (e->op == Op::fma || e->op == Op::add) std::ranges::for_each(links_of(e), list);
       if (e->op != Op::load && e->op != Op::reduce) std::ranges::for_each(e->args, list);
-      if (const Expr expansion = e->op == Op::call ? expand_call(e, frame_.target).value : Expr()) list(expansion);
+      if (const Expr expansion = e->op == Op::call ? expand_call(e, frame_.machine).value : Expr()) list(expansion);
       orders[i].push_back(e);
     };
     list(roots[i]);
@@ -216,7 +216,7 @@ Value* Values::emit_call(Expr e) {
     return ir_.CreateIntrinsic(llvm::Intrinsic::x86_avx512_mask_scalef_ps_512, {},
                                {x, (*this)(e->args[1]), x, ir_.getInt16(0xffff), ir_.getInt32(kCurrentRounding)});
   }
-  const auto [expansion, is_out_of_range] = expand_call(e, frame_.target);
+  const auto [expansion, is_out_of_range] = expand_call(e, frame_.machine);
   if (!expansion) return call_library(e);
   Value* fast = (*this)(expansion);
   if (!is_out_of_range) return fast;
@@ -253,12 +253,17 @@ Value* Values::emit(Expr e) {
       return ir_.CreateXor(ir_.CreateUDiv(ir_.CreateXor(a, sign), divisor), sign);
     }
     case Op::select: return ir_.CreateSelect((*this)(e->args[0]), operand(1), operand(2));
+    case Op::pick: {
+      Expr picked = e->args.back();
+      for (size_t i = e->args.size() - 2; i-- > 0;) picked = select(equal(e->args[0], i), e->args[i + 1], picked);
+      return widened(picked, e->lanes);
+    }
     case Op::bit_cast: return ir_.CreateBitCast(operand(0), type);
     case Op::cast:
       if (const Expr expansion = expand_cast(e)) return (*this)(expansion);
       return emit_cast(ir_, e->args[0]->type, e->type, operand(0), type);
-    case Op::fma: return emit_fma(ir_, frame_.target, operand(0), operand(1), operand(2));
-    case Op::dot_bytes: return emit_dot_bytes(ir_, frame_.target, operand(0), operand(1), operand(2));
+    case Op::fma: return emit_fma(ir_, frame_.machine, operand(0), operand(1), operand(2));
+    case Op::dot_bytes: return emit_dot_bytes(ir_, frame_.machine, operand(0), operand(1), operand(2));
     case Op::call: return emit_call(e);
     case Op::reduce: emit_reductions({&e, 1}); return known_.at(e);
     case Op::reduce_lanes: return emit_reduce_lanes(e);
@@ -276,17 +281,16 @@ Value* Values::emit(Expr e) {
 }
 
 void Values::store_all(const Stores& stores) {
-  Exprs values;
-  for (const Store& store : stores.stores) values.push_back(store.value);
+  Exprs values = stores.values();
   emit_reductions(values, stores.prefetches);
-  if (values.size() >= kTransposedRows) emit_transposed_loads(values);
-  const std::vector<Woven> groups = weave(stores.stores);
+  if (values.size() >= cost::kTransposedRows) emit_transposed_loads(values);
+  const std::vector<Interleaved> groups = interleave(stores.stores);
   for (auto first = groups.begin(), end = first; first != groups.end(); first = end) {
     for (values.clear(); end != groups.end() && values.size() < kMaxInStep / 2; ++end) {
       for (const Store* store : *end) values.push_back(store->value);
     }
     emit_in_step(values);
-    for (const Woven& group : std::span(first, end)) emit_store(group);
+    for (const Interleaved& group : std::span(first, end)) emit_store(group);
   }
 }
 

@@ -5,7 +5,8 @@
 
 #include <unordered_map>
 
-#include "native/kernel/program.h"
+#include "native/kernel/loops.h"
+#include "native/machine/costs.h"
 
 namespace clew::native {
 
@@ -15,7 +16,7 @@ struct Frame {
   std::function<llvm::Value*(const Buffer&)> buffer;
   /// A tag that tells LLVM that different buffers do not overlap; may give null.
   std::function<llvm::MDNode*(const Buffer&)> alias_tag;
-  const Target& target;
+  const Machine& machine;
 };
 
 /// The type in a register, or in memory, where a bool is a byte.
@@ -57,7 +58,7 @@ class Values {
   llvm::Value* call_library(Expr e);
   void emit_in_step(Indices roots, Indices prefetches = {});
   // reductions.cpp
-  class Reductions;
+  class ReductionLoops;
   void emit_reductions(Indices roots, Indices prefetches = {});
   llvm::Value* emit_reduce_lanes(Expr e);
   // access.cpp
@@ -66,9 +67,9 @@ class Values {
   llvm::Value* load_run(const Buffer& buffer, Expr first, int lanes, int step, llvm::Value* mask);
   void emit_transposed_loads(Indices roots);
   /// Strided stores that fill each other's gaps, and so become one; or a single store.
-  using Woven = std::vector<const Store*>;
-  static std::vector<Woven> weave(std::span<const Store> stores);
-  void emit_store(const Woven& group);
+  using Interleaved = std::vector<const Store*>;
+  static std::vector<Interleaved> interleave(std::span<const Store> stores);
+  void emit_store(const Interleaved& group);
   llvm::Value* tagged(llvm::Instruction* access, const Buffer& buffer) const;
 
   llvm::IRBuilder<>& ir_;

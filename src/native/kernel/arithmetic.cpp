@@ -8,7 +8,7 @@
 
 #include "native/kernel/bounds.h"
 #include "native/kernel/narrow.h"
-#include "native/kernel/program.h"
+#include "native/kernel/storage.h"
 #include "types/fail.h"
 
 namespace clew::native {
@@ -170,9 +170,10 @@ Expr dot_bytes(Expr sum, Expr unsigned_bytes, Expr signed_bytes) {
 }
 
 Expr pick(Expr index, Indices values) {
-  Expr picked = values.back();
-  for (size_t i = values.size() - 1; i-- > 0;) picked = select(equal(index, i), values[i], picked);
-  return picked;
+  if (index.integer()) return values[index->value];
+  ExprNode node{.op = Op::pick, .type = values[0]->type, .args = {index}};
+  node.args.insert(node.args.end(), values.begin(), values.end());
+  return ExprPool::intern(std::move(node));
 }
 
 Expr select(Expr condition, Expr then, Expr otherwise) {

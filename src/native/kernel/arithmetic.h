@@ -36,7 +36,7 @@ inline Expr sqrt(Expr a) { return apply(Op::sqrt, a); }
 /// a·b + c, rounded once where the machine can. Besides this, only a term of a reduction is ever fused.
 Expr fma(Expr a, Expr b, Expr c);
 Expr dot_bytes(Expr sum, Expr unsigned_bytes, Expr signed_bytes);
-/// `values[index]`. The scheduler unrolls a short axis that does the picking, so that only the picked value is left.
+/// `values[index]`.
 Expr pick(Expr index, Indices values);
 /// Both sides are evaluated, so both must be safe to read.
 Expr select(Expr condition, Expr then, Expr otherwise);

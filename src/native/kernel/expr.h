@@ -56,6 +56,8 @@ enum class Op : uint8_t {
   less,
   less_equal,
   select,
+  // One of several values, by an index. The scheduler unrolls the axis that picks, so that only that value is left.
+  pick,
   cast,
   bit_cast,
   sqrt,

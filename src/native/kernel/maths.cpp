@@ -25,14 +25,14 @@ Expr polynomial(Expr x, std::initializer_list<double> lowest_first) {
 // The high part has few enough bits for its product with an exponent to be exact.
 constexpr double kLn2High = 0x1.62e4p-1, kLn2Low = std::numbers::ln2 - kLn2High;
 
-Expr exp(Expr x, const Target& target) {
+Expr exp(Expr x, const Machine& machine) {
   x = clamp(x, f32(-104), f32(89));
   // Adding 1.5·2^23 rounds to an integer, and leaves it in the low bits.
   const Expr shifted = fma(x, f32(std::numbers::log2e), f32(0x1.8p23));
   const Expr n = shifted - f32(0x1.8p23);
   const Expr r = fma(n, f32(-kLn2Low), fma(n, f32(-kLn2High), x));
   const Expr near_one = polynomial(r, {1, 1, 0.499999935, 0.166665207, 0.0416683874, 0.00836870984, 0.0013814613});
-  if (target.vector_bytes == 64 && x->lanes == 16) return call("scalb", near_one, n);
+  if (machine.has_scalb && x->lanes * 4 == machine.vector_bytes) return call("scalb", near_one, n);
   // 2^n is applied in halves, each a normal number, so that results overflow and underflow gradually.
   const Expr exponent = bit_cast(int32, shifted) - (0x4b400000 - 254);
   const Expr half = exponent >> 1;
@@ -97,11 +97,11 @@ Expansion power(Expr x, Expr y) {
 
 }  // namespace
 
-Expansion expand_call(Expr call, const Target& target) {
+Expansion expand_call(Expr call, const Machine& machine) {
   if (call->type != float32) return {};
   const std::string_view name = call->function();
   const Expr x = call->args[0];
-  if (name == "exp") return {exp(x, target)};
+  if (name == "exp") return {exp(x, machine)};
   if (name == "log") return log(x);
   if (name == "pow") return power(x, call->args[1]);
   if (name == "sin" || name == "cos") return sine(x, name == "cos" ? 1 : 0);

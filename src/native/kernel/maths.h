@@ -2,7 +2,7 @@
 #pragma once
 
 #include "native/kernel/expr.h"
-#include "native/kernel/target.h"
+#include "native/machine/machine.h"
 
 namespace clew::native {
 
@@ -13,8 +13,8 @@ struct Expansion {
   Expr is_out_of_range;
 };
 
-/// For a whole vector of AVX-512, the value may call "scalb", which is one instruction there.
-Expansion expand_call(Expr call, const Target& target);
+/// For a whole vector, the value may call "scalb" if that is one instruction.
+Expansion expand_call(Expr call, const Machine& machine);
 
 /// A conversion that few machines have, such as one of bfloat16, in terms of others. Empty for any other.
 Expr expand_cast(Expr cast);

@@ -4,23 +4,23 @@
 
 namespace clew::native {
 
-Report::Report(Program& program, const std::function<std::string(int)>& external)
-    : clocks_(program.clocks ? program.clocks->constant : Array()), slots_(program.slots) {
-  add(program, program.body, "", external);
+Report::Report(LoopProgram& program, const std::function<std::string(int)>& external)
+    : clocks_(program.clocks ? program.clocks->as<place::Constant>()->array : Array()), slots_(program.slots) {
+  add(program.source, program.body, "", external);
 }
 
-void Report::add(const Program& program, Block& block, const std::string& indent,
+void Report::add(const Program& program, BlockOf<Kernel>& block, const std::string& indent,
                  const std::function<std::string(int)>& external) {
-  const auto nested = [&](const char* title, Block& inner) {
+  const auto nested = [&](const char* title, BlockOf<Kernel>& inner) {
     const size_t at = lines_.size();
     lines_.push_back({indent + title});
     add(program, inner, indent + "  ", external);
     if (lines_.size() == at + 1) lines_.back().text += ": scalar code";
   };
-  for (Statement& statement : block) {
+  for (StatementOf<Kernel>& statement : block) {
     match(
-        statement, [&](Kernel& s) { add(program, s, indent); }, [&](While& s) { nested("loop", s.body); },
-        [&](Branch& s) {
+        statement, [&](Kernel& s) { add(program, s, indent); }, [&](WhileOf<Kernel>& s) { nested("loop", s.body); },
+        [&](BranchOf<Kernel>& s) {
           nested("if", s.then);
           if (!s.otherwise.empty()) nested("else", s.otherwise);
         },
@@ -37,9 +37,7 @@ void Report::add(const Program& program, const Kernel& kernel, const std::string
       kernel.body.size() == 1 && std::holds_alternative<Stores>(kernel.body[0]) && kernel.work->bounds.high <= 4;
   if (is_scalar) return;
   std::vector<std::string_view> operators;
-  for (const int origin : kernel.origins) {
-    if (origin >= 0) operators.emplace_back(program.origins[origin].op);
-  }
+  for (const int origin : kernel.origins) operators.emplace_back(program.origins[origin].op);
   if (operators.empty()) operators.emplace_back("a copy");
   const char* threaded = kernel.ranges.empty() ? "" : " (threaded)";
   lines_.push_back(

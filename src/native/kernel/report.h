@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "native/kernel/program.h"
+#include "native/kernel/loops.h"
 
 namespace clew::native {
 
@@ -12,7 +12,7 @@ class Report {
  public:
   Report() = default;
   /// `external` describes a call of the host by its id.
-  Report(Program& program, const std::function<std::string(int id)>& external);
+  Report(LoopProgram& program, const std::function<std::string(int id)>& external);
 
   std::string text() const;
 
@@ -21,7 +21,7 @@ class Report {
     std::string text;
     int kernel = -1;
   };
-  void add(const Program& program, Block& block, const std::string& indent,
+  void add(const Program& program, BlockOf<Kernel>& block, const std::string& indent,
            const std::function<std::string(int)>& external);
   void add(const Program& program, const Kernel& kernel, const std::string& indent);
 

@@ -4,7 +4,8 @@
 #include <boost/unordered/unordered_flat_set.hpp>
 
 #include "native/kernel/arithmetic.h"
-#include "native/kernel/program.h"
+#include "native/kernel/stage.h"
+#include "native/machine/costs.h"
 
 namespace clew::native {
 
@@ -25,6 +26,7 @@ Expr rebuild(Expr e, Indices args) {
     case Op::fma: return fma(args[0], args[1], args[2]);
     case Op::dot_bytes: return dot_bytes(args[0], args[1], args[2]);
     case Op::select: return select(args[0], args[1], args[2]);
+    case Op::pick: return pick(args[0], args.subspan(1));
     case Op::cast: return cast(e->type, args[0]);
     case Op::bit_cast: return bit_cast(e->type, args[0]);
     case Op::call: return call(e->function(), args[0], args.size() > 1 ? args[1] : Expr());
@@ -106,8 +108,9 @@ double cost_of(Expr node) {
     case Op::div:
     case Op::rem:
     case Op::quotient:
-    case Op::sqrt: return 6;
-    case Op::call: return 16;
+    case Op::sqrt: return cost::kDivision;
+    case Op::call: return cost::kFunction;
+    case Op::pick: return static_cast<double>(node->args.size() - 2);
     default: return 1;
   }
 }

@@ -38,7 +38,7 @@ inline Exprs collect(Expr root, Op op) { return collect(Indices(&root, 1), op); 
 /// Whether there are more distinct nodes than this, constants apart. Takes no longer than it needs to find that many.
 bool is_longer_than(Expr e, int nodes);
 
-/// A rough count of cycles for one node on one vector, its arguments apart. Index arithmetic is free.
+/// The operations that one node takes on one vector, its arguments apart. Index arithmetic is free.
 double cost_of(Expr node);
 
 }  // namespace clew::native

@@ -56,7 +56,7 @@ class LibraryBuilder {
   const LibraryContents& contents() const { return contents_; }
 
  private:
-  const Target& target() const { return contents_.codes.back().processor.target; }
+  const Machine& target() const { return contents_.codes.back().processor.target; }
 
   /// Adds code that relies only on what `call` shows. If there can be none, gives the reasons, each on a new line.
   std::string try_cautious_variant(std::span<const Datum> call) {
@@ -77,12 +77,8 @@ class LibraryBuilder {
     // Lowering leaves the failures of code that it threw away, whose messages would only take room.
     std::vector<Failure> failures(program.failures.size(), {.is_miss = true});
     int guesses = 0;
-    for_each_statement(program.body, [&](Statement& statement) {
-      const auto* check = std::get_if<Check>(&statement);
-      if (!check) return;
-      Failure& failure = failures[check->failure] = program.failures[check->failure];
-      for (std::string* text : {&failure.node, &failure.message}) *text = printable(*text);
-      guesses += failure.is_miss ? 1 : 0;
+    for_each<Check>(scheduled.loops.body, [&](const Check& check) {
+      guesses += (failures[check.failure] = program.failures[check.failure]).is_miss;
     });
     if (guesses >= guesses_) return;
     merge_outputs(scheduled);
@@ -90,9 +86,9 @@ class LibraryBuilder {
     std::vector<LibraryVariant>& variants = contents_.codes.back().variants;
     // No C name has a dot.
     const std::string entry = fmt::format("{}.{}.{}", contents_.name, contents_.codes.size(), variants.size());
-    ObjectCode object = compile_program(program, entry);
+    ObjectCode object = compile_program(scheduled.loops, entry);
     check_is_self_contained(object.bytes, contents_.codes.back().processor.name);
-    variants.push_back({entry, std::move(object), std::move(failures), program.slots, scheduled.is_random});
+    variants.push_back({entry, std::move(object), std::move(failures), scheduled.loops.slots, scheduled.is_random});
     guesses_ = guesses;
   }
 
@@ -103,8 +99,9 @@ class LibraryBuilder {
       const std::string name = printable(fmt::format("the output '{}'", model_.output_names[i]));
       const Stage& stage = *scheduled.program.outputs[i];
       const Type container = scheduled.lowered.outputs[i].type, hint = model_.graph->outputs[i]->type;
-      if (container || stage.is_opaque)
-        fail("{} is {}, but {}", name, (container ? container : stage.opaque_type).str(), kOnlyNumbers);
+      const auto* held = scheduled.program.buffer_of(stage)->as<place::Held>();
+      if (container || stage.type == DType::undefined)
+        fail("{} is {}, but {}", name, (container ? container : held->type).str(), kOnlyNumbers);
       const Type earlier = contents_.outputs.empty() ? Type() : contents_.outputs[i].type;
       if (earlier && earlier.dims().size() != stage.shape.size()) fail("the rank of {} varies", name);
       const bool has_names = hint.has_rank() && hint.dims().size() == stage.shape.size();

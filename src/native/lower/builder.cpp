@@ -23,12 +23,6 @@ constexpr int kMaxSizeNodes = 32;
 
 bool is_constant(Expr e) { return e->op == Op::constant; }
 
-Exprs strides_with(const Exprs& shape, size_t outermost) {
-  if (shape.empty()) return {};
-  const Exprs inner = with(shape, outermost, 1);
-  return with(dense_strides(inner), outermost, product_of(inner));
-}
-
 /// An index that is itself read from a tensor counts as varying, as a check has to run before it is used.
 bool is_same_in_every_call(const Stage& stage) {
   Exprs exprs = stage.shape;
@@ -77,7 +71,8 @@ Stage& Builder::add_stage(DType type, const Exprs& shape) {
   double least = 1;
   for (const Expr size : shape) least *= static_cast<double>(std::max<int64_t>(size->bounds.low, 0));
   if (least > kMaxSize) fail("a tensor of {:.3g} elements is too large for any memory", least);
-  Stage& stage = program_.stages.emplace_back(Stage{.type = type, .shape = shape, .origin = origin_, .scope = scope_});
+  Stage& stage = program_.add_stage({.type = type, .shape = shape, .scope = scope_});
+  if (origin_ >= 0) stage.origins = {origin_};
   // Only code that never runs reads an empty tensor.
   if (std::ranges::any_of(shape, [](Expr size) { return size.is(0); })) stage.elements = {native::constant(type, 0)};
   return stage;
@@ -152,15 +147,14 @@ Lazy Builder::from_elements(DType type, const Exprs& shape, Exprs elements) {
 Lazy Builder::constant(const Array& array) {
   Stage& stage = add_stage(array.dtype(), Exprs(array.shape().begin(), array.shape().end()));
   stage.is_constant = true;
-  stage.buffer = &program_.add_constant(array);
-  stage.strides = dense_strides(stage.shape);
+  stage.literal = array;
+  program_.storage[&stage] = {&program_.add_constant(array), dense_strides(stage.shape)};
   return stage;
 }
 
 Lazy Builder::stored_in(Buffer& buffer, const Exprs& shape, size_t outermost) {
   Stage& stage = add_stage(buffer.type, shape);
-  stage.buffer = &buffer;
-  stage.strides = strides_with(shape, outermost);
+  program_.storage[&stage] = {&buffer, strides_with_outermost(shape, outermost)};
   const auto size = product_of(shape).integer();
   if (!is_real(buffer.type) && size && *size > 0 && *size <= kTiny) stage.elements = elements(stage);
   return stage;
@@ -178,17 +172,18 @@ std::string why_opaque(Type type) {
   return "is a " + type.str();
 }
 
-Lazy Builder::opaque(Type type) {
-  Buffer& buffer = program_.add_buffer(DType::undefined, Buffer::Kind::external, program_.handles++);
-  return program_.stages.emplace_back(Stage{.buffer = &buffer, .is_opaque = true, .opaque_type = type});
+Lazy Builder::opaque(Type type, Array initial) {
+  Lazy x = program_.add_stage({});
+  x.host_type = type;
+  const place::Held held{program_.handles++, type, std::move(initial)};
+  program_.storage[&x.stage()] = {&program_.add_buffer(DType::undefined, held)};
+  return x;
 }
 
 Lazy Builder::deliver(Lazy value, Buffer& buffer, size_t outermost) {
   Stage& stage = value.stage();
-  if (stage.buffer || stage.scope != scope_ || stage.is_constant) return copy_to(value, buffer, outermost);
-  stage.is_pinned = true;
-  stage.buffer = &buffer;
-  stage.strides = strides_with(stage.shape, outermost);
+  if (program_.buffer_of(stage) || stage.scope != scope_ || stage.is_constant) return copy_to(value, buffer, outermost);
+  program_.storage[&stage] = {&buffer, strides_with_outermost(stage.shape, outermost)};
   return stage;
 }
 
@@ -209,9 +204,9 @@ void Builder::store_row(Lazy value, Buffer& buffer, Expr row) {
   const Exprs axes = new_axes(value.shape());
   if (!value.size().is(0))
     stage.pieces = {{with(Exprs(value.rank() + 1, 0), 0, row), concat(Exprs{0}, axes), value(axes)}};
-  stage.appends = true;
   emit(Compute{&stage});
   deliver(stage, buffer);
+  program_.storage[&stage].keeps_contents = true;
 }
 
 Expr Builder::assign_fresh(Expr symbol, Expr value) {
@@ -356,7 +351,7 @@ Expr Builder::sample_of(Expr value) const {
     const auto input = e->op == Op::read ? input_samples_.find(&e->stage()) : input_samples_.end();
     if (input == input_samples_.end()) return {};
     const Array& array = input->second;
-    const int64_t at = dot(self(e->operands()), self(e->stage().strides)).integer().value_or(-1);
+    const int64_t at = dot(self(e->operands()), self(dense_strides(e->stage().shape))).integer().value_or(-1);
     if (at < 0 || at >= array.size()) return e;
     return from_bits(e->type, static_cast<const std::byte*>(array.data()) + at * (bits_of(e->type) / 8));
   })(value);

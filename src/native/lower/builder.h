@@ -9,14 +9,17 @@
 
 namespace clew::native {
 
-/// A tensor during lowering. Calling it gives the expression for one element.
+struct Container;
+
+/// A value during lowering: a stage, and what only lowering knows of it. Calling it gives the expression for one
+/// element.
 class Lazy {
  public:
   Lazy() = default;
   Lazy(Stage& stage) : stage_(&stage) {}
 
   explicit operator bool() const { return stage_ != nullptr; }
-  bool operator==(const Lazy&) const = default;
+  bool operator==(const Lazy& other) const { return stage_ == other.stage_; }
   Stage& stage() const { return *stage_; }
   DType type() const { return stage_->type; }
   const Exprs& shape() const { return stage_->shape; }
@@ -25,6 +28,19 @@ class Lazy {
   Expr size() const { return product_of(shape()); }
   Expr operator()(Indices indices) const;
   Expr operator()(std::initializer_list<Expr> indices) const { return (*this)(Indices(indices)); }
+  /// Whether this is no tensor that generated code can read, as with a string or a sequence.
+  bool is_opaque() const { return type() == DType::undefined; }
+  /// The elements, if this is a weight.
+  const Array& literal() const { return stage_->literal; }
+
+  /// What is known of the type of an opaque value.
+  Type host_type;
+  /// Set for a sequence or optional that is made of other stages.
+  const Container* container = nullptr;
+  /// For float16 or bfloat16: the floats that this was rounded from, which operators read instead.
+  Stage* unrounded = nullptr;
+  /// Whether statements set the elements one by one, in a buffer that holds nothing else.
+  bool is_table = false;
 
  private:
   Stage* stage_ = nullptr;
@@ -72,7 +88,9 @@ class Builder {
   Lazy stored_in(Buffer& buffer, const Exprs& shape, size_t outermost = 0);
   /// Memory for a tensor, with nothing in it yet.
   Lazy reserve(DType type, const Exprs& shape);
-  Lazy opaque(Type type);
+  /// A value that the host holds, from the start if there is an `initial` one.
+  Lazy opaque(Type type, Array initial = {});
+  Lazy make_container(Container container);
   /// Makes a tensor lie in `buffer`, by having it computed there if that is still possible. Gives the stored stage.
   Lazy deliver(Lazy value, Buffer& buffer, size_t outermost = 0);
   /// As `deliver`, for a buffer that will be written over while the tensor itself is still wanted.
@@ -146,6 +164,7 @@ class Builder {
   bool may_guess_;
   Block* block_;
   int guesses_ = 0, scope_ = 0, scopes_ = 0, origin_ = -1;
+  std::vector<std::shared_ptr<const Container>> containers_;
   std::unordered_set<Expr> facts_;
   /// The symbols that stand for sizes, so that equal sizes stay equal.
   std::unordered_map<Expr, Expr> names_;

@@ -15,22 +15,23 @@ DType Form::dtype() const {
              : DType::undefined;
 }
 
-Lazy make_container(Builder& b, Container container) {
-  Stage& stage = b.program().stages.emplace_back(Stage{.is_opaque = true, .opaque_type = container.form.type});
-  stage.container = std::make_shared<Container>(std::move(container));
-  return stage;
+Lazy Builder::make_container(Container container) {
+  Lazy x = program_.add_stage({});
+  x.host_type = container.form.type;
+  x.container = containers_.emplace_back(std::make_shared<Container>(std::move(container))).get();
+  return x;
 }
 
 Forms forms_of(const Lazies& values) {
   Forms forms;
-  for (const Lazy x : values) forms.push_back(x.stage().container ? x.stage().container->form : Form());
+  for (const Lazy x : values) forms.push_back(x.container ? x.container->form : Form());
   return forms;
 }
 
 Lazies to_parts(const Lazies& values) {
   Lazies parts;
   for (const Lazy x : values) {
-    const Lazies own = x.stage().container ? x.stage().container->parts : Lazies{x};
+    const Lazies own = x.container ? x.container->parts : Lazies{x};
     parts.insert(parts.end(), own.begin(), own.end());
   }
   return parts;
@@ -40,7 +41,7 @@ Lazies from_parts(Builder& b, const Forms& forms, const Lazies& parts) {
   Lazies values;
   auto next = parts.begin();
   for (const Form& form : forms) {
-    values.push_back(form.type ? make_container(b, {form, {next, next + Form::parts}}) : *next);
+    values.push_back(form.type ? b.make_container({form, {next, next + Form::parts}}) : *next);
     next += static_cast<ptrdiff_t>(form.part_count());
   }
   values.insert(values.end(), next, parts.end());

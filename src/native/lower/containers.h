@@ -37,7 +37,6 @@ struct Container {
   std::optional<Lazies> items;
 };
 
-Lazy make_container(Builder& b, Container container);
 Forms forms_of(const Lazies& values);
 /// Values with each container replaced by its parts, and the inverse. Parts past those of the forms stay as they are.
 Lazies to_parts(const Lazies& values);

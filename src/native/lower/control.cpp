@@ -14,8 +14,8 @@ namespace {
 Lazies native_region(const Call& c, std::string_view name, const Lazies& arguments) {
   Lazies results = c.lower_region(c.node.region(name), arguments);
   for (const Lazy result : results) {
-    if (result.stage().is_opaque && !result.stage().container)
-      throw Unsupported(fmt::format("a result of {} {}", name, why_opaque(result.stage().opaque_type)));
+    if (result.is_opaque() && !result.container)
+      throw Unsupported(fmt::format("a result of {} {}", name, why_opaque(result.host_type)));
   }
   return results;
 }
@@ -147,8 +147,7 @@ Lazies loop_from(Builder& b, int64_t done, Expr trips, Expr condition, const Laz
 Trip split_results(Expr condition, std::span<const Lazy> results, size_t carried) {
   if (results.size() < carried) fail("the body gives {} values, but {} are carried", results.size(), carried);
   const auto middle = results.begin() + static_cast<ptrdiff_t>(carried);
-  if (std::any_of(middle, results.end(), [](Lazy x) { return x.stage().is_opaque; }))
-    fail("a scan output must be a tensor");
+  if (std::any_of(middle, results.end(), [](Lazy x) { return x.is_opaque(); })) fail("a scan output must be a tensor");
   return {condition, {results.begin(), middle}, {middle, results.end()}};
 }
 

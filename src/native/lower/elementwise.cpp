@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "native/kernel/narrow.h"
-#include "native/kernel/summation.h"
+#include "native/kernel/reduction.h"
 #include "native/lower/activations.h"
 #include "native/lower/operators.h"
 #include "native/lower/tensors.h"

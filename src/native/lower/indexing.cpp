@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "native/kernel/summation.h"
+#include "native/kernel/reduction.h"
 #include "native/lower/operators.h"
 #include "native/lower/procedure.h"
 #include "native/lower/tensors.h"

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "native/kernel/rewrite.h"
-#include "native/lower/in_place.h"
 #include "types/fail.h"
 
 namespace clew::native {
@@ -111,16 +110,13 @@ class LoopLowering {
 
   void finish_trip(const Lazies& state, const Trip& trip) {
     std::vector<std::pair<Expr, Expr>> updates{{counter_, counter_ + 1}, {goes_on_, trip.condition}};
-    std::vector<Succession> replaced;
+    std::vector<Advance> replaced;
     for (size_t i = 0; i < state.size(); ++i) {
       const Lazy next = trip.state[i];
       const Carried& x = carried_[i];
       if (next == state[i]) continue;
-      if (appended_axis(b_, state[i], next) == x.outermost) {
-        append_in_place(b_, state[i], next, x.outermost);
-      } else {
-        replaced.push_back({state[i], b_.deliver(next, b_.program().add_buffer(next.type()), x.outermost)});
-      }
+      replaced.push_back(
+          {&state[i].stage(), &b_.deliver(next, b_.program().add_buffer(next.type()), x.outermost).stage()});
       for (size_t axis = 0; axis < next.rank(); ++axis) {
         if (sizes_[i][axis] != Size::fixed) updates.emplace_back(x.shape[axis], next.dim(axis));
       }
@@ -133,10 +129,7 @@ class LoopLowering {
       update(held, value);
       value = held;
     }
-    scatter_in_place(b_, scope_.block, replaced);
-    for (const auto& [current, next] : replaced) {
-      if (next.stage().buffer != current.stage().buffer) b_.emit(Advance{current.stage().buffer, next.stage().buffer});
-    }
+    for (const Advance advance : replaced) b_.emit(advance);
     for (const auto& [symbol, value] : updates) update(symbol, value);
   }
 

@@ -20,13 +20,10 @@ Expr tree_sum(Exprs terms) {
   return terms.back();
 }
 
-/// AVX2 has no dot product of bytes, but it multiplies pairs of them if one side has 7 bits at most.
-bool multiplies_bytes(const Target& target) { return target.has_byte_dot || target.vector_bytes == 32; }
-
 /// Scales that came from weights of bfloat16 are often exactly that. Kept so, they are a tenth less to read at 4 bits.
 Lazy narrowed(Builder& b, Lazy scales) {
-  if (scales.type() != float32 || kind_of(scales.stage()) != Buffer::Kind::constant) return scales;
-  const Array& wide = scales.stage().buffer->constant;
+  if (scales.type() != float32 || !scales.literal()) return scales;
+  const Array& wide = scales.literal();
   Array narrow = Array::allocate(bfloat16, wide.shape());
   auto* next = static_cast<uint16_t*>(narrow.mutable_data());
   for (const float scale : wide.as<float>()) {
@@ -69,8 +66,7 @@ class LowBitProduct {
     const Exprs none(x.rank(), 0);
     const Lazy padded =
         pad_with(b_, x, none, with(none, rows_.size(), chunks_ * kChunk - depth_), constant(float32, 0));
-    const bool may_round =
-        c_.integer("accuracy_level") == 4 && multiplies_bytes(b_.program().target) && block_ >= kChunk;
+    const bool may_round = c_.integer("accuracy_level") == 4 && block_ >= kChunk;
     return with_bias(may_round ? in_bytes(padded) : in_floats(padded));
   }
 
@@ -113,7 +109,7 @@ class LowBitProduct {
 
   /// The chunks as they lie. Constant weights need no copy for that.
   Lazy plain_words() const {
-    const Array bytes = kind_of(c_[1].stage()) == Buffer::Kind::constant ? c_[1].stage().buffer->constant : Array();
+    const Array& bytes = c_[1].literal();
     const std::array shape{width_, chunks_, bits_};
     if (!bytes || bytes.bytes() != Array::bytes_for(uint32, shape) || std::bit_cast<uintptr_t>(bytes.data()) % 4 != 0)
       return words([](Expr word, int place) { return word * 4 + place; });
@@ -211,17 +207,10 @@ class LowBitProduct {
     });
     const Lazy packed = straddles ? words([&](Expr word, int place) { return word + place * bits_; }) : plain_words();
     return over_blocks(kChunk, [&](Indices row, Expr column, Expr chunk, int64_t /*first*/, Expr zero, Expr scale) {
-      const auto dot_of = [&](const std::function<Expr(Expr)>& part) {
-        Expr sum = constant(int32, 0);
-        for (int64_t k = 0; k < 8; ++k) {
-          sum = dot_bytes(sum, bit_cast(int32, part(extract(packed, column, chunk, k * bits_, 8))),
-                          quads(concat(row, Exprs{chunk, k})));
-        }
-        return sum;
-      };
-      const auto halves = [&](int shift) { return dot_of([&](Expr bytes) { return (bytes >> shift) & 0x0f0f0f0f; }); };
-      const bool is_whole = bits_ < 8 || b_.program().target.has_byte_dot;
-      const Expr dot = is_whole ? dot_of(std::identity()) : halves(0) + (halves(4) << 4);
+      Expr dot = constant(int32, 0);
+      for (int64_t k = 0; k < 8; ++k)
+        dot = dot_bytes(dot, bit_cast(int32, extract(packed, column, chunk, k * bits_, 8)),
+                        quads(concat(row, Exprs{chunk, k})));
       // Both terms are whole numbers below 2²⁴, so nothing is lost before they cancel.
       const Exprs at = concat(row, Exprs{chunk});
       return fma(-zero, totals(at), cast(float32, dot)) * (scale * steps(at));

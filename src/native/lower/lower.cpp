@@ -8,7 +8,6 @@
 #include "native/lower/boundary.h"
 #include "native/lower/operators.h"
 #include "native/lower/quantized.h"
-#include "native/lower/state.h"
 #include "native/lower/tensors.h"
 #include "ops/expand.h"
 #include "ops/infer.h"
@@ -22,7 +21,7 @@ bool is_short_real(DType type) { return is_real(declared(type)) && bits_of(type)
 bool is_native_tensor(Type type) { return type.is_tensor() && is_native(type.dtype()); }
 
 Type type_of(Lazy x) {
-  if (x.stage().is_opaque) return x.stage().opaque_type;
+  if (x.is_opaque()) return x.host_type;
   std::vector<Dim> dims;
   for (const Expr size : x.shape()) dims.push_back(size.integer() ? Dim(size->value) : Dim());
   return Type::tensor(declared(x.type()), std::move(dims));
@@ -35,9 +34,9 @@ DType type_to_widen(const Call& c, Operator::Halves halves) {
   // What is added to a cache on its way to an output has to round anyway, and the cache can then stay in place.
   const ir::Value* result = c.node.output(0);
   const bool only_moves = c.node.get<std::string>("reduction", "none") == "none";
-  const bool is_cache = is_short_real(c[0].type()) && !c[0].stage().unrounded && result && only_moves;
+  const bool is_cache = is_short_real(c[0].type()) && !c[0].unrounded && result && only_moves;
   if (is_cache && std::ranges::count(result->owner->outputs, result) > 0) return DType::undefined;
-  const auto found = std::ranges::find_if(c.inputs, [](Lazy x) { return x && x.stage().unrounded; });
+  const auto found = std::ranges::find_if(c.inputs, [](Lazy x) { return x && x.unrounded; });
   return found == c.inputs.end() ? DType::undefined : found->type();
 }
 
@@ -63,38 +62,41 @@ class GraphLowering {
       tells_single_steps_ = host_.states && i + states < graph.inputs.size();
       arguments.push_back(take_input(*graph.inputs[i], i < call.size() ? call[i] : Datum()));
     }
-    Lazies results = lower_graph(graph, arguments);
+    const Lazies results = lower_graph(graph, arguments);
     Lowered lowered{std::move(fallbacks_), forms_of(arguments), forms_of(results)};
 
-    const auto state_in = [&](const Lazies& all) {
-      return Lazies(all.end() - static_cast<ptrdiff_t>(states), all.end());
-    };
-    lowered.carries = append_to_state(b_, state_in(arguments), state_in(results));
-    for (size_t i = 0; i < results.size(); ++i) {
-      if (i + states >= results.size() && lowered.carries[i + states - results.size()].is_resident()) {
-        program_.outputs.push_back(&results[i].stage());
-      } else if (results[i].stage().container) {
-        for (const Lazy part : to_parts({results[i]})) give_output(part);
-      } else {
-        results[i] = give_output(results[i]);
-      }
+    const Lazies parts = to_parts(results);
+    program_.outputs.resize(parts.size());
+    // A stream's state comes first, as it can only stay in place if it is not a copy of another output.
+    for (size_t i = states, end = parts.size(); i-- > 0;) {
+      const Lazy current = arguments[arguments.size() - states + i], next = results[results.size() - states + i];
+      end -= to_parts({next}).size();
+      StreamState& state = *program_.states.emplace(program_.states.begin());
+      if (is_input(current) && next.type() == current.type() && !next.is_opaque())
+        state = {&current.stage(), give_output(next, end)};
     }
-    scatter_to_state(b_, state_in(arguments), state_in(results), lowered.carries);
+    for (size_t i = 0; i < parts.size(); ++i) {
+      if (!program_.outputs[i]) give_output(parts[i], i);
+    }
     return lowered;
   }
 
  private:
-  Lazy give_output(Lazy x) {
-    const auto index = std::ssize(program_.outputs);
-    const Stage& stage = x.stage();
+  bool is_input(Lazy x) const {
+    const Buffer* buffer = program_.buffer_of(x.stage());
+    return buffer && buffer->as<place::Input>();
+  }
+
+  Stage* give_output(Lazy x, size_t index) {
+    const place::Output output{static_cast<int64_t>(index)};
+    Buffer* table = x.is_table && x.stage().scope == b_.scope() ? program_.buffer_of(x.stage()) : nullptr;
     // A table is built in the output itself, unless it may yet be moved into a stream's state.
-    if (stage.is_table && kind_of(stage) == Buffer::Kind::temporary && stage.scope == b_.scope() && !host_.states) {
-      stage.buffer->kind = Buffer::Kind::output;
-      stage.buffer->index = index;
-    } else if (!stage.is_opaque) {
-      x = b_.deliver(x, program_.add_buffer(x.type(), Buffer::Kind::output, index));
+    if (table && table->as<place::Temporary>() && !host_.states) {
+      table->place = output;
+    } else if (!x.is_opaque()) {
+      x = b_.deliver(x, program_.add_buffer(x.type(), output));
     }
-    return *program_.outputs.emplace_back(&x.stage());
+    return program_.outputs[index] = &x.stage();
   }
 
   Lazy take_input(const ir::Value& input, const Datum& given) {
@@ -127,12 +129,12 @@ class GraphLowering {
     take(DType::int64, {Dim()});
     take(DType::int64, {Dim(), int{Form::columns}});
     take(DType::boolean, {});
-    return make_container(b_, {form, parts});
+    return b_.make_container({form, parts});
   }
 
   Lazy take_tensor(Type type, bool is_declared, const Datum& given) {
     if (type.dims().size() > max_rank) fail("an input has {} axes, but the limit is {}", type.dims().size(), max_rank);
-    Buffer& buffer = program_.add_buffer(type.dtype(), Buffer::Kind::input, std::ssize(program_.inputs));
+    Buffer& buffer = program_.add_buffer(type.dtype(), place::Input{std::ssize(program_.inputs)});
     Stage*& stage = program_.inputs.emplace_back();
     Exprs sizes;
     for (const Dim& dim : type.dims()) {
@@ -143,7 +145,7 @@ class GraphLowering {
       sizes.push_back(is_fixed ? Expr(dim.size) : new_size(0, is_batch ? 8 : 128));
     }
     if (is_packed(type.dtype())) {
-      stage = &program_.stages.emplace_back(Stage{.type = type.dtype(), .shape = sizes, .buffer = &buffer});
+      stage = &provided(buffer, sizes);
       if (given) b_.set_sample(*stage, given.array());
       return contents(*stage);
     }
@@ -174,19 +176,23 @@ class GraphLowering {
     }
   }
 
+  Stage& provided(Buffer& buffer, const Exprs& shape) {
+    Stage& stage = program_.add_stage({.type = buffer.type, .shape = shape});
+    program_.storage[&stage] = {&buffer, dense_strides(shape)};
+    return stage;
+  }
+
   /// The elements of a tensor that the host provides.
-  Lazy contents(Stage& stage) {
-    if (!is_packed(stage.type)) return stage;
-    stage.buffer->type = DType::uint8;
-    return unpack(b_, *stage.buffer, stage.type, stage.shape);
+  Lazy contents(Lazy x) {
+    if (!is_packed(x.type())) return x;
+    Buffer& bytes = *program_.buffer_of(x.stage());
+    bytes.type = DType::uint8;
+    return unpack(b_, bytes, x.type(), x.shape());
   }
 
   Lazy constant(const Array& array) {
     program_.weight_bytes += array.bytes();
-    if (is_native(array.dtype())) return native_constant(b_, array);
-    const Lazy held = b_.opaque(array.type());
-    held.stage().buffer->constant = array;
-    return held;
+    return is_native(array.dtype()) ? native_constant(b_, array) : b_.opaque(array.type(), array);
   }
 
   Lazy find(const ir::Value* value) {
@@ -250,7 +256,7 @@ class GraphLowering {
   /// Builds in the sizes that a type fixes, and names those that have grown long. Types inside a body often hold for
   /// its first trip only, and are not given.
   Lazy with_plain_sizes(Lazy x, Type type) {
-    if (x.stage().is_opaque) return x;
+    if (x.is_opaque()) return x;
     const bool has_dims = type.has_rank() && type.dims().size() == x.rank();
     Exprs shape = x.shape();
     for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -259,7 +265,7 @@ class GraphLowering {
       size = fixed >= 0 && b_.assume(equal(size, fixed)) ? Expr(fixed) : b_.shortened(size);
     }
     if (shape == x.shape()) return x;
-    return x.stage().unrounded ? convert(b_, b_.map(shape, Lazy(*x.stage().unrounded)), x.type()) : b_.map(shape, x);
+    return x.unrounded ? convert(b_, b_.map(shape, Lazy(*x.unrounded)), x.type()) : b_.map(shape, x);
   }
 
   Lazies lower_natively(const ir::Node& node) {
@@ -269,7 +275,7 @@ class GraphLowering {
     const bool takes_containers = node.is("Identity") || (row && row->takes_containers);
     for (const ir::Value* input : node.inputs) {
       const Lazy x = call.inputs.emplace_back(find(input));
-      if (x && x.stage().is_opaque && !(x.stage().container && takes_containers))
+      if (x && x.is_opaque() && !(x.container && takes_containers))
         throw Unsupported("an input " + why_opaque(type_of(x)));
     }
     if (!row) return lower_definition(node, call.inputs);
@@ -309,6 +315,12 @@ class GraphLowering {
     return results;
   }
 
+  Lazy held_tensor(Type type) {
+    Exprs shape;
+    for (const Dim& dim : type.dims()) shape.push_back(new_size(0, dim.is_fixed() ? dim.size : 128));
+    return provided(program_.add_buffer(type.dtype(), place::Held{program_.handles++, type}), shape);
+  }
+
   Lazies fall_back(const ir::Node& node, std::string reason) {
     std::vector<ir::Value*> operands = node.inputs;
     std::erase(operands, nullptr);
@@ -320,16 +332,14 @@ class GraphLowering {
     for (const ir::Value* operand : operands) {
       const Lazy x = find(operand);
       types.push_back(type_of(x));
-      const Array fixed = operand->constant  ? operand->constant
-                          : x.stage().buffer ? x.stage().buffer->constant
-                                             : Array();
+      const Array fixed = operand->constant ? operand->constant : x.literal();
       if (!constants.emplace_back(fixed ? packed(fixed) : fixed)) passed.push_back(x);
     }
     for (Lazy x : to_parts(passed)) {
       // The layout of a stream's state is not settled yet.
-      const bool may_move = host_.states && kind_of(x.stage()) == Buffer::Kind::input;
-      if (!x.stage().buffer || x.stage().strides != dense_strides(x.shape()) || may_move)
-        x = b_.deliver(x, program_.add_buffer(x.type()));
+      const auto stored = program_.storage.find(&x.stage());
+      const bool is_dense = stored != program_.storage.end() && stored->second.strides == dense_strides(x.shape());
+      if (!is_dense || (host_.states && is_input(x))) x = b_.deliver(x, program_.add_buffer(x.type()));
       call.operands.push_back(&x.stage());
     }
     ir::Model model = ir::isolate(node, types, constants);
@@ -346,17 +356,12 @@ class GraphLowering {
     for (const ir::Value* output : node.outputs) {
       if (!output) continue;
       const Type own = inferred[results.size()], type = own.has_rank() || !output->type.has_rank() ? own : output->type;
-      const Lazy result = b_.opaque(type ? type : output->type);
-      call.results.push_back(&results.emplace_back(result).stage());
-      if (!is_native_tensor(type) || !type.has_rank()) continue;
-      Stage& stage = result.stage();
-      stage.is_opaque = false;
-      stage.type = stage.buffer->type = type.dtype();
-      for (const Dim& dim : type.dims()) stage.shape.push_back(new_size(0, dim.is_fixed() ? dim.size : 128));
-      stage.strides = dense_strides(stage.shape);
+      results.push_back(is_native_tensor(type) && type.has_rank() ? held_tensor(type)
+                                                                  : b_.opaque(type ? type : output->type));
+      call.results.push_back(&results.back().stage());
     }
     b_.emit(std::move(call));
-    for (Lazy& result : results) result = contents(result.stage());
+    for (Lazy& result : results) result = contents(result);
     return spread_over_outputs(node, results);
   }
 
@@ -380,7 +385,7 @@ Lowered lower(const ir::Graph& graph, std::span<const Datum> call, Builder::Spec
     try {
       return GraphLowering(program, speculation, true, host).run(graph, call);
     } catch (const WrongGuess&) {
-      program = {.target = program.target, .precision = program.precision, .allows_winograd = program.allows_winograd};
+      program = {.precision = program.precision, .allows_winograd = program.allows_winograd};
       return GraphLowering(program, speculation, false, host).run(graph, call);
     }
   } catch (const TooComplex& reason) {

@@ -4,7 +4,6 @@
 #include "ir/graph.h"
 #include "native/host.h"
 #include "native/lower/containers.h"
-#include "native/runtime/resident.h"
 
 namespace clew::native {
 
@@ -21,8 +20,6 @@ struct Lowered {
   std::vector<Fallback> fallbacks;
   /// The program's inputs and outputs are the parts of the graph's.
   Forms inputs, outputs;
-  /// For each piece of a stream's state.
-  std::vector<Carry> carries;
 };
 
 /// The most graphs that may lie one within another, and the most times that any of them is lowered. Each loop whose

@@ -39,18 +39,18 @@ Expr Variable::get() const {
 void Variable::set(Expr value) const { b_.emit(Assign{symbol_, cast(symbol_->type, value), true}); }
 
 Table::Table(Builder& b, Lazy initial) : b_(b), stored_(b.copy_to(initial, b.program().add_buffer(initial.type()))) {
-  stored_.stage().is_table = true;
+  stored_.is_table = true;
 }
 
 Table::Table(Builder& b, DType type, const Exprs& shape) : b_(b), stored_(b.reserve(type, shape)) {
-  stored_.stage().is_table = true;
+  stored_.is_table = true;
 }
 
 Expr Table::get(const Exprs& indices) const { return b_.bind(stored_(indices)); }
 
 void Table::set(const Exprs& indices, Expr value) const {
-  const Stage& stage = stored_.stage();
-  b_.emit(Stores{{{stage.buffer, dot(indices, stage.strides), cast(stage.type, value)}}});
+  const Storage& storage = b_.program().storage.at(&stored_.stage());
+  b_.emit(Stores{{{storage.buffer, storage.position(indices), cast(stored_.type(), value)}}});
 }
 
 void repeat_while(Builder& b, const std::function<Expr()>& condition, const std::function<void()>& body) {

@@ -16,7 +16,7 @@ using enum DType;
 /// Has a decoding of weights done again by each reader, so that they never take more memory than in the model.
 Lazy decoded_from(Lazy source, Lazy result) {
   const Stage& stage = source.stage();
-  if (result != source && bits_of(stage.type) == 8 && (stage.stays_inline || kind_of(stage) == Buffer::Kind::constant))
+  if (result != source && bits_of(stage.type) == 8 && (stage.stays_inline || stage.literal))
     result.stage().stays_inline = true;
   return result;
 }
@@ -41,7 +41,7 @@ Lazy cast_to(const Call& c, DType type) {
     return each(c.b, c[0],
                 [&](Expr x) { return to_narrow(type, rounds ? apply(Op::round, cast(exact, x)) : x, rounding_of(c)); });
   }
-  const bool is_done = c[0].type() == type && !c[0].stage().unrounded;
+  const bool is_done = c[0].type() == type && !c[0].unrounded;
   const Lazy result = is_done ? c[0] : each(c.b, c[0], [&](Expr x) { return cast(type, x); });
   return is_narrow(c[0].type()) ? decoded_from(c[0], result) : result;
 }
@@ -124,46 +124,37 @@ Builder::Formula matrix_parameter(const Call& c, size_t input, Lazy x, int64_t a
   return broadcast_to(c.b, c[input], x.shape());
 }
 
-/// A factor as the bytes that `dot_bytes` takes. Flipping the top bit moves values and zero points alike.
+/// A factor as unsigned or signed bytes, which dot instructions take. Flipping the top bit moves values and zero
+/// points alike.
 class ByteFactor {
  public:
   /// `axis` is the one that is summed over.
-  ByteFactor(const Call& c, size_t input, size_t zero_input, size_t axis, DType type) {
+  ByteFactor(const Call& c, size_t input, size_t zero_input, size_t axis, Expr depth, DType type) {
     const Lazy x = c[input];
-    const auto moved = [&](Expr e) { return bit_cast(type, cast(uint8, e) ^ (x.type() == type ? 0 : 0x80)); };
-    const Exprs none(x.rank(), 0), kept = with(x.shape(), axis, 1);
-    const Expr count = ceil_div(x.dim(axis), 4);
-    const Lazy bytes = each(c.b, x, moved);
-    const Lazy padded = pad_with(c.b, bytes, none, with(none, axis, count * 4 - x.dim(axis)), constant(type, 0));
-    words = c.b.map(with(x.shape(), axis, count), [&](Indices at) {
-      Expr word = constant(int32, 0);
-      for (int place = 0; place < 4; ++place)
-        word = word | (cast(int32, bit_cast(uint8, padded(with(at, axis, at[axis] * 4 + place)))) << 8 * place);
-      return word;
-    });
-    const Expr ones = constant(int32, 0x01010101), nothing = constant(int32, 0);
-    sums = fold_axes(c.b, Op::add, words.shape(), mark_axes(std::array{static_cast<int64_t>(axis)}, x.rank()), int32,
-                     [&](Indices at) {
-                       return type == uint8 ? dot_bytes(nothing, words(at), ones) : dot_bytes(nothing, ones, words(at));
-                     });
+    const auto moved = [&](Expr e) { return x.type() == type ? cast(type, e) : bit_cast(type, cast(uint8, e) ^ 0x80); };
+    const Exprs kept = with(x.shape(), axis, 1);
+    bytes = c.b.map(with(x.shape(), axis, depth), [&](Indices at) { return moved(x(at)); });
+    sums = fold_axes(c.b, Op::add, bytes.shape(), mark_axes(std::array{static_cast<int64_t>(axis)}, x.rank()), int32,
+                     [&](Indices at) { return (*this)(at); });
     const auto zero = matrix_parameter(c, zero_input, sums, type == uint8 ? -2 : -1);
     zeros = c.b.map(kept, [&](Indices at) { return cast(int32, moved(zero(at))); });
   }
 
-  Lazy words, sums, zeros;
+  Expr operator()(Indices at) const { return cast(int32, bytes(at)); }
+
+  Lazy bytes, sums, zeros;
 };
 
-/// Multiplies the bytes as they are, four to an instruction, and takes the zero points off afterwards.
+/// Multiplies the bytes as they are, and takes the zero points off afterwards.
 Lazy product_of_bytes(const Call& c, size_t left_zero, size_t right, size_t right_zero) {
   const size_t last = c[0].rank() - 1;
   const Expr depth = c[right].dim(0);
   c.b.require(equal(c[0].dim(last), depth), "cannot multiply the shapes " + shape_slots(last + 1) + " and [{}, {}]",
               concat(c[0].shape(), c[right].shape()));
-  const ByteFactor a(c, 0, left_zero, last, uint8), w(c, right, right_zero, 0, int8);
+  const ByteFactor a(c, 0, left_zero, last, depth, uint8), w(c, right, right_zero, 0, depth, int8);
   return c.b.map(with(c[0].shape(), last, c[right].dim(1)), [&](Indices at) {
-    const Expr sum = fold(Op::add, int32, {w.words.dim(0)}, [&](Indices k) {
-      return dot_bytes(constant(int32, 0), a.words(with(at, last, k[0])), w.words({k[0], at[last]}));
-    });
+    const Expr sum =
+        fold(Op::add, int32, {depth}, [&](Indices k) { return a(with(at, last, k[0])) * w(Exprs{k[0], at[last]}); });
     const Exprs column{0, at[last]};
     return sum - a.zeros(at) * (w.sums(column) - cast(int32, depth) * w.zeros(column)) - w.zeros(column) * a.sums(at);
   });
@@ -171,8 +162,7 @@ Lazy product_of_bytes(const Call& c, size_t left_zero, size_t right, size_t righ
 
 Lazy integer_product(const Call& c, size_t left_zero, size_t right, size_t right_zero) {
   const auto is_bytes = [](Lazy x) { return x.type() == uint8 || x.type() == int8; };
-  if (c.b.program().target.has_byte_dot && c[0].rank() >= 2 && c[right].rank() == 2 && is_bytes(c[0]) &&
-      is_bytes(c[right]))
+  if (c[0].rank() >= 2 && c[right].rank() == 2 && is_bytes(c[0]) && is_bytes(c[right]))
     return product_of_bytes(c, left_zero, right, right_zero);
   const Lazy a = centred(c, 0, matrix_parameter(c, left_zero, c[0], -2));
   return matmul(c.b, a, centred(c, right, matrix_parameter(c, right_zero, c[right], -1)));

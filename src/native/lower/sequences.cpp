@@ -16,8 +16,8 @@ namespace {
 constexpr int64_t kMaxItems = 64;
 
 const Container& container_of(Lazy x) {
-  if (!x.stage().container) fail("a tensor was given in the place of a sequence");
-  return *x.stage().container;
+  if (!x.container) fail("a tensor was given in the place of a sequence");
+  return *x.container;
 }
 
 Expr length_of(const Container& s) { return s.parts[Form::entries].dim(0); }
@@ -33,7 +33,7 @@ Container insert(Builder& b, Container s, const Lazies& items, Expr position = {
   Exprs sizes, entries;
   Expr end = elements[0].dim(0);
   for (const Lazy x : items) {
-    if (x.stage().is_opaque) throw Unsupported("an item is not a tensor");
+    if (x.is_opaque()) throw Unsupported("an item is not a tensor");
     if (x.type() != s.form.dtype()) fail("a {} cannot hold {} elements", s.form.type.str(), name_of(x.type()));
     s.form.admit(static_cast<int>(x.rank()));
     entries.insert(entries.end(), {end, x.size(), s.parts[Form::sizes].dim(0) + sizes.size(), x.rank()});
@@ -73,10 +73,10 @@ Container make(Builder& b, Type type, const Lazies& items = {}, bool is_present 
 }
 
 Lazy sequence(Builder& b, DType type, const Lazies& items = {}) {
-  return make_container(b, make(b, Type::sequence(Type::tensor(declared(type))), items));
+  return b.make_container(make(b, Type::sequence(Type::tensor(declared(type))), items));
 }
 
-Lazy appended(Builder& b, Lazy s, Lazy item) { return make_container(b, insert(b, container_of(s), {item})); }
+Lazy appended(Builder& b, Lazy s, Lazy item) { return b.make_container(insert(b, container_of(s), {item})); }
 
 Expr entry(Builder& b, const Container& s, Expr position, Form::Column column) {
   return b.as_size(s.parts[Form::entries]({position, int{column}}));
@@ -127,9 +127,9 @@ Results erase(const Call& c) {
     };
     return kept(at) - moved(Form::first_element) - moved(Form::first_size);
   });
-  return make_container(c.b, {s.form,
-                              {cut(Form::elements, gone[0], gone[1]), cut(Form::sizes, gone[2], gone[3]), entries,
-                               s.parts[Form::is_present]}});
+  return c.b.make_container({s.form,
+                             {cut(Form::elements, gone[0], gone[1]), cut(Form::sizes, gone[2], gone[3]), entries,
+                              s.parts[Form::is_present]}});
 }
 
 Results split(const Call& c) {
@@ -202,12 +202,12 @@ Results map_items(const Call& c) {
   const ir::Graph& body = c.node.region("body");
   const Expr length = length_of(container_of(c[0]));
   for (size_t i = 0; i < c.inputs.size(); ++i) {
-    const Expr other = c[i].stage().container ? length_of(container_of(c[i])) : length;
+    const Expr other = c[i].container ? length_of(container_of(c[i])) : length;
     c.b.require(equal(other, length), "the sequences have the lengths {} and {}", {length, other});
   }
   const auto results_at = [&](Expr i) {
     Lazies arguments;
-    for (const Lazy x : c.inputs) arguments.push_back(x.stage().container ? item(c.b, container_of(x), i) : x);
+    for (const Lazy x : c.inputs) arguments.push_back(x.container ? item(c.b, container_of(x), i) : x);
     return c.lower_region(body, arguments);
   };
   // The element types of the results, from a lowering of the body that is then dropped.
@@ -229,21 +229,21 @@ Results map_items(const Call& c) {
 }
 
 Results make_optional(const Call& c) {
-  if (!c.has(0)) return make_container(c.b, make(c.b, Type::optional(c.node.get<Type>("type")), {}, false));
-  if (!c[0].stage().container)
-    return make_container(c.b, make(c.b, Type::optional(Type::tensor(declared(c[0].type()))), {c[0]}));
+  if (!c.has(0)) return c.b.make_container(make(c.b, Type::optional(c.node.get<Type>("type")), {}, false));
+  if (!c[0].container)
+    return c.b.make_container(make(c.b, Type::optional(Type::tensor(declared(c[0].type()))), {c[0]}));
   Container s = container_of(c[0]);
   s.form.type = Type::optional(s.form.type);
-  return make_container(c.b, s);
+  return c.b.make_container(s);
 }
 
 Results optional_value(const Call& c) {
-  if (!c[0].stage().container) return c[0];
+  if (!c[0].container) return c[0];
   Container s = container_of(c[0]);
   c.b.require(presence_of(s), "the optional is empty");
   if (s.form.is_optional_tensor()) return item(c.b, s, 0, hint_of(c));
   s.form.type = Type::sequence(Type::tensor(s.form.dtype()));
-  return make_container(c.b, s);
+  return c.b.make_container(s);
 }
 
 }  // namespace
@@ -260,7 +260,7 @@ Operators sequence_operators() {
       {"SequenceInsert",
        [](const Call& c) {
          const Expr position = c.has(2) ? checked_position(c, c.index(2, "the position"), 1) : Expr();
-         return make_container(c.b, insert(c.b, container_of(c[0]), {c[1]}, position));
+         return c.b.make_container(insert(c.b, container_of(c[0]), {c[1]}, position));
        }},
       {"SequenceErase", erase},
       {"SplitToSequence", split},
@@ -270,7 +270,7 @@ Operators sequence_operators() {
       {"OptionalGetElement", optional_value},
       {"OptionalHasElement",
        [](const Call& c) {
-         return c.b.scalar(c.has(0) && c[0].stage().container ? presence_of(container_of(c[0])) : boolean(c.has(0)));
+         return c.b.scalar(c.has(0) && c[0].container ? presence_of(container_of(c[0])) : boolean(c.has(0)));
        }},
   };
   for (Operator& row : rows) row.halves = Operator::as_they_are, row.takes_containers = true;

@@ -16,8 +16,7 @@ Expr plainer(Expr a, Expr b) {
 
 /// The lowest and the highest of some integers, as int64.
 std::pair<Expr, Expr> range_of(Builder& b, Lazy x) {
-  if (kind_of(x.stage()) == Buffer::Kind::constant) {
-    const Array& array = x.stage().buffer->constant;
+  if (const Array& array = x.literal()) {
     int64_t low = std::numeric_limits<int64_t>::max(), high = std::numeric_limits<int64_t>::min();
     for (int64_t i = 0; i < array.size(); ++i) {
       low = std::min(low, array.integer_at(i));
@@ -140,9 +139,9 @@ Lazy each(Builder& b, Lazy x, const std::function<Expr(Expr)>& formula) {
 
 Lazy convert(Builder& b, Lazy x, DType type) {
   if (x.type() == type) return x;
-  if (x.stage().unrounded) return convert(b, *x.stage().unrounded, type);
-  const Lazy result = each(b, x, [&](Expr e) { return cast(type, e); });
-  if (x.type() == DType::float32 && is_real(type) && bits_of(type) == 16) result.stage().unrounded = &x.stage();
+  if (x.unrounded) return convert(b, *x.unrounded, type);
+  Lazy result = each(b, x, [&](Expr e) { return cast(type, e); });
+  if (x.type() == DType::float32 && is_real(type) && bits_of(type) == 16) result.unrounded = &x.stage();
   return result;
 }
 

@@ -6,6 +6,7 @@
 #include "native/kernel/bounds.h"
 #include "native/lower/procedure.h"
 #include "native/lower/tensors.h"
+#include "native/machine/costs.h"
 
 namespace clew::native {
 namespace {
@@ -68,13 +69,12 @@ const Method* choose(Precision precision, const Window& window, double channels,
   const auto cycles = [&](int64_t tile, int64_t span) {
     double tiles = 1;
     for (const Slide& s : window.slides) tiles *= std::ceil(estimate(s.count) / static_cast<double>(tile));
-    return static_cast<double>(span * span) *
-           (channels * filters * (tiles / 32 + 0.3) + (tile > 1 ? tiles * (channels + filters) / 2 : 0));
+    return cost::convolution_cycles(static_cast<double>(span * span), tiles, channels, filters, tile > 1);
   };
   const Method* best = nullptr;
-  double least = 0.85 * cycles(1, 3);
+  double least = cycles(1, 3) / cost::kWinogradMargin;
   for (const Method& method : methods(precision)) {
-    if (const double cost = cycles(method.tile(), method.span()); cost < least) least = cost, best = &method;
+    if (const double own = cycles(method.tile(), method.span()); own < least) least = own, best = &method;
   }
   return best;
 }
@@ -88,8 +88,8 @@ bool has_mixed_signs(Lazy weights) {
     if (narrow->op != Op::read || !std::ranges::equal(narrow->args, stage->pieces[0].axes)) return false;
     stage = &narrow->stage();
   }
-  if (kind_of(*stage) != Buffer::Kind::constant || bits_of(stage->type) > 32) return false;
-  const Array& array = stage->buffer->constant;
+  if (!stage->literal || bits_of(stage->type) > 32) return false;
+  const Array& array = stage->literal;
   const int64_t length = array.size() / weights.dim(0)->value;
   for (int64_t first = 0; first < array.size(); first += length) {
     bool has_positive = false, has_negative = false;

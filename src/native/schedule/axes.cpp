@@ -4,6 +4,7 @@
 
 #include "native/kernel/arithmetic.h"
 #include "native/kernel/bounds.h"
+#include "native/kernel/reduction.h"
 #include "native/kernel/rewrite.h"
 
 namespace clew::native {
@@ -56,6 +57,18 @@ bool try_split(FlatNest& nest) {
   return false;
 }
 
+/// Inner axes come first, so that the stores for one step of an outer axis follow each other.
+Exprs picking_axes(Indices values) {
+  Exprs axes;
+  for (const Expr choice : collect(values, Op::pick)) {
+    const Expr axis = choice->args[0];
+    if (axis->op == Op::axis && axis->extent.integer() && std::ranges::count(axes, axis) == 0) axes.push_back(axis);
+  }
+  std::ranges::sort(axes, std::greater(), [](Expr axis) { return axis->id; });
+  return axes;
+}
+
+/// Each step would otherwise compute every value.
 void unroll_picking_axes(FlatNest& nest) {
   constexpr size_t kMaxStores = 64;
   for (const Expr axis : picking_axes(nest.exprs())) {
@@ -102,26 +115,22 @@ void merge_neighbours(Exprs& axes, Exprs& exprs) {
 
 }  // namespace
 
-Exprs picking_axes(Indices values) {
-  Exprs axes;
-  for (const Expr choice : collect(values, Op::select)) {
-    const Expr condition = choice->args[0];
-    if (condition->op != Op::equal || !condition->args[1].integer()) continue;
-    const Expr axis = condition->args[0];
-    if (axis->op == Op::axis && axis->extent.integer().value_or(9) <= 8 && std::ranges::count(axes, axis) == 0)
-      axes.push_back(axis);
-  }
-  // Inner axes come first, so that the stores for one step of an outer axis follow each other.
-  std::ranges::sort(axes, std::greater(), [](Expr axis) { return axis->id; });
-  return axes;
-}
+bool is_weights(Expr load) { return load->buffer().as<place::Constant>() != nullptr; }
 
-Exprs loads_in(Expr reduction) {
-  Exprs loads = collect(reduction->args[0], Op::load);
-  std::erase_if(loads, [&](Expr e) {
-    return std::ranges::none_of(reduction->reduced_axes(), [&](Expr axis) { return e.uses(axis); });
+Rewriter unclamper(Expr counter, const std::function<bool(Expr margin)>& accept) {
+  return Rewriter([=](Expr e, Rewriter& self) -> Expr {
+    if (!e.uses(counter) && !e->has_reads) return e;
+    if ((e->op != Op::min && e->op != Op::max) || e->type != DType::int64 || e->has_reads || !e.uses(counter))
+      return {};
+    Expr value = self(e->args[0]), limit = self(e->args[1]);
+    if (limit.uses(counter)) std::swap(value, limit);
+    const Expr stride = stride_of(value, counter);
+    const auto is_modest = [](Expr x) {
+      return x->bounds.low > -4 * kMaxSize * 1024 && x->bounds.high < 4 * kMaxSize * 1024;
+    };
+    if (limit.uses(counter) || !stride || !stride.integer() || !is_modest(value) || !is_modest(limit)) return {};
+    return accept(e->op == Op::max ? value - limit : limit - value) ? value : Expr();
   });
-  return loads;
 }
 
 void merge_reduced_axes(FlatNest& nest) {
@@ -144,8 +153,8 @@ void normalise_axes(FlatNest& nest) {
 
   // Constants are left out of the choice, as they can be packed to suit any order.
   edit_reductions(nest, [](Expr reduction, Expr& /*body*/, Exprs& axes) {
-    const Exprs loads = loads_in(reduction);
-    const auto data = std::ranges::find_if(loads, [](Expr e) { return e->buffer().kind != Buffer::Kind::constant; });
+    const Exprs loads = Reduction(reduction).operands;
+    const auto data = std::ranges::find_if(loads, [](Expr e) { return !is_weights(e); });
     if (data != loads.end()) sort_by_stride(axes, (*data)->args[0]);
   });
   merge_reduced_axes(nest);

@@ -1,6 +1,7 @@
 // Reshapes the loops of a nest to suit its memory accesses.
 #pragma once
 
+#include "native/kernel/rewrite.h"
 #include "native/schedule/nest.h"
 
 namespace clew::native {
@@ -10,10 +11,10 @@ namespace clew::native {
 void normalise_axes(FlatNest& nest);
 void merge_reduced_axes(FlatNest& nest);
 
-/// The short axes that pick between values. They are unrolled, as each step would otherwise compute every value.
-Exprs picking_axes(Indices values);
+/// Whether a load is of a constant, which can be packed to suit any order.
+bool is_weights(Expr load);
 
-/// The loads that change within a reduction's loops.
-Exprs loads_in(Expr reduction);
+/// Drops each clamp of a linear function of `counter` by a limit. `accept` gets what must not be negative for that.
+Rewriter unclamper(Expr counter, const std::function<bool(Expr margin)>& accept);
 
 }  // namespace clew::native

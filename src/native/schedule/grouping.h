@@ -2,17 +2,18 @@
 // of a softmax, a normalisation or an attention head, however the model spells it.
 #pragma once
 
+#include "native/kernel/picker.h"
 #include "native/schedule/nest.h"
 
 namespace clew::native {
 
-struct Group {
+struct SharedLoops {
   std::vector<Nest> nests;
   /// How many leading axes of each nest are the shared loops.
   size_t depth = 0;
 };
 
 /// `vector_axes` has the result of `choose_layout` for each nest.
-std::vector<Group> group_nests(std::vector<Nest> nests, std::span<const size_t> vector_axes);
+std::vector<SharedLoops> group_nests(std::vector<Nest> nests, std::span<const size_t> vector_axes, Picker& picker);
 
 }  // namespace clew::native

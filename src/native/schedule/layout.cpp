@@ -1,74 +1,121 @@
 #include "native/schedule/layout.h"
 
-#include <algorithm>
-
 #include "native/kernel/index.h"
+#include "native/machine/costs.h"
 #include "native/schedule/axes.h"
-#include "native/schedule/plan.h"
+#include "native/schedule/vectors.h"
 
 namespace clew::native {
 namespace {
 
-void lay_out(const Nest::Write& write, Expr innermost_axis) {
-  Stage& stage = *write.stage;
-  const auto moved =
-      std::ranges::find_if(write.indices, [&](Expr i) { return innermost_axis && i.uses(innermost_axis); });
-  if (moved == write.indices.end()) {
-    stage.strides = dense_strides(stage.shape);
-    return;
-  }
-  const auto dim = moved - write.indices.begin();
-  Exprs shape = stage.shape;
-  std::rotate(shape.begin() + dim, shape.begin() + dim + 1, shape.end());
-  stage.strides = dense_strides(shape);
-  std::rotate(stage.strides.begin() + dim, stage.strides.end() - 1, stage.strides.end());
-}
+/// A kernel's stack may be as small as an audio thread's.
+constexpr int64_t kMaxLocalBytes = 4096;
 
-Vectorisation evaluate(const Nest& nest, const Target& target) {
-  FlatNest flat = flatten(nest);
-  normalise_axes(flat);
-  return choose_vectorisation(flat, target);
-}
+class LayoutChoice {
+ public:
+  LayoutChoice(const Nest& nest, Scheduling& scheduling) : nest_(nest), s_(scheduling) {
+    for (const Nest::Write& write : nest.writes) {
+      if (s_.storage.contains(write.stage)) continue;
+      s_.storage[write.stage].buffer = &s_.program.add_buffer(write.stage->type);
+      free_.push_back(&write);
+    }
+  }
+
+  size_t choose() {
+    size_t innermost = nest_.axes.size();
+    Vectorisation best = try_innermost(innermost);
+    if (nest_.axes.empty()) return 0;
+    const bool has_choice = !free_.empty() && (nest_.has_reduce() || has_crossing_read());
+    bool is_scattered = best.axis && stride_along(best.axis) != Expr(1);
+    for (size_t i = 0; has_choice && i + 1 < nest_.axes.size(); ++i) {
+      const Vectorisation other = try_innermost(i);
+      const double margin = !nest_.axes[i]->extent.integer() ? cost::kOpenLayoutMargin
+                            : is_scattered                   ? 1
+                                                             : cost::kLayoutMargin;
+      if (!other.axis || other.cost * margin >= best.cost) continue;
+      best = other, innermost = i, is_scattered = stride_along(best.axis) != Expr(1);
+    }
+    lay_out(s_.picker.number<size_t>(innermost, 0, nest_.axes.size()));
+
+    if (!best.axis) return nest_.axes.size();
+    auto found = std::ranges::find(nest_.axes, best.axis);
+    if (found != nest_.axes.end()) return found - nest_.axes.begin();
+    // The axis was merged or split, and stands for the one along which memory runs.
+    const Expr position = s_.storage.at(nest_.writes[0].stage).position(nest_.writes[0].indices);
+    found = std::ranges::find_if(nest_.axes, [&](Expr axis) { return stride_of(position, axis) == Expr(1); });
+    return found == nest_.axes.end() ? 0 : found - nest_.axes.begin();
+  }
+
+ private:
+  /// Past the last axis stands for row-major order.
+  void lay_out(size_t innermost) {
+    const auto is_moved = [&](Expr index) {
+      return innermost < nest_.axes.size() && index.uses(nest_.axes[innermost]);
+    };
+    for (const Nest::Write* write : free_) {
+      const Exprs& shape = write->stage->shape;
+      const size_t dim = std::ranges::find_if(write->indices, is_moved) - write->indices.begin();
+      s_.storage[write->stage].strides = dim < shape.size() ? strides_with_innermost(shape, dim) : dense_strides(shape);
+    }
+  }
+
+  Vectorisation try_innermost(size_t innermost) {
+    lay_out(innermost);
+    if (nest_.axes.empty()) return {};
+    flat_ = flatten(nest_, s_.storage);
+    normalise_axes(flat_);
+    return choose_vectorisation(flat_, s_.machine);
+  }
+
+  /// Of the first store, as last tried.
+  Expr stride_along(Expr axis) const { return stride_of(flat_.stores[0].position, axis); }
+
+  /// Whether some operand runs along an outer axis, where the result runs along the last.
+  bool has_crossing_read() const {
+    return std::ranges::any_of(nest_.reads(), [&](Expr read) {
+      const Expr position = dot(read->operands(), s_.storage.at(&read->stage()).strides);
+      const auto runs_along = [&](Expr axis) { return stride_of(position, axis) == Expr(1); };
+      return read.uses(nest_.axes.back()) && std::any_of(nest_.axes.begin(), nest_.axes.end() - 1, runs_along);
+    });
+  }
+
+  const Nest& nest_;
+  Scheduling& s_;
+  std::vector<const Nest::Write*> free_;
+  FlatNest flat_;
+};
 
 }  // namespace
 
-size_t choose_layout(const Nest& nest, Program& program) {
-  std::vector<Nest::Write> free;
-  for (const Nest::Write& write : nest.writes) {
-    if (write.stage->buffer) continue;
-    write.stage->buffer = &program.add_buffer(write.stage->type);
-    free.push_back(write);
-  }
-  const auto lay_out_all = [&](Expr axis) {
-    for (const Nest::Write& write : free) lay_out(write, axis);
-  };
-  lay_out_all({});
-  if (nest.axes.empty()) return 0;
+size_t choose_layout(const Nest& nest, Scheduling& scheduling) { return LayoutChoice(nest, scheduling).choose(); }
 
-  Vectorisation best = evaluate(nest, program.target);
-  Expr best_axis;
-  const auto runs_another_way = [&](Expr read) {
-    const Expr position = dot(read->operands(), read->stage().strides);
-    return std::ranges::any_of(Indices(nest.axes).first(nest.axes.size() - 1),
-                               [&](Expr axis) { return stride_of(position, axis) == Expr(1); }) &&
-           read.uses(nest.axes.back());
-  };
-  const bool has_choice = nest.has_reduce() || std::ranges::any_of(nest.reads(), runs_another_way);
-  for (size_t i = 0; has_choice && !free.empty() && i + 1 < nest.axes.size(); ++i) {
-    lay_out_all(nest.axes[i]);
-    const Vectorisation candidate = evaluate(nest, program.target);
-    // Rows of a batch may well be few, whatever the estimate says.
-    const double handicap = !nest.axes[i]->extent.integer() ? 2 : best.is_scattered ? 1 : 1.02;
-    if (candidate.axis && candidate.cost * handicap < best.cost) best = candidate, best_axis = nest.axes[i];
+void shrink_to_one_trip(const Nest::Write& write, Indices shared, Scheduling& scheduling, BlockOf<Group>& out) {
+  // Only the order of the other axes in memory is kept, which has at most one of them moved innermost.
+  const Exprs& shape = write.stage->shape;
+  Storage& storage = scheduling.storage.at(write.stage);
+  Exprs kept = shape;
+  std::optional<size_t> innermost;
+  const auto is_shared = [&](size_t dim) { return std::ranges::find(shared, write.indices[dim]) != shared.end(); };
+  for (size_t dim = 0; dim < shape.size(); ++dim) {
+    if (storage.strides[dim].is(1) && !shape[dim].is(1)) innermost = dim;
+    if (is_shared(dim)) kept[dim] = 1;
   }
-  lay_out_all(best_axis);
-  if (!best.axis) return nest.axes.size();
-  if (const auto same = std::ranges::find(nest.axes, best.axis); same != nest.axes.end())
-    return same - nest.axes.begin();
-  // The axis was merged or split, and stands for the one along which memory runs.
-  const Expr position = flatten(nest).stores[0].position;
-  const auto unit = std::ranges::find_if(nest.axes, [&](Expr axis) { return stride_of(position, axis) == Expr(1); });
-  return unit == nest.axes.end() ? 0 : unit - nest.axes.begin();
+  storage.strides = innermost ? strides_with_innermost(kept, *innermost) : dense_strides(kept);
+  for (size_t dim = 0; dim < shape.size(); ++dim) {
+    if (is_shared(dim)) storage.strides[dim] = 0;
+  }
+  storage.first = reserve_for_each_thread(*storage.buffer, product_of(kept), scheduling, out);
+}
+
+Expr reserve_for_each_thread(Buffer& buffer, Expr size, const Scheduling& scheduling, BlockOf<Group>& out) {
+  const int64_t bytes = bits_of(buffer.type) / 8, line = scheduling.machine.cache_line / bytes;
+  if (size.integer() && size->value * bytes <= kMaxLocalBytes) {
+    buffer.place = place::Local{size->value};
+    return 0;
+  }
+  const Expr padded = ceil_div(size, line) * line;
+  out.emplace_back(Reserve{&buffer, {scheduling.program.workers, padded}});
+  return scheduling.program.worker * padded;
 }
 
 }  // namespace clew::native

@@ -1,13 +1,19 @@
 // Gives each intermediate tensor the memory layout that suits the nest that makes it.
 #pragma once
 
-#include "native/schedule/nest.h"
+#include "native/schedule/schedule.h"
 
 namespace clew::native {
 
 /// Gives a buffer and strides to those of the nest's stages that have none. One axis may move innermost: that is how
 /// convolutions come to keep channels together, with no transposes between layers.
 /// Returns the position in `nest.axes` of the axis that is vectorised, or their count if it is none of them.
-size_t choose_layout(const Nest& nest, Program& program);
+size_t choose_layout(const Nest& nest, Scheduling& scheduling);
+
+/// Drops the shared axes from a stage that is used up within one trip of them. `shared` are those of `write`'s nest.
+void shrink_to_one_trip(const Nest::Write& write, Indices shared, Scheduling& scheduling, BlockOf<Group>& out);
+
+/// Gives `buffer` room for each thread's trip of some shared loops. Returns the position at which this thread's starts.
+Expr reserve_for_each_thread(Buffer& buffer, Expr size, const Scheduling& scheduling, BlockOf<Group>& out);
 
 }  // namespace clew::native

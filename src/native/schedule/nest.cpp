@@ -4,6 +4,7 @@
 
 #include "native/kernel/arithmetic.h"
 #include "native/kernel/rewrite.h"
+#include "native/kernel/text.h"
 
 namespace clew::native {
 namespace {
@@ -12,8 +13,7 @@ namespace {
 constexpr size_t kMaxWrites = 64;
 
 Nest nest_of(Stage& stage, const Piece& piece) {
-  Nest nest{.writes = {{&stage, piece.offset, piece.value}}, .origins = stage.absorbed};
-  nest.origins.insert(stage.origin);
+  Nest nest{.writes = {{&stage, piece.offset, piece.value}}, .origins = stage.origins};
   for (size_t i = 0; i < piece.axes.size(); ++i) {
     nest.writes[0].indices[i] = piece.offset[i] + piece.axes[i];
     if (piece.axes[i]->op == Op::axis) nest.axes.push_back(piece.axes[i]);
@@ -37,35 +37,75 @@ bool try_absorb(Nest& into, const Nest& nest, ReaderCounts& readers) {
   const Expr value = forward(rename(write.value));
   if (!is_aligned) return false;
 
-  for (const Stage* stage : stages_of(into.reads())) --readers[stage];
-  for (const Stage* stage : stages_of(nest.reads())) --readers[stage];
+  for (const Stage* stage : stages_read_by(into.values())) --readers[stage];
+  for (const Stage* stage : stages_read_by(nest.values())) --readers[stage];
   into.writes.push_back({write.stage, rename(write.indices), value});
   into.origins.insert(nest.origins.begin(), nest.origins.end());
-  for (const Stage* stage : stages_of(into.reads())) ++readers[stage];
+  for (const Stage* stage : stages_read_by(into.values())) ++readers[stage];
   return true;
 }
 
-Rewriter flattener() {
-  return Rewriter([](Expr e, Rewriter& self) -> Expr {
-    if (e->op != Op::read) return e->has_reads ? Expr() : e;
-    const Stage& stage = e->stage();
-    return load(*stage.buffer, stage.first + dot(self(e->operands()), stage.strides));
-  });
+/// Moves checks and sizes ahead of the stages that they do not read, so that more stages follow each other.
+void gather_stages(Block& block) {
+  Block out, run;
+  std::unordered_set<const Stage*> in_run;
+  const auto end_run = [&] {
+    std::ranges::move(std::exchange(run, {}), std::back_inserter(out));
+    in_run.clear();
+  };
+  for (Statement& statement : block) {
+    if (const auto* compute = std::get_if<Compute>(&statement)) {
+      in_run.insert(compute->stage);
+      run.push_back(std::move(statement));
+      continue;
+    }
+    const auto* assign = std::get_if<Assign>(&statement);
+    const bool can_move = std::holds_alternative<Check>(statement) || (assign && !assign->is_update);
+    const auto is_in_run = [&](const Stage* stage) { return in_run.contains(stage); };
+    if (!can_move || std::ranges::any_of(stages_read_by(exprs_of(statement)), is_in_run)) end_run();
+    for_each_block(statement, gather_stages);
+    out.push_back(std::move(statement));
+  }
+  end_run();
+  block = std::move(out);
+}
+
+std::vector<Nest> merge_run(const std::vector<Compute>& run, ReaderCounts& readers) {
+  std::vector<Nest> nests;
+  std::unordered_map<const Stage*, size_t> last_writer;
+  for (const auto [stage] : run) {
+    for (const Piece& piece : stage->pieces) {
+      Nest nest = nest_of(*stage, piece);
+      // The earliest place for a piece is the last nest that it needs; the pieces of a stage stay in order.
+      std::vector<Stage*> needed = stages_read_by(nest.values());
+      needed.push_back(stage);
+      std::optional<size_t> place;
+      for (const Stage* other : needed) {
+        if (const auto found = last_writer.find(other); found != last_writer.end())
+          place = std::max(place.value_or(0), found->second);
+      }
+      if (!place || !try_absorb(nests[*place], nest, readers)) {
+        // Independent values of one shape are likely to meet in a later stage, and then need not be stored.
+        const bool joins_last = !nests.empty() && place != nests.size() - 1 && !nests.back().has_reduce() &&
+                                try_absorb(nests.back(), nest, readers);
+        if (!joins_last) nests.push_back(std::move(nest));
+        place = nests.size() - 1;
+      }
+      last_writer[stage] = *place;
+    }
+  }
+  return nests;
 }
 
 }  // namespace
 
-std::set<const Stage*> stages_of(const Exprs& reads) {
-  std::set<const Stage*> stages;
-  for (const Expr read : reads) stages.insert(&read->stage());
-  return stages;
+Exprs Nest::values() const {
+  Exprs all(writes.size());
+  std::ranges::transform(writes, all.begin(), &Write::value);
+  return all;
 }
 
-Exprs Nest::reads() const {
-  Exprs values;
-  for (const Write& write : writes) values.push_back(write.value);
-  return collect(values, Op::read);
-}
+Exprs Nest::reads() const { return collect(values(), Op::read); }
 
 bool Nest::has_reduce() const {
   return std::ranges::any_of(writes, [](const Write& write) { return write.value->has_reduce; });
@@ -84,61 +124,50 @@ void FlatNest::rewrite(const std::function<Expr(Expr)>& change) {
   }
 }
 
-ReaderCounts count_readers(Program& program) {
-  ReaderCounts readers;
-  const auto count = [&](Expr e) {
-    for (const Stage* stage : stages_of(collect(e, Op::read))) ++readers[stage];
-  };
-  for_each_statement(program.body, [&](Statement& statement) {
-    for_each_expr(statement, count);
-    if (const auto* compute = std::get_if<Compute>(&statement)) {
-      for (const Piece& piece : compute->stage->pieces) count(piece.value);
-    }
-  });
-  return readers;
-}
-
-std::vector<Nest> build_nests(std::span<Stage* const> stages, ReaderCounts& readers) {
-  std::vector<Nest> nests;
-  std::unordered_map<const Stage*, size_t> last_writer;
-  for (Stage* stage : stages) {
-    for (const Piece& piece : stage->pieces) {
-      Nest nest = nest_of(*stage, piece);
-      // The earliest place for a piece is the last nest that it needs; the pieces of a stage stay in order.
-      std::set<const Stage*> needed = stages_of(nest.reads());
-      needed.insert(stage);
-      std::optional<size_t> place;
-      for (const Stage* other : needed) {
-        if (const auto found = last_writer.find(other); found != last_writer.end())
-          place = std::max(place.value_or(0), found->second);
-      }
-      if (!place || !try_absorb(nests[*place], nest, readers)) {
-        // Independent values of one shape are likely to meet in a later stage, and then need not be stored.
-        const bool joins_last = !nests.empty() && place != nests.size() - 1 && !nests.back().has_reduce() &&
-                                try_absorb(nests.back(), nest, readers);
-        if (!joins_last) nests.push_back(std::move(nest));
-        place = nests.size() - 1;
-      }
-      last_writer[stage] = *place;
-    }
-  }
-  for (Nest& nest : nests) {
-    std::erase_if(nest.writes,
-                  [&](const Nest::Write& write) { return !write.stage->buffer && readers[write.stage] == 0; });
-  }
-  std::erase_if(nests, [](const Nest& nest) { return nest.writes.empty(); });
-  return nests;
-}
-
-Expr flatten(Expr e) { return flattener()(e); }
-
-FlatNest flatten(const Nest& nest) {
+FlatNest flatten(const Nest& nest, const StorageTable& storage) {
   FlatNest flat{nest.axes};
-  Rewriter to_loads = flattener();
+  Rewriter to_loads = flattener(storage);
   for (const auto& [stage, indices, value] : nest.writes) {
-    flat.stores.push_back({stage->buffer, stage->first + dot(indices, stage->strides), to_loads(value)});
+    const Storage& where = storage.at(stage);
+    flat.stores.push_back({where.buffer, where.position(indices), to_loads(value)});
   }
   return flat;
+}
+
+BlockOf<Nest> merge_nests(Program& program) {
+  ReaderCounts readers;
+  const auto count = [&](const Exprs& roots) {
+    for (const Stage* stage : stages_read_by(roots)) ++readers[stage];
+  };
+  for_each_statement(program.body, [&](Statement& statement) { count(exprs_of(statement)); });
+  for_each<Compute>(program.body, [&](Compute& s) {
+    for (const Piece& piece : s.stage->pieces) count({piece.value});
+  });
+  const auto is_unused = [&](const Nest::Write& write) {
+    return readers[write.stage] == 0 && !program.buffer_of(*write.stage);
+  };
+
+  gather_stages(program.body);
+  return convert_work<Nest>(std::move(program.body), [&](const std::vector<Compute>& run, BlockOf<Nest>& out) {
+    for (const auto [stage] : run) {
+      if (!stage->pieces.empty()) continue;
+      const Storage& where = program.storage.at(stage);
+      out.emplace_back(Reserve{where.buffer, stage->shape, where.keeps_contents});
+    }
+    for (Nest& nest : merge_run(run, readers)) {
+      std::erase_if(nest.writes, is_unused);
+      if (!nest.writes.empty()) out.emplace_back(std::move(nest));
+    }
+  });
+}
+
+void print_work(Printer& p, const Nest& nest) {
+  p.under(fmt::format("for {}{}", nest.axes.empty() ? "once" : p.ranges(nest.axes), p.operators(nest.origins)), [&] {
+    for (const auto& [stage, indices, value] : nest.writes) {
+      const std::string at = p(indices);
+      p.line(fmt::format("{}[{}] = {}", p(*stage), at, p(value)));
+    }
+  });
 }
 
 }  // namespace clew::native

@@ -1,8 +1,6 @@
 // Loop nests: the unit that is planned, vectorised and grouped into kernels.
 #pragma once
 
-#include <unordered_map>
-
 #include "native/kernel/program.h"
 
 namespace clew::native {
@@ -18,6 +16,7 @@ struct Nest {
   std::vector<Write> writes;
   std::set<int> origins;
 
+  Exprs values() const;
   Exprs reads() const;
   bool has_reduce() const;
 };
@@ -32,18 +31,16 @@ struct FlatNest {
   void rewrite(const std::function<Expr(Expr)>& change);
 };
 
-std::set<const Stage*> stages_of(const Exprs& reads);
+FlatNest flatten(const Nest& nest, const StorageTable& storage);
 
 /// For each stage, how many nests and statements read it.
 using ReaderCounts = std::unordered_map<const Stage*, int>;
-ReaderCounts count_readers(Program& program);
 
-/// The nests that compute these stages, in order. A nest absorbs later ones that use its values where it makes them,
-/// and a value that nothing else reads is then not written at all.
-std::vector<Nest> build_nests(std::span<Stage* const> stages, ReaderCounts& readers);
+/// Takes the program's body, and gives each piece of its stages a nest. A nest absorbs later ones that use its values
+/// where it makes them, and a value that nothing else reads is then not written at all.
+BlockOf<Nest> merge_nests(Program& program);
 
-/// Turns reads into loads, by the strides that the stages have now.
-Expr flatten(Expr e);
-FlatNest flatten(const Nest& nest);
+class Printer;
+void print_work(Printer& printer, const Nest& nest);
 
 }  // namespace clew::native

@@ -1,20 +1,12 @@
-// Copies the vector operand of a tiled reduction into the order in which the tiles read it.
+// Chooses which vector operands of a tiled reduction are copied into the order in which the tiles read them.
 #pragma once
 
-#include "native/schedule/plan.h"
+#include "native/schedule/schedule.h"
 
 namespace clew::native {
 
-/// A copy to be made at run time, before the nest that reads it.
-struct Packing {
-  FlatNest copy;
-  Plan plan;
-  Buffer* buffer;
-  Expr size;
-};
-
-/// Constants are packed here and now. `place` gives the position at which a run-time copy of some size starts.
-std::vector<Packing> pack_operands(FlatNest& nest, Plan& plan, Program& program,
-                                   const std::function<Expr(Buffer&, Expr size)>& place);
+/// Adds a nest to its group, reading from the copies. Those of data are made by nests that come before it, and get
+/// their memory in `out`.
+void add_with_packing(PlannedNest planned, Group& group, Scheduling& scheduling, Schedule& out);
 
 }  // namespace clew::native

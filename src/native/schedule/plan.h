@@ -1,9 +1,10 @@
-// Chooses how a nest is vectorised and tiled, by a cost model.
+// Chooses a nest's register tile and the order of its loops.
 #pragma once
 
 #include <string>
 
-#include "native/kernel/target.h"
+#include "native/kernel/picker.h"
+#include "native/machine/machine.h"
 #include "native/schedule/nest.h"
 
 namespace clew::native {
@@ -23,29 +24,15 @@ struct Plan {
   Exprs order;
   /// Whether the loops are ordered so that one panel of a large operand stays in cache.
   bool is_by_panels = false;
-  /// Packed weights that are likely to come from memory, with the elements in each of their panels.
-  std::vector<std::pair<Buffer*, int64_t>> streamed;
 
   /// How far one trip moves along an axis.
   int64_t step(Expr axis) const { return axis == vector_axis ? vectors * lanes : axis == row_axis ? rows : 1; }
   std::string describe(const FlatNest& nest) const;
 };
 
-struct Vectorisation {
-  Expr axis;
-  int lanes = 1;
-  double cost = 0;
-  /// Whether the lanes of a store lie apart.
-  bool is_scattered = false;
-};
-
 /// The nest must be normalised.
-Vectorisation choose_vectorisation(const FlatNest& nest, const Target& target);
+Plan plan_nest(const FlatNest& nest, const Machine& machine, Picker& picker);
 /// If a load runs across the vectors, takes rows along it: the loads of a tile are then transposed in registers.
 void tile_for_transposing(Plan& plan, const FlatNest& nest);
-Plan plan_nest(const FlatNest& nest, const Target& target);
-
-/// The cycles that a nest takes, roughly.
-Expr work_of(const FlatNest& nest, const Plan& plan);
 
 }  // namespace clew::native

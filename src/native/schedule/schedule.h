@@ -1,11 +1,64 @@
-// From stages to kernels over planned memory.
+// A schedule: every choice of layout, loops, tiles and packing, as a value. `loops/apply.h` carries it out.
 #pragma once
 
-#include "native/kernel/program.h"
+#include "native/schedule/plan.h"
 
 namespace clew::native {
 
-/// Runs after `inline_stages`.
-void schedule(Program& program, bool profile);
+/// An operand as tiles read it: panels as wide as the tile, in each of which the reduction's steps follow each other.
+struct Panels {
+  Exprs outer, steps;
+  Expr axis;
+  int64_t width;
+
+  Exprs shape() const;
+  Expr position() const;
+};
+
+/// A constant that is to be copied into panels, once.
+struct PackedWeights {
+  /// The load that it replaces.
+  Expr source;
+  Panels panels;
+  /// It has no contents yet.
+  Buffer* buffer;
+  /// Whether it is likely to come from memory, and so is fetched ahead.
+  bool is_streamed;
+};
+
+struct PlannedNest {
+  FlatNest nest;
+  Plan plan;
+  std::vector<PackedWeights> weights;
+  /// Whether it only copies an operand of a later nest into panels.
+  bool is_packing = false;
+
+  std::string describe() const { return (is_packing ? "packs an operand: " : "") + plan.describe(nest); }
+};
+
+/// Nests that run in turn within shared loops. Without any, each becomes a kernel of its own.
+struct Group {
+  Exprs shared;
+  std::vector<PlannedNest> nests;
+  std::set<int> origins;
+};
+
+/// Its statements load from buffers, and read no stage.
+using Schedule = BlockOf<Group>;
+
+/// Adds buffers to the program, and changes nothing else of it.
+Schedule choose_schedule(BlockOf<Nest> nests, Program& program, const Machine& machine, Picker& picker);
+
+class Printer;
+void print_work(Printer& printer, const Group& group);
+
+/// What the steps of `choose_schedule` share.
+struct Scheduling {
+  Program& program;
+  const Machine& machine;
+  Picker& picker;
+  /// The program's, and the layouts that have been chosen so far.
+  StorageTable storage;
+};
 
 }  // namespace clew::native

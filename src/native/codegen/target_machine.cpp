@@ -1,9 +1,12 @@
-#include "native/codegen/machine.h"
+#include "native/codegen/target_machine.h"
 
 #include <llvm/IR/LegacyPassManager.h>
+#include <llvm/MC/MCInstrInfo.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/TargetSelect.h>
+
+#include <cmath>
 
 #include "types/fail.h"
 
@@ -24,9 +27,28 @@ bool register_architectures() {
   return true;
 }
 
+struct Timing {
+  int latency, per_cycle;
+};
+
+/// Empty if LLVM's model of the processor does not have the instruction.
+std::optional<Timing> timing_of(llvm::StringRef instruction, const llvm::TargetMachine& machine) {
+  const llvm::MCInstrInfo& instructions = *machine.getMCInstrInfo();
+  const llvm::MCSubtargetInfo& processor = *machine.getMCSubtargetInfo();
+  const llvm::MCSchedModel& model = processor.getSchedModel();
+  for (unsigned code = 0; model.hasInstrSchedModel() && code < instructions.getNumOpcodes(); ++code) {
+    if (instructions.getName(code) != instruction) continue;
+    const llvm::MCSchedClassDesc& kind = *model.getSchedClassDesc(instructions.get(code).getSchedClass());
+    if (!kind.isValid() || kind.isVariant()) break;
+    return Timing{llvm::MCSchedModel::computeInstrLatency(processor, kind),
+                  static_cast<int>(std::lround(1 / llvm::MCSchedModel::getReciprocalThroughput(processor, kind)))};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-std::unique_ptr<llvm::TargetMachine> machine_for(const Target& target) {
+std::unique_ptr<llvm::TargetMachine> target_machine_for(const Machine& target) {
   [[maybe_unused]] static const bool is_ready = register_architectures();
   const llvm::Triple triple(target.triple);
   std::string problem;
@@ -39,15 +61,26 @@ std::unique_ptr<llvm::TargetMachine> machine_for(const Target& target) {
       found->createTargetMachine(triple, target.cpu, target.features, {}, llvm::Reloc::PIC_, llvm::CodeModel::Small));
 }
 
-Target make_target(std::string triple, std::string cpu, std::string features) {
-  Target target{std::move(triple), std::move(cpu), std::move(features)};
-  const auto machine = machine_for(target);
+Machine describe_machine(std::string triple, std::string cpu, std::string features) {
+  Machine target{std::move(triple), std::move(cpu), std::move(features)};
+  const auto machine = target_machine_for(target);
   const auto has = [&](const char* feature) { return machine->getMCSubtargetInfo()->checkFeatures(feature); };
   const bool is_x86 = machine->getTargetTriple().isX86();
   target.vector_bytes = !is_x86 ? 16 : has("+avx512bw") ? 64 : has("+avx2") ? 32 : 16;
-  target.vector_registers = !is_x86 || target.vector_bytes == 64 ? 32 : 16;
+  target.vector_registers = !is_x86 || has("+avx512bw") ? 32 : 16;
+  target.address_registers = is_x86 ? 14 : 28;
   target.has_fma = !is_x86 || has("+fma") || has("+fma4");
-  target.has_byte_dot = is_x86 && has(target.vector_bytes == 64 ? "+avx512vnni" : "+avxvnni");
+  target.has_scalb = is_x86 && has("+avx512bw");
+  if (is_x86 && has("+avx2")) {
+    const bool has_vnni = has(has("+avx512bw") ? "+avx512vnni" : "+avxvnni");
+    target.byte_dot = has_vnni ? Machine::ByteDot::quads : Machine::ByteDot::pairs;
+  }
+  // The models of generic processors are of old ones, so a model may raise the defaults but not lower them.
+  if (const auto fma = timing_of(is_x86 ? "VFMADD231PSYr" : "FMLAv4f32", *machine);
+      fma && fma->per_cycle >= target.fma_pipes)
+    target.fma_pipes = fma->per_cycle, target.fma_latency = std::max(target.fma_latency, fma->latency);
+  if (const auto load = timing_of(is_x86 ? "VMOVUPSYrm" : "LDRQui", *machine); load && target.vector_bytes <= 32)
+    target.load_ports = std::max(target.load_ports, load->per_cycle);
   return target;
 }
 

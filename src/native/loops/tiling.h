@@ -1,7 +1,8 @@
 // Carries out a plan: writes a nest as loops over tiles of vectors, with their remainders.
 #pragma once
 
-#include "native/schedule/plan.h"
+#include "native/kernel/loops.h"
+#include "native/schedule/schedule.h"
 
 namespace clew::native {
 
@@ -9,6 +10,6 @@ namespace clew::native {
 using Share = std::function<std::pair<Expr, Expr>(Expr count)>;
 
 /// Threads get whole tiles, so no result depends on how many threads there are.
-Block tile_nest(const FlatNest& nest, const Plan& plan, const Share& share);
+Loops tile_nest(const PlannedNest& planned, const Machine& machine, const Share& share);
 
 }  // namespace clew::native

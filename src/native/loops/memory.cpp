@@ -1,4 +1,4 @@
-#include "native/schedule/memory.h"
+#include "native/loops/memory.h"
 
 #include <algorithm>
 #include <map>
@@ -23,60 +23,61 @@ struct Life {
 
 class MemoryPlanner {
  public:
-  void scan(Block& block) {
-    for (Statement& statement : block) {
+  explicit MemoryPlanner(LoopProgram& program) : program_(program) {}
+
+  void scan(BlockOf<Kernel>& block) {
+    const auto mention_stage = [&](const Stage* stage) -> Life& { return mention(*program_.source.buffer_of(*stage)); };
+    for (StatementOf<Kernel>& statement : block) {
       const int start = ++now_;
-      for_each_expr(statement, [&](Expr e) {
-        for (const Expr load : collect(e, Op::load)) mention(load->buffer());
-      });
+      for (const Expr load : collect(exprs_of(statement), Op::load)) mention(load->buffer());
       match(
           statement,
           [&](Kernel& s) {
-            for (Buffer* buffer : buffers_in(s.body)) mention(*buffer);
+            for (Buffer* buffer : s.buffers()) mention(*buffer);
           },
           [&](Stores& s) {
             for (const Store& store : s.stores) mention(*store.buffer);
           },
           [&](Reserve& s) { reserve(s); },
           [&](Advance& s) {
-            mention(*s.current).partner = &mention(*s.next);
-            mention(*s.next).partner = &mention(*s.current);
+            mention_stage(s.current).partner = &mention_stage(s.next);
+            mention_stage(s.next).partner = &mention_stage(s.current);
           },
-          [&](External& s) {
-            for (const Stage* operand : s.operands) mention(*operand->buffer);
-          },
-          [&](Branch& s) { scan(s.then), scan(s.otherwise); }, [&](While& s) { scan_loop(s, start); },
-          [](auto& /*other*/) {});
+          [&](External& s) { std::ranges::for_each(s.operands, mention_stage); },
+          [&](BranchOf<Kernel>& s) { scan(s.then), scan(s.otherwise); },
+          [&](WhileOf<Kernel>& s) { scan_loop(s, start); }, [](auto& /*other*/) {});
     }
   }
 
-  void place(Program& program) {
-    std::vector<Life*> lives;
-    for (auto& [id, life] : lives_) {
-      if (life.buffer->kind == Buffer::Kind::temporary) lives.push_back(&life);
-    }
-    std::ranges::stable_sort(lives, {}, &Life::first);
+  void place_all() {
     int64_t stack = 0;
     std::multimap<int, Life*> live;
     std::vector<Life*> free;
-    for (Life* life : lives) {
-      if (life->buffer->kind != Buffer::Kind::temporary || try_stack(*life, stack)) continue;
+    for (Life* life : by_start()) {
+      if (!life->buffer->as<place::Temporary>() || try_stack(*life, stack)) continue;
       for (; !live.empty() && live.begin()->first < life->first; live.erase(live.begin()))
         free.push_back(live.begin()->second);
       // A slot of the same size wastes nothing, and the one freed last is likeliest to be in cache.
       auto reused = std::ranges::find(free.rbegin(), free.rend(), life->size, &Life::size);
       if (reused == free.rend()) reused = free.rbegin();
-      life->buffer->kind = Buffer::Kind::slot;
-      life->buffer->index = free.empty() ? program.slots++ : (*reused)->buffer->index;
+      life->buffer->place = free.empty() ? place::Slot{program_.slots++} : (*reused)->buffer->place;
       if (!free.empty()) free.erase(std::next(reused).base());
       live.emplace(life->last, life);
     }
   }
 
  private:
+  std::vector<Life*> by_start() {
+    std::vector<Life*> all;
+    for (Life& life : lives_) all.push_back(&life);
+    std::ranges::stable_sort(all, {}, &Life::first);
+    return all;
+  }
+
   Life& mention(Buffer& buffer) {
-    Life& life = lives_[buffer.id];
-    if (!life.buffer) life = {&buffer, now_};
+    Life*& known = life_of_[&buffer];
+    if (!known) known = &lives_.emplace_back(&buffer, now_);
+    Life& life = *known;
     life.last = now_;
     mentioned_.push_back(&life);
     return life;
@@ -93,7 +94,7 @@ class MemoryPlanner {
   }
 
   /// What is live when a loop starts and is used inside must last through every trip.
-  void scan_loop(While& loop, int start) {
+  void scan_loop(WhileOf<Kernel>& loop, int start) {
     const size_t before = mentioned_.size();
     const int outer = std::exchange(loop_start_, start);
     scan(loop.body);
@@ -108,29 +109,28 @@ class MemoryPlanner {
   static bool try_stack(Life& life, int64_t& stack) {
     Life& other = life.partner ? *life.partner : life;
     const int64_t size = std::max(life.fixed_size, other.fixed_size), bytes = size * bits_of(life.buffer->type) / 8;
-    if (std::min(life.fixed_size, other.fixed_size) < 0 || other.buffer->kind == Buffer::Kind::slot ||
-        bytes > kMaxStackBuffer || stack + bytes > kMaxStack || uses_guard_pages()) {
+    if (std::min(life.fixed_size, other.fixed_size) < 0 || other.buffer->as<place::Slot>() || bytes > kMaxStackBuffer ||
+        stack + bytes > kMaxStack || uses_guard_pages()) {
       return false;
     }
-    for (Buffer* buffer : {life.buffer, other.buffer}) {
-      buffer->kind = Buffer::Kind::stack;
-      buffer->index = size;
-    }
+    life.buffer->place = other.buffer->place = place::Stack{size};
     stack += life.partner ? 2 * bytes : bytes;
     return true;
   }
 
-  std::map<int, Life> lives_;
+  LoopProgram& program_;
+  std::deque<Life> lives_;
+  std::unordered_map<const Buffer*, Life*> life_of_;
   std::vector<Life*> mentioned_;
   int now_ = 0, loop_start_ = 0;
 };
 
 }  // namespace
 
-void plan_memory(Program& program) {
-  MemoryPlanner planner;
+void plan_memory(LoopProgram& program) {
+  MemoryPlanner planner(program);
   planner.scan(program.body);
-  planner.place(program);
+  planner.place_all();
 }
 
 }  // namespace clew::native

@@ -1,4 +1,4 @@
-#include "native/schedule/multiply_adds.h"
+#include "native/passes/multiply_adds.h"
 
 #include <algorithm>
 
@@ -26,9 +26,12 @@ Counts count_uses(Expr root) {
 
 class MultiplyAdds {
  public:
-  void run(Block& body) {
-    const std::vector<Stage*> stages = needed_stages(body);
-    for_each_statement(body, [&](Statement& statement) { for_each_expr(statement, [&](Expr e) { count_reads(e); }); });
+  explicit MultiplyAdds(Program& program) : program_(program) {}
+
+  void run() {
+    const std::vector<Stage*> stages = program_.needed_stages();
+    for_each_statement(program_.body,
+                       [&](Statement& statement) { for_each_expr(statement, [&](Expr e) { count_reads(e); }); });
     for (const Stage* stage : stages) {
       for (const Piece& piece : stage->pieces) count_reads(piece.value);
     }
@@ -53,28 +56,29 @@ class MultiplyAdds {
     if (e->op != Op::read) return e->op == Op::mul;
     // What a branch or a loop gives could be anything.
     const Stage& stage = e->stage();
-    return stage.pieces.empty() ? kind_of(stage) == Buffer::Kind::temporary : products_.contains(&stage);
+    const Buffer* buffer = program_.buffer_of(stage);
+    return products_.contains(&stage) || (stage.pieces.empty() && buffer && buffer->as<place::Temporary>());
   }
 
   /// Whether the one reader of a stage may as well do its work.
   bool can_move(Expr read, const Stage& reader) {
     const Stage& stage = read->stage();
-    return reads_[&stage] == 1 && !stage.buffer && stage.pieces.size() == 1 && stage.scope == reader.scope &&
+    return reads_[&stage] == 1 && program_.can_inline(stage) && stage.scope == reader.scope &&
            stage.is_constant == reader.is_constant && !stage.pieces[0].value->has_reduce && read->divisions == 0;
   }
 
   /// The product that a term of a sum is, or that it alone reads through views. Empty if there is none.
   Expr product_behind(Expr term, const Piece& piece, Stage& reader) {
+    const bool is_own = term->op == Op::mul;
     std::set<int> origins;
     while (term->op == Op::read && can_move(term, reader)) {
-      const Piece& definition = term->stage().pieces[0];
-      origins.insert(term->stage().origin);
-      term = substitution(definition.axes, term->operands())(definition.value);
+      origins.insert(term->stage().origins.begin(), term->stage().origins.end());
+      term = definition_of(term);
     }
     // One that is broadcast is cheaper done once; one of sizes stands in the formula of each of its readers.
     const bool is_broadcast = std::ranges::any_of(piece.axes, [&](Expr a) { return !a.is(0) && !term.uses(a); });
-    if (term->op != Op::mul || term->is_size || (is_broadcast && !origins.empty())) return {};
-    reader.absorbed.merge(origins);
+    if (term->op != Op::mul || term->is_size || (is_broadcast && !is_own)) return {};
+    reader.origins.merge(origins);
     return term;
   }
 
@@ -96,12 +100,13 @@ class MultiplyAdds {
   }
 
   std::unordered_set<const Stage*> products_;
+  Program& program_;
   /// By statements and by stages that are needed. Reads at different indices count apart.
   std::unordered_map<const Stage*, int> reads_;
 };
 
 }  // namespace
 
-void fuse_multiply_adds(Program& program) { MultiplyAdds().run(program.body); }
+void fuse_multiply_adds(Program& program) { MultiplyAdds(program).run(); }
 
 }  // namespace clew::native

@@ -1,20 +1,17 @@
-#include "native/schedule/tiling.h"
+#include "native/loops/tiling.h"
 
 #include <algorithm>
 #include <bit>
 
 #include "native/kernel/arithmetic.h"
 #include "native/kernel/bounds.h"
+#include "native/kernel/reduction.h"
 #include "native/kernel/rewrite.h"
-#include "native/schedule/axes.h"
-#include "native/schedule/border.h"
+#include "native/loops/border.h"
+#include "native/machine/costs.h"
 
 namespace clew::native {
 namespace {
-
-constexpr int64_t kCacheLine = 64;
-/// How far ahead of a stream of weights to fetch. Going further gets in the way of the processor's own fetching.
-constexpr int64_t kPrefetchLines = 20;
 
 /// Keeps the lanes past the end of an axis from touching memory.
 Expr masked(Expr value, Expr mask) {
@@ -33,7 +30,7 @@ Expr mask_from(Expr first, Expr extent, int lanes) {
 
 /// Rewrites a reduction to take `ways` vectors of its last axis in a step. All the tile's copies get the same new axes,
 /// so that they can share loops.
-Expr spread(Expr reduction, int lanes, int ways) {
+Expr in_vectors(Expr reduction, int lanes, int ways) {
   const Expr body = reduction->args[0], last = reduction->args.back(), extent = last->extent;
   const Op combiner = reduction->combiner();
   const int64_t most = std::clamp<int64_t>(extent->bounds.high, 1, 1024);
@@ -60,22 +57,23 @@ Expr spread(Expr reduction, int lanes, int ways) {
 
 class Tiler {
  public:
-  Tiler(FlatNest nest, const Plan& plan, const Share& share) : nest_(std::move(nest)), plan_(plan) {
-    for (const Expr axis : plan.order) ranges_.push_back(share(ceil_div(axis->extent, plan.step(axis))));
-    Rewriter spreader([&](Expr e, Rewriter& /*self*/) -> Expr {
+  Tiler(const PlannedNest& planned, const Machine& machine, const Share& share)
+      : nest_(planned.nest), plan_(planned.plan), weights_(planned.weights), cache_line_(machine.cache_line) {
+    for (const Expr axis : plan_.order) ranges_.push_back(share(ceil_div(axis->extent, plan_.step(axis))));
+    Rewriter vectorise([&](Expr e, Rewriter& /*self*/) -> Expr {
       if (e->op != Op::reduce) return e->has_reduce ? Expr() : e;
-      return spread(e, plan.vector_axis ? 1 : plan.lanes, plan.ways);
+      return in_vectors(e, plan_.vector_axis ? 1 : plan_.lanes, plan_.ways);
     });
-    nest_.rewrite([&](Expr e) { return spreader(e); });
+    nest_.rewrite([&](Expr e) { return vectorise(e); });
   }
 
-  Block loops(size_t level) {
+  Loops loops(size_t level) {
     if (level == plan_.order.size()) return {tile()};
     const Expr axis = plan_.order[level], extent = axis->extent;
     const auto [begin, end] = ranges_[level];
     const int64_t step = plan_.step(axis), unit = axis == plan_.vector_axis ? plan_.lanes : 1;
     const Expr whole = floor_div(extent, step), rest = extent - whole * step;
-    Block block;
+    Loops block;
     if (axis == plan_.row_axis && step >= 4 && !rest.integer()) return rows_of_unknown_count(level);
     add_loop(block, level, whole, begin, min(end, whole), step, false);
     if (rest.is(0)) return block;
@@ -99,27 +97,27 @@ class Tiler {
   };
 
   /// A large remainder is done as one more whole tile, moved back to fit. The rows done twice get the same values.
-  Block rows_of_unknown_count(size_t level) {
+  Loops rows_of_unknown_count(size_t level) {
     const Expr extent = plan_.row_axis->extent;
     const auto [begin, end] = ranges_[level];
     const int64_t step = plan_.rows;
     const Expr whole = select(extent < step, 0, floor_div(extent + step - 3, step)), counter = new_axis(kMaxSize);
     cursors_.push_back({min(counter * step, extent - step), step, false});
-    Block block{For{counter, begin, min(end, whole), loops(level + 1)}};
+    Loops block{For{counter, begin, min(end, whole), loops(level + 1)}};
     cursors_.pop_back();
     add_loop(block, level, extent, max(begin, whole) * step, min(end * step, extent), 1, true);
     return block;
   }
 
-  static void add_if(Block& block, Expr condition, Block body) {
+  static void add_if(Loops& block, Expr condition, Loops body) {
     if (condition.is(1)) {
       std::ranges::move(body, std::back_inserter(block));
     } else {
-      block.emplace_back(Branch{condition, std::move(body), {}});
+      block.emplace_back(When{condition, std::move(body), {}});
     }
   }
 
-  void add_loop(Block& block, size_t level, Expr limit, Expr begin, Expr end, int64_t step, bool may_overrun) {
+  void add_loop(Loops& block, size_t level, Expr limit, Expr begin, Expr end, int64_t step, bool may_overrun) {
     if (limit.is(0)) return;
     const Expr counter = new_axis(limit);
     cursors_.push_back(
@@ -132,7 +130,7 @@ class Tiler {
     cursors_.pop_back();
   }
 
-  Statement tile() {
+  Loop tile() {
     const auto level_of = [&](Expr axis) {
       return static_cast<size_t>(std::ranges::find(plan_.order, axis) - plan_.order.begin());
     };
@@ -155,61 +153,68 @@ class Tiler {
         }
       }
     }
-    for (const auto& [buffer, panel] : plan_.streamed) add_prefetches(tile, *buffer, panel, vector_level);
+    for (const PackedWeights& packed : weights_) {
+      if (packed.is_streamed) add_prefetches(tile, packed, vector_level);
+    }
     return split_border(std::move(tile));
   }
 
   /// The tiles that use one panel of weights fetch the next between them, so that memory and arithmetic overlap.
-  void add_prefetches(Stores& tile, Buffer& weights, int64_t panel, size_t vector_level) const {
-    Expr tiles = 1, which = 0;
+  void add_prefetches(Stores& tile, const PackedWeights& packed, size_t vector_level) const {
+    Expr tiles = 1, this_tile = 0;
     for (size_t level = vector_level + 1; level < cursors_.size(); ++level) {
       const int64_t step = plan_.step(plan_.order[level]);
       const Expr count = ceil_div(plan_.order[level]->extent, step);
       tiles = tiles * count;
-      which = which * count + floor_div(cursors_[level].first, step);
+      this_tile = this_tile * count + floor_div(cursors_[level].first, step);
     }
-    const int64_t width = plan_.step(plan_.vector_axis), line = kCacheLine * 8 / bits_of(weights.type);
+    Buffer& weights = *packed.buffer;
+    const int64_t line = cache_line_ * 8 / bits_of(weights.type);
     if (tiles.is(1)) return fetch_ahead(tile, weights, line);
+
+    // A step reads `width` weights, so each tile fetches its share of as many: several lines, or a part of one.
+    const int64_t width = packed.panels.width, steps = product_of(extents_of(packed.panels.steps))->value;
+    const int64_t lines = tiles.integer() ? ceil_div(width, tiles * line)->value : 1;
+    const Expr share = min(ceil_div(width, tiles), lines * line);
     std::optional<int64_t> last;
-    for (const Expr reduction : collect(tile.stores[0].value, Op::reduce)) {
-      for (const Expr operand : loads_in(reduction)) {
+    for (const Reduction& reduction : reductions_in({&tile.stores[0].value, 1})) {
+      for (const Expr operand : reduction.operands) {
         if (&operand->buffer() != &weights) continue;
         const Expr position = operand->args[0] - lane(plan_.lanes);
         if (last && constant_term(position) < *last + width) continue;
         last = constant_term(position);
-        Expr along = 0;
-        for (const Expr axis : reduction->reduced_axes()) along = along + stride_of(position, axis) * axis;
-        // With few tiles, each fetches several lines in a step; with many, each a part of one.
-        const int64_t lines = tiles.integer() ? (width + line * tiles->value - 1) / (line * tiles->value) : 1;
-        const Expr pace = min(ceil_div(width, tiles), lines * line);
-        const Expr ahead = position - along + panel + (which * (panel / width) + floor_div(along, width)) * pace;
-        for (int64_t i = 0; i < lines; ++i) tile.prefetches.push_back(load(weights, ahead + i * line));
+        Expr within_panel = 0;
+        for (const Expr axis : reduction.axes()) within_panel = within_panel + stride_of(position, axis) * axis;
+        const Expr next_panel = position - within_panel + steps * width;
+        const Expr fetched_before = (this_tile * steps + floor_div(within_panel, width)) * share;
+        for (int64_t i = 0; i < lines; ++i)
+          tile.prefetches.push_back(load(weights, next_panel + fetched_before + i * line));
       }
     }
   }
 
   /// Weights that are read once are fetched a little ahead of each line that the tile reads.
   void fetch_ahead(Stores& tile, Buffer& weights, int64_t line) const {
-    Exprs values;
-    for (const Store& store : tile.stores) values.push_back(store.value);
-    for (const Expr operand : collect(values, Op::load)) {
+    for (const Expr operand : collect(tile.values(), Op::load)) {
       if (&operand->buffer() != &weights) continue;
       const Expr position = operand->args[0] - lane(plan_.lanes);
-      const Expr ahead = load(weights, position - constant_term(position) % line + kPrefetchLines * line);
+      const Expr ahead = load(weights, position - constant_term(position) % line + cost::kPrefetchLines * line);
       if (std::ranges::find(tile.prefetches, ahead) == tile.prefetches.end()) tile.prefetches.push_back(ahead);
     }
   }
 
   FlatNest nest_;
   const Plan& plan_;
+  std::span<const PackedWeights> weights_;
+  int64_t cache_line_;
   std::vector<std::pair<Expr, Expr>> ranges_;
   std::vector<Cursor> cursors_;
 };
 
 }  // namespace
 
-Block tile_nest(const FlatNest& nest, const Plan& plan, const Share& share) {
-  return Tiler(nest, plan, share).loops(0);
+Loops tile_nest(const PlannedNest& planned, const Machine& machine, const Share& share) {
+  return Tiler(planned, machine, share).loops(0);
 }
 
 }  // namespace clew::native

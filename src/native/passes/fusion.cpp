@@ -1,4 +1,4 @@
-#include "native/schedule/fusion.h"
+#include "native/passes/fusion.h"
 
 #include <algorithm>
 #include <ranges>
@@ -6,14 +6,11 @@
 #include "native/kernel/bounds.h"
 #include "native/kernel/index.h"
 #include "native/kernel/rewrite.h"
+#include "native/machine/costs.h"
 
 namespace clew::native {
 namespace {
 
-/// Work of up to this cost is done again for each reader, as storing it would cost as much.
-constexpr double kCheap = 2;
-/// Loops this short are unrolled, so work that does not depend on them is still done once.
-constexpr double kShortLoop = 4;
 /// Bounds the depth of expressions, and with it the depth of recursion in every pass.
 constexpr int kMaxChain = 100;
 /// Each reshape that does not cancel nests the divisions of an index deeper, and multiplies its coefficients.
@@ -40,7 +37,7 @@ struct Use {
 double trips(Indices axes) {
   double product = 1;
   for (const Expr extent : extents_of(axes))
-    product *= extent.integer() ? estimate(extent) : std::max(estimate(extent), 8.0);
+    product *= extent.integer() ? estimate(extent) : std::max(estimate(extent), cost::kLeastOpenTrips);
   return product;
 }
 
@@ -54,12 +51,14 @@ bool is_affine(Expr read) {
 
 class Fusion {
  public:
-  void run(Program& program) {
-    const std::vector<Stage*> stages = needed_stages(program.body);
+  Fusion(Program& program, Picker& picker) : program_(program), picker_(picker) {}
+
+  void run() {
+    const std::vector<Stage*> stages = program_.needed_stages();
     for (Stage* stage : stages) count_readers(*stage);
     for (Stage* stage : stages) measure(*stage);
-    decide(program.body);
-    expand(program.body);
+    decide(program_.body);
+    expand(program_.body);
   }
 
  private:
@@ -75,20 +74,12 @@ class Fusion {
     bool is_inlined = false, is_stored = false;
   };
 
-  static bool must_be_stored(const Stage& stage) { return stage.buffer != nullptr || stage.pieces.size() != 1; }
-
   void count_readers(Stage& stage) {
-    Exprs values;
-    for (const Piece& piece : stage.pieces) values.push_back(piece.value);
     Facts& facts = facts_[&stage];
-    visit(values, [&](Expr e) {
-      facts.own_cost += e->op == Op::reduce ? 100 : cost_of(e);
-      if (e->op == Op::read && std::ranges::count(facts.operands, &e->stage()) == 0) {
-        facts.operands.push_back(&e->stage());
-        ++facts_[&e->stage()].readers;
-      }
-      return true;
-    });
+    visit(stage.values(),
+          [&](Expr e) { return facts.own_cost += e->op == Op::reduce ? cost::kReduction : cost_of(e), true; });
+    facts.operands = stages_read_by(stage.values());
+    for (const Stage* operand : facts.operands) ++facts_[operand].readers;
   }
 
   void measure(Stage& stage) {
@@ -98,7 +89,8 @@ class Fusion {
       const Facts& other = facts_[operand];
       facts.source_bytes =
           std::max(facts.source_bytes, operand->pieces.empty() ? bytes_of(*operand) : other.source_bytes);
-      if (!must_be_stored(*operand) && (other.readers == 1 || other.cost <= kCheap)) facts.cost += other.cost;
+      if (program_.can_inline(*operand) && (other.readers == 1 || other.cost <= cost::kCheapWork))
+        facts.cost += other.cost;
     }
   }
 
@@ -119,44 +111,51 @@ class Fusion {
   /// Whether inlining would compute elements many times over: under a broadcast or a window, or in an inner loop.
   static bool repeats(const Stage& stage, const Use& use) {
     const double distinct = trips({use.read->axes.data(), use.read->axes.size()});
-    const double tolerated = stage.pieces[0].value->has_reduce ? 1 : kShortLoop;
+    const double tolerated = stage.pieces[0].value->has_reduce ? 1 : cost::kShortLoop;
     return use.site.scope != stage.scope || trips(use.site.loops) > tolerated * distinct ||
-           distinct > 1.5 * trips(stage.pieces[0].axes);
+           distinct > cost::kWindowOverlap * trips(stage.pieces[0].axes);
   }
 
   /// Whether inlining would make indices that are complex already still more so.
   static bool is_too_tangled(Expr read) {
     const auto is_long = [](Expr index) { return !index->has_reads && is_longer_than(index, kMaxIndexNodes); };
     return std::ranges::any_of(read->args, is_long) ||
-           (read->divisions >= kMaxDivisions && definition(read)->divisions > read->divisions);
+           (read->divisions >= kMaxDivisions && definition_of(read)->divisions > read->divisions);
   }
 
-  static bool should_inline(const Stage& stage, const Facts& facts) {
-    if (must_be_stored(stage)) return false;
+  /// A reduction stays out of statements and of other reductions, and is never done twice.
+  bool may_inline(const Stage& stage, const std::vector<Use>& uses) const {
+    const auto is_too_deep = [](const Use& use) { return use.site.chain > kMaxChain || is_too_tangled(use.read); };
+    if (!program_.can_inline(stage) || std::ranges::any_of(uses, is_too_deep)) return false;
+    return !stage.pieces[0].value->has_reduce || (uses.size() == 1 && uses[0].site.allows_reduction);
+  }
+
+  /// What is stored in a narrow type is widened in registers: weights always, and the rest outside reductions.
+  static bool only_widens(Expr value, const std::vector<Use>& uses) {
+    if (value->op != Op::cast || value->args[0]->op != Op::read) return false;
+    const auto is_outside = [](const Use& use) { return use.site.allows_reduction; };
+    return value->args[0]->stage().literal ||
+           (bits_of(value->args[0]->type) < bits_of(value->type) && std::ranges::all_of(uses, is_outside));
+  }
+
+  static bool is_better_inlined(const Stage& stage, const Facts& facts) {
     const Expr value = stage.pieces[0].value;
     const auto any_use = [&](auto holds) { return std::ranges::any_of(facts.uses, holds); };
-    if (any_use([](const Use& use) { return use.site.chain > kMaxChain; })) return false;
-    if (any_use([&](const Use& use) { return is_too_tangled(use.read); })) return false;
-    // What is stored in a narrow type is widened in registers: weights always, and the rest outside reductions.
-    const Expr source = value->op == Op::cast && value->args[0]->op == Op::read ? value->args[0] : Expr();
-    const bool widens = source && (kind_of(source->stage()) == Buffer::Kind::constant ||
-                                   (bits_of(source->type) < bits_of(value->type) &&
-                                    !any_use([](const Use& use) { return !use.site.allows_reduction; })));
-    if (facts.own_cost == 0 || widens || stage.stays_inline) return true;
+    if (facts.own_cost == 0 || stage.stays_inline || only_widens(value, facts.uses)) return true;
     // Work on constants is stored, to be done only once, unless that would blow the weights up.
     const auto leaves_constants = [](const Use& use) { return !use.site.stage || !use.site.stage->is_constant; };
-    if (stage.is_constant && any_use(leaves_constants) && bytes_of(stage) <= 2 * facts.source_bytes + 4096)
-      return false;
+    const bool stays_small = bytes_of(stage) <= cost::most_precomputed_bytes(facts.source_bytes);
+    if (stage.is_constant && any_use(leaves_constants) && stays_small) return false;
     if (any_use([&](const Use& use) { return repeats(stage, use); })) return false;
-    if (facts.uses.size() > 1) return facts.cost <= kCheap;
-    return !value->has_reduce || (facts.uses[0].site.allows_reduction && is_affine(facts.uses[0].read));
+    if (facts.uses.size() > 1) return facts.cost <= cost::kCheapWork;
+    return !value->has_reduce || is_affine(facts.uses[0].read);
   }
 
   void decide(Stage& stage) {
     Facts& facts = facts_[&stage];
     const std::vector<Use>& uses = facts.uses;
-    if (uses.empty() && !stage.buffer) return;
-    facts.is_inlined = should_inline(stage, facts);
+    if (uses.empty() && !program_.buffer_of(stage)) return;
+    facts.is_inlined = may_inline(stage, uses) && picker_.decide(is_better_inlined(stage, facts));
     facts.is_stored = !facts.is_inlined;
     if (facts.is_stored) {
       for (const Piece& piece : stage.pieces)
@@ -164,12 +163,9 @@ class Fusion {
       return;
     }
     for (Use use : std::vector(uses)) {
-      if (use.site.stage) {
-        use.site.stage->absorbed.insert(stage.origin);
-        use.site.stage->absorbed.insert(stage.absorbed.begin(), stage.absorbed.end());
-      }
+      if (use.site.stage) use.site.stage->origins.insert(stage.origins.begin(), stage.origins.end());
       ++use.site.chain;
-      note_reads(definition(use.read), use.site);
+      note_reads(definition_of(use.read), use.site);
     }
   }
 
@@ -186,15 +182,10 @@ class Fusion {
     }
   }
 
-  static Expr definition(Expr read) {
-    const Piece& piece = read->stage().pieces[0];
-    return substitution(piece.axes, read->operands())(piece.value);
-  }
-
   void expand(Block& body) {
     Rewriter inliner([&](Expr e, Rewriter& self) -> Expr {
       if (!e->has_reads) return e;
-      return e->op == Op::read && facts_[&e->stage()].is_inlined ? self(definition(e)) : Expr();
+      return e->op == Op::read && facts_[&e->stage()].is_inlined ? self(definition_of(e)) : Expr();
     });
     const std::function<void(Block&)> expand_block = [&](Block& block) {
       std::erase_if(block, [&](const Statement& s) {
@@ -212,6 +203,8 @@ class Fusion {
     expand_block(body);
   }
 
+  Program& program_;
+  Picker& picker_;
   std::unordered_map<const Stage*, Facts> facts_;
   std::set<std::pair<int, uint32_t>> seen_;
   int sites_ = 0;
@@ -219,6 +212,6 @@ class Fusion {
 
 }  // namespace
 
-void inline_stages(Program& program) { Fusion().run(program); }
+void inline_stages(Program& program, Picker& picker) { Fusion(program, picker).run(); }
 
 }  // namespace clew::native

@@ -1,0 +1,29 @@
+#include "engine/passes.h"
+
+#include "engine/backends.h"
+#include "native/codegen/compiler.h"
+#include "native/pipeline.h"
+#include "os/shelter.h"
+#include "types/fail.h"
+#include "types/printable.h"
+
+namespace clew::engine {
+
+std::string explain_passes(const ir::Model& model, const CompileOptions& options, std::span<const Datum> call) {
+  using Speculation = native::Builder::Speculation;
+  return os::sheltered([&] {
+    ir::Model prepared = ir::clone(model);
+    native::Host host = prepare_for_native(prepared, options);
+    std::string all;
+    host.observe = [&](std::string_view pass, const auto& text) { all += fmt::format("== {}\n{}\n", pass, text()); };
+    try {
+      native::Scheduled(*prepared.graph, call, call.empty() ? Speculation::before_any_call : Speculation::from_a_call,
+                        host, native::host_machine());
+    } catch (const native::NeedsCall&) {
+      fail("the code depends on the inputs' ranks or values, so give inputs as NAME=FILE");
+    }
+    return printable(all);
+  });
+}
+
+}  // namespace clew::engine

@@ -1,0 +1,59 @@
+// A model as kernels of loops over memory: what a schedule is turned into, and all that code generation knows.
+#pragma once
+
+#include "native/kernel/program.h"
+#include "native/machine/machine.h"
+
+namespace clew::native {
+
+struct Loop;
+using Loops = std::vector<Loop>;
+
+/// Runs the body for `axis` from `begin` up to `end`.
+struct For {
+  Expr axis, begin, end;
+  Loops body;
+};
+
+/// Chooses between tiles, such as a whole one and a remainder.
+struct When {
+  Expr condition;
+  Loops then, otherwise;
+};
+
+struct Loop : std::variant<For, When, Stores> {
+  using variant::variant;
+};
+
+/// Loops that cannot fail and that allocate nothing.
+struct Kernel {
+  /// A loop that threads may share: each is told the range of its `count` trips to run through the two symbols.
+  struct Range {
+    Expr begin, end, count;
+  };
+  Loops body;
+  std::vector<Range> ranges;
+  /// An estimate of the cycles that it takes on one thread.
+  Expr work;
+  std::set<int> origins;
+  /// The schedule in words, a line for each loop nest.
+  std::vector<std::string> notes;
+  int number = 0;
+
+  /// At any depth, with the extents of their reductions.
+  Exprs exprs();
+  /// Those that it loads and stores, in order of first mention.
+  std::vector<Buffer*> buffers();
+};
+
+struct LoopProgram {
+  /// For its inputs, outputs, symbols and failures. Its body has become this one's.
+  Program& source;
+  const Machine& machine;
+  BlockOf<Kernel> body;
+  int slots = 0, kernels = 0;
+  /// If profiling: an int64 for the number of calls, then one for the nanoseconds spent in each kernel.
+  Buffer* clocks = nullptr;
+};
+
+}  // namespace clew::native

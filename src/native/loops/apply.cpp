@@ -1,0 +1,115 @@
+#include "native/loops/apply.h"
+
+#include <fmt/format.h>
+
+#include "native/kernel/arithmetic.h"
+#include "native/kernel/reduction.h"
+#include "native/kernel/rewrite.h"
+#include "native/loops/tiling.h"
+#include "native/loops/weights.h"
+#include "native/machine/costs.h"
+#include "native/runtime/abi.h"
+
+namespace clew::native {
+namespace {
+
+std::pair<Expr, Expr> all_of(Expr count) { return {0, count}; }
+
+/// Lets threads share a kernel's loops, if it can have enough work for that.
+Share sharing(Kernel& kernel) {
+  if (kernel.work->bounds.high < CLEW_PARALLEL_WORK) return all_of;
+  return [&kernel](Expr count) -> std::pair<Expr, Expr> {
+    if (count.is(1) || kernel.ranges.size() == CLEW_MAX_RANGES) return all_of(count);
+    const auto& range = kernel.ranges.emplace_back(new_size(), new_size(), count);
+    return {range.begin, range.end};
+  };
+}
+
+/// The cycles that a nest takes, roughly: those of its arithmetic, or of its weights' way from memory.
+Expr work_of(const PlannedNest& planned, const Machine& machine) {
+  const auto operations = [](Indices roots) {
+    double sum = 1;
+    visit(roots, [&](Expr e) {
+      sum += e->op == Op::load ? 1 : cost_of(e);
+      return e->op != Op::reduce;
+    });
+    return static_cast<int64_t>(sum);
+  };
+  const auto& [nest, plan, weights, is_packing] = planned;
+  // A store has an address too. A tile shares the two loads of a step, and fuses its addition.
+  constexpr int64_t kStore = 2, kSavedByTile = 3;
+  Expr each = operations(nest.exprs()) + kStore * nest.stores.size();
+  for (const Expr reduction : collect(nest.exprs(), Op::reduce)) {
+    const int64_t step = operations(reduction->operands().first(1)) - (plan.rows > 1 ? kSavedByTile : 0);
+    each = each + product_of(extents_of(reduction->reduced_axes())) * std::max<int64_t>(step, 1);
+  }
+  int64_t streamed = 0;
+  for (const PackedWeights& packed : weights) {
+    if (packed.is_streamed) streamed += product_of(packed.panels.shape())->value * bits_of(packed.buffer->type) / 8;
+  }
+  return max(ceil_div(product_of(extents_of(nest.axes)) * each, machine.fma_pipes * plan.lanes),
+             streamed / cost::kMemoryBytesPerCycle);
+}
+
+Kernel kernel_of(const PlannedNest& planned, const Group& group, const Machine& machine) {
+  Kernel kernel{.work = work_of(planned, machine), .origins = group.origins, .notes = {planned.describe()}};
+  kernel.body = tile_nest(planned, machine, sharing(kernel));
+  return kernel;
+}
+
+Kernel kernel_of(const Group& group, const Machine& machine) {
+  Kernel kernel{.work = 0,
+                .origins = group.origins,
+                .notes = {fmt::format("{} shared outer loops around:", group.shared.size())}};
+  for (const PlannedNest& planned : group.nests) {
+    kernel.work = kernel.work + work_of(planned, machine) + cost::kNestStart;
+    kernel.notes.push_back("  " + planned.describe());
+    std::ranges::move(tile_nest(planned, machine, all_of), std::back_inserter(kernel.body));
+  }
+  kernel.work = kernel.work * product_of(extents_of(group.shared));
+  const Share share = sharing(kernel);
+  std::vector<std::pair<Expr, Expr>> ranges;
+  for (const Expr axis : group.shared) ranges.push_back(share(axis->extent));
+  for (size_t i = ranges.size(); i-- > 0;) {
+    Loops inner = std::exchange(kernel.body, {});
+    kernel.body.emplace_back(For{group.shared[i], ranges[i].first, ranges[i].second, std::move(inner)});
+  }
+  return kernel;
+}
+
+/// Lets go of each constant once nothing needs it unpacked, so that few are held twice at any time.
+void pack_all_weights(Schedule& schedule) {
+  std::unordered_map<const Buffer*, int> needs;
+  std::vector<const PackedWeights*> all;
+  const auto note_loads = [&](const Exprs& roots) {
+    for (const Expr e : collect(roots, Op::load)) ++needs[&e->buffer()];
+  };
+  for_each_statement(schedule, [&](auto& statement) { note_loads(exprs_of(statement)); });
+  for_each<Group>(schedule, [&](const Group& group) {
+    for (const PlannedNest& planned : group.nests) {
+      note_loads(planned.nest.exprs());
+      for (const PackedWeights& weights : planned.weights) ++needs[&all.emplace_back(&weights)->source->buffer()];
+    }
+  });
+  for (const PackedWeights* weights : all) {
+    weights->buffer->place = place::Constant{pack_weights(*weights)};
+    if (Buffer& source = weights->source->buffer(); --needs[&source] == 0) source.place = place::Constant{};
+  }
+}
+
+}  // namespace
+
+BlockOf<Kernel> apply_schedule(Schedule schedule, const Machine& machine) {
+  pack_all_weights(schedule);
+  return convert_work<Kernel>(std::move(schedule), [&](const std::vector<Group>& groups, BlockOf<Kernel>& out) {
+    for (const Group& group : groups) {
+      if (group.shared.empty()) {
+        for (const PlannedNest& planned : group.nests) out.emplace_back(kernel_of(planned, group, machine));
+      } else {
+        out.emplace_back(kernel_of(group, machine));
+      }
+    }
+  });
+}
+
+}  // namespace clew::native

@@ -1,0 +1,129 @@
+// Every number by which one way to compute is preferred to another. None of them can change what is right.
+//
+// Time is in *cycles*, or in *operations*: plain instructions on one vector, of which `Machine::fma_pipes` start in a
+// cycle. A number that is "measured" comes from the yardstick on a Zen 5; the others follow from the machine.
+#pragma once
+
+#include <cstddef>
+
+#include "native/machine/machine.h"
+
+namespace clew::native::cost {
+
+// Single operations
+
+/// Operations. A divider takes a new vector about every third cycle.
+constexpr double kDivision = 6;
+/// Operations. The polynomial of exp, log or tanh has about this many.
+constexpr double kFunction = 16;
+/// Operations. Any reduction, where fusion only asks whether it is cheap.
+constexpr double kReduction = 100;
+/// Operations for each halving of a vector that is folded to one lane: a shuffle and the fold.
+constexpr double kLaneFold = 2;
+/// Operations for each lane of a store whose lanes lie apart: a store, and half of an extraction.
+constexpr double kScatteredLane = 1.5;
+/// Up to this stride in elements, as many wide loads and a shuffle beat a load for each lane.
+constexpr int kMaxShuffledStride = 4;
+/// Past that stride, this many loads from neighbouring positions are done together, as a transposition in registers.
+constexpr int kTransposedRows = 4;
+/// Operations for each vector of that: a load for each of its quarters, and a share of the shuffles.
+constexpr double kTransposedAccess = 5;
+
+// Fusion
+
+/// Operations. Work of up to this cost is done again for each reader, as a store and a load would cost as much.
+constexpr double kCheapWork = 2;
+/// Trips. Loops this short are unrolled, so work that does not depend on them is still done once.
+constexpr int kShortLoop = 4;
+/// Trips. An open size is never taken for so short a loop.
+constexpr double kLeastOpenTrips = 2 * kShortLoop;
+/// A reader with this many more trips than the stage has elements slides a window, and is no mere padding.
+constexpr double kWindowOverlap = 1.5;
+/// Work on constants is stored unless that takes more bytes than this, given those of its largest source.
+constexpr double most_precomputed_bytes(double source_bytes) { return 2 * source_bytes + 4096; }
+
+// Vectors and layout
+
+/// Vectors. What the masked tail of an axis of open size adds to its length, on average.
+constexpr double kOpenTail = 0.25;
+/// Operations for each step of a product whose lanes run along the sum: it loads both operands, with no reuse.
+constexpr double kStepWithoutTile = 3;
+/// Operations for each step whose vectors are of data, not of packed weights: they are unaligned, or need a copy.
+constexpr double kStepOnUnpackedVectors = 2;
+/// Another layout must be this many times cheaper than the plain one, whose readers may count on it.
+constexpr double kLayoutMargin = 1.02;
+/// As that, to move an axis of open size innermost: rows of a batch may well be few.
+constexpr double kOpenLayoutMargin = 2;
+
+// Register tiles
+
+/// Independent multiply-adds that keep every pipe busy.
+constexpr int in_flight(const Machine& m) { return m.fma_pipes * m.fma_latency; }
+/// The most partial results of one reduction. More would lengthen its tail by more than they save.
+constexpr int kMaxWays = 4;
+/// A larger tile must be this many times faster, as it makes more code.
+constexpr double kTileMargin = 1 / 0.99;
+
+/// What one step of a tile's reductions does.
+struct TileStep {
+  double operations, loads;
+  /// The loads that are of whole vectors, which come from the second-level cache.
+  double vector_loads;
+};
+/// Cycles: those of the busiest resource, and then the loop's own instructions.
+double step_cycles(const Machine& m, TileStep step);
+
+/// Whether a tile's registers suffice. A step that does more than multiply and add needs temporaries too.
+bool tile_fits(const Machine& m, double accumulators, double held_vectors, bool is_plain);
+/// The most rows of a tile. Rows at distances that are only known at run time each take an address register.
+int most_rows(const Machine& m, bool has_fixed_distance, bool has_fixed_count);
+/// The same where the lanes run along the reduction, and each row ends in a fold of its lanes.
+constexpr int kMaxFoldedRows = 4;
+/// For an axis of open size, the share of its steps that fall outside whole tiles of `size` steps.
+double open_remainder(int size, bool is_vector_axis);
+
+/// The vectors that a map of this many operations takes side by side, to overlap their chains of dependent steps.
+int map_vectors(const Machine& m, double operations);
+/// A map with more stores than this is long enough, and is not unrolled.
+constexpr size_t kMaxUnrolledStores = 4;
+/// As that, for several vectors or for transposed rows.
+constexpr size_t kMaxRepeatedStores = 2;
+/// The rows of a plain transposing copy, to use half of each cache line at once. It needs twice as many to pay.
+constexpr int kCopiedRows = 2 * kTransposedRows;
+
+// Shared loops
+
+/// Operations. With less work than this inside, the shared loops are better vectorised.
+constexpr double kLeastInnerWork = 12;
+/// Operations. With more than this inside, the shared loops must have `kEnoughTasks` trips for threads to divide.
+constexpr double kMostInnerWork = 1 << 16;
+constexpr int64_t kEnoughTasks = 4;
+/// Cycles to start one nest within shared loops: half a mispredicted branch.
+constexpr int64_t kNestStart = 8;
+
+// Caches and memory
+
+/// Bytes. A larger operand is walked a panel at a time, so that the panel stays cached beside the rows that pass by.
+/// Of an open size, four times less is trusted to fit.
+constexpr double cached_operand_bytes(const Machine& m, bool is_fixed) {
+  return static_cast<double>(m.level2_cache) / (is_fixed ? 8 : 32);
+}
+/// Whether weights come from memory on each call: large ones do, and modest ones in a model that has many.
+bool is_streamed(const Machine& m, size_t bytes, size_t model_bytes);
+/// Bytes a cycle that memory gives one core. Measured.
+constexpr int64_t kMemoryBytesPerCycle = 8;
+/// Cache lines ahead of a stream of weights to fetch: those that arrive in one wait for memory, of 160 cycles.
+constexpr int64_t kPrefetchLines = 20;
+/// Rows that must read a contiguous operand for a copy of it at run time to pay. Measured.
+constexpr double kLeastRowsToCopy = 64;
+/// A packed copy may be this many times as large as the constant that it replaces.
+constexpr double kMaxPackedGrowth = 2, kMaxCopiedGrowth = 1.5;
+
+// Winograd's method. It is chosen alike for all processors, since it changes how results round.
+
+/// Cycles for a convolution by `points` products in each of `tiles` tiles. Plain sums have 9 points and no transform.
+double convolution_cycles(double points, double tiles, double channels, double filters, bool transforms);
+/// The method must be this many times faster, as its weights and its intermediate tensors are larger.
+constexpr double kWinogradMargin = 1 / 0.85;
+
+}  // namespace clew::native::cost

@@ -1,0 +1,42 @@
+// What the scheduler and the code generator know about a processor.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace clew::native {
+
+/// `describe_machine` fills this in from LLVM and the host. The defaults stand where neither knows.
+struct Machine {
+  /// How `Op::dot_bytes` is done.
+  enum class ByteDot : uint8_t {
+    /// By multiplications of 32 bits, which gains nothing over a plain sum.
+    none,
+    /// By AVX2's products in pairs.
+    pairs,
+    /// By one instruction, as with VNNI.
+    quads,
+  };
+
+  /// As LLVM spells them.
+  std::string triple, cpu, features;
+
+  int vector_bytes = 16;
+  int vector_registers = 16;
+  /// The integer registers that a loop can keep addresses in.
+  int address_registers = 14;
+  bool has_fma = false;
+  /// Whether one instruction scales a vector of floats by powers of two.
+  bool has_scalb = false;
+  ByteDot byte_dot = ByteDot::none;
+
+  /// The multiply-adds and the loads of vectors that can start in one cycle.
+  int fma_pipes = 2, load_ports = 2;
+  /// In cycles.
+  int fma_latency = 4;
+
+  /// In bytes. The second level is the last that a core has to itself.
+  int64_t cache_line = 64, level2_cache = int64_t{1} << 20;
+};
+
+}  // namespace clew::native
