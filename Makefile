@@ -96,6 +96,12 @@ test-install: library
 docs: all
 	PYTHONPATH=tests .env/bin/python tests/conformance/operator_page.py
 
+# Rewrites the schedules in tests/native/golden, after a change to the scheduler. Read the difference.
+.PHONY: golden
+golden: configure
+	@.env/bin/cmake --build --preset release --target clew_tests
+	CLEW_UPDATE_GOLDEN=1 build/bin/clew_tests --gtest_filter='Golden.*'
+
 # Downloads published models.
 test-models: all
 	.env/bin/pytest tests/models

@@ -14,8 +14,11 @@ std::string explain_passes(const ir::Model& model, const CompileOptions& options
   return os::sheltered([&] {
     ir::Model prepared = ir::clone(model);
     native::Host host = prepare_for_native(prepared, options);
-    std::string all;
-    host.observe = [&](std::string_view pass, const auto& text) { all += fmt::format("== {}\n{}\n", pass, text()); };
+    std::string all, last;
+    host.observe = [&](std::string_view pass, const auto& text) {
+      const std::string before = std::exchange(last, text());
+      all += last == before ? fmt::format("== {}: no change\n\n", pass) : fmt::format("== {}\n{}\n", pass, last);
+    };
     try {
       native::Scheduled(*prepared.graph, call, call.empty() ? Speculation::before_any_call : Speculation::from_a_call,
                         host, native::host_machine());

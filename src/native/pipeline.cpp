@@ -39,7 +39,7 @@ class Passes {
     show("merge nests", loops.source, nests);
     Schedule schedule = choose_schedule(std::move(nests), loops.source, loops.machine, picker_);
     show("choose a schedule", loops.source, schedule);
-    loops.body = apply_schedule(std::move(schedule), loops.machine);
+    loops.body = apply_schedule(std::move(schedule), loops.source, loops.machine);
     show("apply the schedule", loops);
     plan_memory(loops);
     show("plan memory", loops);

@@ -68,3 +68,17 @@ def test_names_stay_text(tmp_path, name, shown):
     assert sorted(texts(node) for node in svg.iterfind(f".//{SVG}g[@class='node']")) == sorted(
         [[shown], ["Neg"], ["y"]]
     )
+
+
+def test_explain_prints_the_program_after_each_pass(tmp_path):
+    model = tmp_path / "m.onnxtxt"
+    model.write_text(
+        '<ir_version: 10, opset_import: ["": 21]>'
+        "m (float[n,64] x, float[64,32] w) => (float[n,32] y) { p = MatMul(x, w)  y = Relu(p) }"
+    )
+    passes = dict(part.split("\n", 1) for part in clew("explain", "--passes", model).stdout.split("== ")[1:])
+    assert "= sum(i2 < 64: t0[i0, i2] * t1[i2, i1])  # MatMul\n" in passes["lower"]
+    assert "# MatMul Relu\n" in passes["inline"]
+    assert "select dots: no change" in passes
+    assert "reducing [64]" in passes["choose a schedule"]
+    assert "this thread's share" in passes["apply the schedule"]

@@ -37,6 +37,15 @@ TEST(Differential, RandomModelsKeepTheRules) {
   EXPECT_GE(second_calls, 0.6 * models - std::sqrt(models));
 }
 
+TEST(Differential, AnyLegalScheduleKeepsTheRules) {
+  for_each_seed([](uint64_t seed) {
+    const RandomCase c = random_case(seed);
+    const CompileOptions options{.threads = 1 + static_cast<int>(seed % 2), .fallback = false};
+    const Verdict verdict = judge(c, scheduled_at_random(c.model, options, seed));
+    expect_right(verdict.fault + verdict.error, seed, "scheduled at random", c);
+  });
+}
+
 TEST(Differential, ReferenceAgreesWithOnnxRuntime) {
   int64_t models = 0, refused = 0;
   for_each_seed([&](uint64_t seed) {

@@ -95,6 +95,22 @@ TEST(Quantized, PackedWeightsAreNeverExpanded) {
   EXPECT_THAT(others, testing::Not(testing::ContainsRegex(R"(loops \[[0-9]+, [0-9]+)")));
 }
 
+TEST(Quantized, WeightsThatTheSetUpPacksStayForTheModel) {
+  ir::Model model = model_of(
+      "(uint8[32, 256] x) => (int32[32, 64] y) <int8[1] w = {0}, uint8 z = {9}> { y = MatMulInteger(x, w, z) }");
+  ir::Value& weights = *model.graph->nodes[0]->inputs[1];
+  weights.type = (weights.constant = random_bytes(int8, {256, 64})).type();
+  const Array x = random_bytes(uint8, {32, 256});
+  std::vector<Datum> outputs(1);
+  engine::compile(model, {.fallback = false})->run(std::vector<Datum>{x}, outputs);
+  for (int64_t i = 0; i < int64_t{32} * 64; ++i) {
+    int64_t sum = 0;
+    for (int64_t k = 0; k < 256; ++k)
+      sum += (x.integer_at(i / 64 * 256 + k) - 9) * weights.constant.integer_at(k * 64 + i % 64);
+    ASSERT_EQ(outputs[0].array().integer_at(i), sum);
+  }
+}
+
 TEST(Quantized, IntegerProductsAgreeWithOnnxRuntime) {
   const Native product(
       "(uint8[b, m, k] a, uint8[k, n] w, uint8 za, uint8[n] zw) => (int32[b, m, n] y) {"

@@ -6,7 +6,8 @@
 #include <unordered_map>
 
 #include "clew/error.h"
-#include "engine/engine.h"
+#include "engine/backends.h"
+#include "native/backend.h"
 
 namespace clew::oracle {
 namespace {
@@ -78,16 +79,31 @@ std::vector<Datum> run_nodes(const ir::Graph& graph, const std::vector<Datum>& g
   return data_of(graph.outputs);
 }
 
-}  // namespace
-
-Subject compiled(const ir::Model& model, const CompileOptions& options) {
-  const auto run = [&model, options, code = std::shared_ptr<const ir::Runnable>()](const auto& inputs) mutable {
-    if (!code) code = engine::compile(model, options);
+template <class Compile>
+Subject compiled_by(const ir::Model& model, const CompileOptions& options, Compile compile) {
+  const auto run = [&model, compile, code = std::shared_ptr<const ir::Runnable>()](const auto& inputs) mutable {
+    if (!code) code = compile();
     std::vector<Datum> outputs(model.graph->outputs.size());
     code->run(inputs, outputs);
     return outputs;
   };
   return {run, {.allows_winograd = options.winograd}};
+}
+
+}  // namespace
+
+Subject compiled(const ir::Model& model, const CompileOptions& options) {
+  return compiled_by(model, options, [&model, options] { return engine::compile(model, options); });
+}
+
+Subject scheduled_at_random(const ir::Model& model, const CompileOptions& options, uint64_t seed) {
+  return compiled_by(model, options, [&model, options, seed] {
+    ir::Model prepared = ir::clone(model);
+    native::Host host = engine::prepare_for_native(prepared, options);
+    host.schedule_seed = seed;
+    host.observe = [](std::string_view /*pass*/, const auto& /*text*/) {};
+    return native::compile(std::move(prepared), std::move(host));
+  });
 }
 
 Subject node_by_node(const ir::Model& model, const CompileOptions& options) {

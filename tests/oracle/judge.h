@@ -18,6 +18,8 @@ struct Subject {
 
 // Both keep a reference to the model. They compile on the first call, so an error in that is part of the verdict.
 Subject compiled(const ir::Model& model, const CompileOptions& options);
+/// The passes choose at random, by `seed`, among the ways that are right. The program is verified after each.
+Subject scheduled_at_random(const ir::Model& model, const CompileOptions& options, uint64_t seed);
 /// Runs each node alone, as eager calls do: nothing is fused, and no size is known in advance.
 Subject node_by_node(const ir::Model& model, const CompileOptions& options);
 

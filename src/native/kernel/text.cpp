@@ -31,7 +31,7 @@ std::string_view fold_name(Op combiner) {
 
 std::string constant_text(Expr e) {
   if (const auto real = e.real())
-    return e->type == DType::float32 ? fmt::format("{:#}", static_cast<float>(*real)) : fmt::format("{:#}", *real);
+    return e->type == DType::float32 ? fmt::format("{}f", static_cast<float>(*real)) : fmt::format("{}d", *real);
   if (e->type == DType::boolean) return e.is(1) ? "true" : "false";
   return e.integer() ? std::to_string(e->value) : fmt::format("{}_bits({:#x})", type_name(e->type), e->value);
 }

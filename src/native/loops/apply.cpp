@@ -78,8 +78,11 @@ Kernel kernel_of(const Group& group, const Machine& machine) {
 }
 
 /// Lets go of each constant once nothing needs it unpacked, so that few are held twice at any time.
-void pack_all_weights(Schedule& schedule) {
+void pack_all_weights(Schedule& schedule, const Program& program) {
   std::unordered_map<const Buffer*, int> needs;
+  // The set-up reads constants of the model's program, which are not its to let go of.
+  std::unordered_set<const Buffer*> own;
+  for (const Buffer& buffer : program.buffers) own.insert(&buffer);
   std::vector<const PackedWeights*> all;
   const auto note_loads = [&](const Exprs& roots) {
     for (const Expr e : collect(roots, Op::load)) ++needs[&e->buffer()];
@@ -93,14 +96,15 @@ void pack_all_weights(Schedule& schedule) {
   });
   for (const PackedWeights* weights : all) {
     weights->buffer->place = place::Constant{pack_weights(*weights)};
-    if (Buffer& source = weights->source->buffer(); --needs[&source] == 0) source.place = place::Constant{};
+    Buffer& source = weights->source->buffer();
+    if (--needs[&source] == 0 && own.contains(&source)) source.place = place::Constant{};
   }
 }
 
 }  // namespace
 
-BlockOf<Kernel> apply_schedule(Schedule schedule, const Machine& machine) {
-  pack_all_weights(schedule);
+BlockOf<Kernel> apply_schedule(Schedule schedule, const Program& program, const Machine& machine) {
+  pack_all_weights(schedule, program);
   return convert_work<Kernel>(std::move(schedule), [&](const std::vector<Group>& groups, BlockOf<Kernel>& out) {
     for (const Group& group : groups) {
       if (group.shared.empty()) {

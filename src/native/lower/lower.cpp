@@ -109,7 +109,9 @@ class GraphLowering {
     const Type type = is_declared ? input.type : given.type();
     if (is_native_tensor(type)) return take_tensor(type, is_declared, given);
     if (Form{type}.dtype() != DType::undefined) return take_container(type, given);
-    return *program_.inputs.emplace_back(&b_.opaque(type).stage());
+    const Lazy x = b_.opaque(type);
+    program_.inputs.push_back(&x.stage());
+    return x;
   }
 
   /// The rank of the items is built in, and nothing else.
