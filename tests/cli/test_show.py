@@ -1,3 +1,5 @@
+import platform
+import re
 from xml.etree import ElementTree
 
 import onnx
@@ -5,7 +7,7 @@ import pytest
 from onnx import helper
 
 import generate
-from programs import clew
+from programs import ROOT, clew
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -70,15 +72,15 @@ def test_names_stay_text(tmp_path, name, shown):
     )
 
 
-def test_explain_prints_the_program_after_each_pass(tmp_path):
-    model = tmp_path / "m.onnxtxt"
-    model.write_text(
-        '<ir_version: 10, opset_import: ["": 21]>'
-        "m (float[n,64] x, float[64,32] w) => (float[n,32] y) { p = MatMul(x, w)  y = Relu(p) }"
-    )
-    passes = dict(part.split("\n", 1) for part in clew("explain", "--passes", model).stdout.split("== ")[1:])
-    assert "= sum(i2 < 64: t0[i0, i2] * t1[i2, i1])  # MatMul\n" in passes["lower"]
-    assert "# MatMul Relu\n" in passes["inline"]
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the page shows the code for AVX2")
+def test_explain_prints_the_passes_that_the_manual_shows(tmp_path, monkeypatch):
+    page = (ROOT / "docs/architecture.md").read_text()
+    (tmp_path / "layer.onnxtxt").write_text(re.findall(r"```onnx\n(.*?)```", page, re.DOTALL)[0])
+    monkeypatch.setenv("CLEW_CPU", "x86-64-v3")
+    printed = clew("explain", "--passes", tmp_path / "layer.onnxtxt").stdout
+    passes = dict(part.split("\n", 1) for part in printed.split("== ")[1:])
     assert "select dots: no change" in passes
-    assert "reducing [64]" in passes["choose a schedule"]
-    assert "this thread's share" in passes["apply the schedule"]
+    excerpts = re.findall(r"^\*\*([\w ]+)\*\*.*?```passes\n(.*?)```", page, re.DOTALL | re.MULTILINE)
+    assert len(excerpts) == 6
+    for name, excerpt in excerpts:
+        assert set(excerpt.splitlines()) <= set(passes[name.lower()].splitlines()), name
