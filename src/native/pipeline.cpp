@@ -77,11 +77,12 @@ class Passes {
 
 int64_t workers_for(const Host& host) { return host.threads > 0 ? host.threads : available_cores(); }
 
-Scheduled::Scheduled(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation,
-                     const Host& host, const Machine& machine)
+Scheduled::Scheduled(const ir::Graph& graph, std::span<const Datum> call, Guessing guessing, const Host& host,
+                     const Machine& machine)
     : program{.precision = host.precision, .allows_winograd = host.winograd},
-      lowered(lower(graph, call, speculation, host, program)),
+      lowered(lower(graph, call, guessing, host, program)),
       loops{program, machine} {
+  if (lowered.needs_call) return;
   std::string unsupported;
   for_each<External>(program.body, [&](const External& s) { unsupported += "\n  " + describe_fallback(s.id); });
   if (!unsupported.empty() && !host.fall_back) throw NeedsFallback(unsupported);

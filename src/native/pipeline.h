@@ -21,8 +21,8 @@ int64_t workers_for(const Host& host);
 
 /// A model that is ready for code generation.
 struct Scheduled {
-  /// Runs all the passes. Throws what `lower` throws.
-  Scheduled(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation, const Host& host,
+  /// Runs all the passes, unless `lowered.needs_call`.
+  Scheduled(const ir::Graph& graph, std::span<const Datum> call, Guessing guessing, const Host& host,
             const Machine& machine);
 
   /// The node behind an `External` statement, and why it has no native code.

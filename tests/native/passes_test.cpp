@@ -48,7 +48,7 @@ std::string schedule_of(std::string_view graph, const Machine& machine, std::opt
   host.observe = [&](std::string_view pass, const auto& text) {
     if (pass == "choose a schedule") schedule = text();
   };
-  Scheduled(*model.graph, {}, Builder::Speculation::before_any_call, host, machine);
+  Scheduled(*model.graph, {}, Guessing(), host, machine);
   return schedule;
 }
 

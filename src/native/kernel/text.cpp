@@ -217,7 +217,8 @@ void Printer::print(const Assign& s) {
 
 void Printer::print(const Check& s) {
   const Failure& failure = program_.failures[s.failure];
-  line(fmt::format("{} {}  # {}", failure.is_miss ? "guess" : "check", (*this)(s.condition), failure.message));
+  line(failure.is_miss ? fmt::format("guess {}  # {}: {}", (*this)(s.condition), failure.node, failure.message)
+                       : fmt::format("check {}  # {}", (*this)(s.condition), failure.message));
 }
 
 void Printer::print(const Advance& s) { line(fmt::format("advance {} to {}", (*this)(*s.current), (*this)(*s.next))); }

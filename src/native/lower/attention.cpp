@@ -23,7 +23,7 @@ int64_t count_of(const Call& c, std::string_view name) {
 }
 
 Expr head_size(Builder& b, Expr width, Expr heads) {
-  width = b.specialise(width);
+  width = b.specialise(width, "the number of channels");
   b.require((width > 0) & equal(floor_mod(width, heads), 0), "{} channels do not make {} equal heads", {width, heads});
   return floor_div(width, heads);
 }
@@ -76,17 +76,19 @@ Results flex_attention(const Call& c) {
   const Operands x{c.shaped(0, "Q", Exprs(4)), c.shaped(1, "K", Exprs(4)), c.shaped(2, "V", Exprs(4))};
   c.b.require((x.key.dim(1) > 0) & equal(floor_mod(x.query.dim(1), x.key.dim(1)), 0),
               "{} heads cannot share {} heads equally", {x.query.dim(1), x.key.dim(1)});
-  const auto modified = [&](std::string_view name, Lazy plain) {
+  const auto modified = [&](std::string_view name, Lazy plain) -> Results {
     const auto region = std::ranges::find(c.node.regions, name, &ir::Region::name);
     if (region == c.node.regions.end()) return plain;
-    const Lazies results = c.lower_region(*region->graph, {convert(c.b, plain, precision)});
+    const Results results = c.lower_region(*region->graph, {convert(c.b, plain, precision)});
+    if (results.refusal) return results;
     if (results.size() != 1 || results[0].is_opaque()) fail("{} must give one tensor", name);
     return convert(c.b, require_shape(c.b, results[0], name, plain.shape()), plain.type());
   };
   const Lazy scores =
       convert(c.b, scores_of(c, x, x.key.dim(2)), precision == DType::float64 ? precision : x.query.type());
-  const Lazy weights = modified("prob_mod", softmax(c.b, modified("score_mod", scores), 3));
-  return mix_values(c.b, convert(c.b, weights, x.value.type()), x.value);
+  const Results logits = modified("score_mod", scores);
+  const Results weights = logits.refusal ? logits : modified("prob_mod", softmax(c.b, logits[0], 3));
+  return weights.refusal ? weights : mix_values(c.b, convert(c.b, weights[0], x.value.type()), x.value);
 }
 
 Lazy plus(Builder& b, Lazy x, Lazy addend) {
@@ -144,7 +146,7 @@ Lazy layer(Builder& b, Lazy x, size_t axis, int i) {
 
 Results self_attention(const Call& c) {
   if (c.flag("do_rotary") || c.flag("past_present_share_buffer")) {
-    throw Unsupported("do_rotary and past_present_share_buffer are not lowered");
+    return Refusal{"do_rotary and past_present_share_buffer are not lowered"};
   }
   const Expr heads = count_of(c, "num_heads");
   const Lazy all =
@@ -169,7 +171,7 @@ Results self_attention(const Call& c) {
 }
 
 Results multi_head_attention(const Call& c) {
-  if (c.has(8) || c.has(9)) throw Unsupported("a cache that past and present share is not lowered");
+  if (c.has(8) || c.has(9)) return Refusal{"a cache that past and present share is not lowered"};
   const Expr heads = count_of(c, "num_heads");
   const auto unpack = [&](size_t input, int count, int i) {
     const Lazy packed = c.shaped(input, "a packed input", {kAnySize, kAnySize, heads, count, kAnySize});
@@ -233,13 +235,15 @@ Lazy rotate(const Call& c, Lazy x, Lazy positions, size_t table, Expr channels, 
 
 Results rotary_embedding(const Call& c) {
   const Expr given = c.b.as_shape({c.integer("rotary_embedding_dim")})[0];
-  const Expr channels = given.is(0) ? c.b.specialise(c.shaped(2, "cos_cache", Exprs(2)).dim(1)) * 2 : given;
+  const Expr channels =
+      given.is(0) ? c.b.specialise(c.shaped(2, "cos_cache", Exprs(2)).dim(1), "the width of cos_cache") * 2 : given;
   Lazy x = c[0];
   if (x.rank() != 4) {
     const bool is_counted = c.integer("num_heads") != 0 || !given.is(0);
     const Expr width = c.shaped(0, "the input", Exprs(3)).dim(2);
     x = heads_of(c, 0, "the input",
-                 is_counted ? Expr(count_of(c, "num_heads")) : max(floor_div(c.b.specialise(width), channels), 1));
+                 is_counted ? Expr(count_of(c, "num_heads"))
+                            : max(floor_div(c.b.specialise(width, "the number of channels"), channels), 1));
   }
   const Expr first = c[1].rank() < 2 ? c.index(1, "position_ids") : Expr();
   const Lazy positions =
@@ -248,18 +252,23 @@ Results rotary_embedding(const Call& c) {
   return c[0].rank() == 4 ? y : join_heads(c.b, y);
 }
 
-/// A cache with room for `room` positions: each sequence's past, then what is new, then zeros.
-Lazy extended_cache(Builder& b, Lazy past, Lazy fresh, Lazy past_lengths, Expr room) {
+/// A cache with room for `room` positions: each sequence's past, then what is new, then zeros. The first `shared`
+/// positions are past in every sequence, and are just copied.
+Lazy extended_cache(Builder& b, Lazy past, Lazy fresh, Lazy past_lengths, Expr shared, Expr room) {
   const Exprs none(4, 0);
   const Expr zero = constant(fresh.type(), 0);
   if (!past) return pad_with(b, fresh, none, with(none, 2, room - fresh.dim(2)), zero);
   // An empty past has nothing to read, even with a clamped index.
-  if (!b.assume(past.dim(2) > 0)) past = pad_with(b, past, none, with(none, 2, 1), zero);
-  return b.map(with(fresh.shape(), 2, room), [&](Indices at) {
-    const Expr step = at[2] - past_lengths({at[0]});
+  const Lazy readable =
+      b.assume(past.dim(2) > 0, "there is a past") ? past : pad_with(b, past, none, with(none, 2, 1), zero);
+  const auto rest = [&](Indices at) {
+    const Expr position = shared + at[2], step = position - past_lengths({at[0]});
     const Expr added = select(step < fresh.dim(2), fresh(with(at, 2, clamp(step, 0, fresh.dim(2) - 1))), zero);
-    return select(step < 0, past(with(at, 2, min(at[2], past.dim(2) - 1))), added);
-  });
+    return select(step < 0, readable(with(at, 2, min(position, readable.dim(2) - 1))), added);
+  };
+  const auto rows = [&](Expr count) { return with(fresh.shape(), 2, b.as_size(count)); };
+  return b.join(fresh.type(), rows(room),
+                {{none, rows(shared), past}, {with(none, 2, shared), rows(room - shared), rest}});
 }
 
 Operands grouped_operands(const Call& c) {
@@ -319,7 +328,8 @@ Progress progress_of(const Call& c, Lazy query, bool slides) {
 }
 
 void rotate_by_position(const Call& c, Operands& x, const Progress& progress) {
-  const Expr channels = c.b.specialise(c.shaped(7, "cos_cache", Exprs(2)).dim(1)) * 2, known = c[7].dim(0);
+  const Expr channels = c.b.specialise(c.shaped(7, "cos_cache", Exprs(2)).dim(1), "the width of cos_cache") * 2,
+             known = c[7].dim(0);
   if (!c.has(9))
     c.b.require(progress.total <= known, "{} positions are more than the {} of cos_cache", {progress.total, known});
   const Lazy positions =
@@ -346,8 +356,8 @@ Results group_query_attention(const Call& c) {
   const bool is_causal = c.flag("causal"), slides = c.flag("sliding_window_cache");
   if (!is_causal && window > 0) fail("local_window_size needs causal attention");
   if (slides && (window <= 0 || !c.has(3))) fail("sliding_window_cache needs a local_window_size and a past");
-  if (window == 0) throw Unsupported("a window of no positions is not lowered");
-  if (slides && c.integer("qk_output") != 0) throw Unsupported("the scores of a sliding cache are not lowered");
+  if (window == 0) return Refusal{"a window of no positions is not lowered"};
+  if (slides && c.integer("qk_output") != 0) return Refusal{"the scores of a sliding cache are not lowered"};
   Operands x = grouped_operands(c);
   const Progress progress = progress_of(c, x.query, slides);
   if (c.flag("do_rotary")) rotate_by_position(c, x, progress);
@@ -360,13 +370,16 @@ Results group_query_attention(const Call& c) {
   const Lazy pasts =
       slides ? b.map(firsts.shape(), [&](Indices at) { return progress.pasts(at) - firsts(at); }) : progress.pasts;
   // A cache that every sequence fills just grows, which a loop or a stream does in place.
-  const bool grows = c.has(3) && !slides && b.assume(equal(progress.total, held + length)) &&
-                     b.assume(b.only_element(fold_axes(b, Op::min, pasts, {true}), "the shortest past") >= held);
+  const Expr shortest = b.only_element(fold_axes(b, Op::min, pasts, {true}), "the shortest past");
+  const bool grows =
+      c.has(3) && !slides &&
+      b.assume(equal(progress.total, held + length) & (shortest >= held), "every sequence fills the cache");
+  const Expr shared = grows ? held : b.as_size(clamp(shortest, 0, held));
   const Expr rows = grows || slides ? held + length : progress.total;
   const auto with_past = [&](size_t input, Lazy fresh) {
     if (c.has(3)) c.shaped(input, "the past", with(fresh.shape(), 2, kAnySize));
     return grows ? concatenate(b, {c[input], fresh}, 2)
-                 : extended_cache(b, c.optional(input), fresh, pasts, b.as_size(max(rows, held)));
+                 : extended_cache(b, c.optional(input), fresh, pasts, shared, b.as_size(max(rows, held)));
   };
   x.key = with_past(3, x.key);
   x.value = with_past(4, x.value);

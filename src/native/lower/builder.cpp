@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <boost/scope/scope_exit.hpp>
-#include <boost/scope/scope_fail.hpp>
 
 #include "native/kernel/bounds.h"
 #include "native/kernel/narrow.h"
@@ -64,8 +63,12 @@ bool is_native(DType type) {
          type == float32 || type == float64 || is_narrow(type);
 }
 
-Builder::Builder(Program& program, Speculation speculation, bool guesses)
-    : program_(program), speculation_(speculation), may_guess_(guesses), block_(&program.body) {}
+Refusal unknown(std::string_view what) {
+  return {fmt::format("{} cannot be known until the model has run", what), true};
+}
+
+Builder::Builder(Program& program, Guessing guessing)
+    : program_(program), guessing_(guessing), givens_(program), block_(&program.body) {}
 
 Stage& Builder::add_stage(DType type, const Exprs& shape) {
   double least = 1;
@@ -156,7 +159,7 @@ Lazy Builder::stored_in(Buffer& buffer, const Exprs& shape, size_t outermost) {
   Stage& stage = add_stage(buffer.type, shape);
   program_.storage[&stage] = {&buffer, strides_with_outermost(shape, outermost)};
   const auto size = product_of(shape).integer();
-  if (!is_real(buffer.type) && size && *size > 0 && *size <= kTiny) stage.elements = elements(stage);
+  if (!is_real(buffer.type) && size && *size > 0 && *size <= kTiny) stage.elements = elements(stage).value_or(Exprs());
   return stage;
 }
 
@@ -210,7 +213,7 @@ void Builder::store_row(Lazy value, Buffer& buffer, Expr row) {
 }
 
 Expr Builder::assign_fresh(Expr symbol, Expr value) {
-  if (const Expr sample = sample_of(value)) symbol_samples_.emplace(symbol, sample);
+  givens_.define(symbol, value);
   emit(Assign{symbol, value});
   return symbol;
 }
@@ -258,13 +261,12 @@ Exprs Builder::as_shape(Exprs values) {
   return values;
 }
 
-Exprs Builder::elements(Lazy tensor) {
-  Exprs shape;
-  for (const Expr size : tensor.shape()) shape.emplace_back(known(size, "the length of an input"));
-  const int64_t size = product_of(shape)->value;
-  if (size > 4096) fail("an input that lists axes or sizes has {} elements", size);
+std::optional<Exprs> Builder::elements(Lazy tensor) {
+  const auto size = known(tensor.size(), "the length of an input");
+  if (!size) return {};
+  if (*size > 4096) fail("an input that lists axes or sizes has {} elements", *size);
   Exprs result;
-  for (int64_t i = 0; i < size; ++i) result.push_back(bind(tensor(unravel(i, shape))));
+  for (int64_t i = 0; i < *size; ++i) result.push_back(bind(tensor(unravel(i, tensor.shape()))));
   return result;
 }
 
@@ -287,7 +289,7 @@ void Builder::require(Expr condition, std::string_view message, const Exprs& det
   if (condition.is(0)) {
     std::vector<std::optional<int64_t>> values;
     for (const Expr detail : details) {
-      const Expr value = sample_of(detail);
+      const Expr value = givens_.sample_of(detail);
       values.push_back(value ? value.integer() : std::nullopt);
     }
     throw Error(fill_in(message, values));
@@ -305,57 +307,26 @@ bool Builder::holds(Expr condition) const {
          (condition->op == Op::equal && facts_.contains(equal(condition->args[1], condition->args[0])));
 }
 
-bool Builder::assume(Expr condition) {
+bool Builder::assume(Expr condition, std::string_view what) {
   if (holds(condition)) return true;
-  const Expr sample = sample_of(condition);
-  if (sample ? sample.is(0) : !may_guess_ || speculation_ >= Speculation::only_what_the_call_shows) return false;
-  if (!sample) ++guesses_;
-  check(condition, {.is_miss = true}, {});
+  const Expr sample = givens_.sample_of(condition);
+  if (sample ? sample.is(0) : !guessing_.beyond_the_call || !givens_.contains(condition)) return false;
+  has_guessed_blindly_ |= !sample;
+  check(condition, {origin_ < 0 ? "inputs" : program_.origins[origin_].description, std::string(what), true}, {});
   return true;
 }
 
-Expr Builder::specialise(Expr value) {
-  return speculation_ == Speculation::only_what_is_needed ? value : build_in(value);
+std::optional<int64_t> Builder::known(Expr value, std::string_view what) {
+  if (is_constant(value)) return value.integer();
+  const Expr sample = givens_.sample_of(value);
+  if (!sample) return {};
+  assume(equal(value, sample), fmt::format("no change in {}", what));
+  return sample.integer();
 }
 
-Expr Builder::build_in(Expr value) {
-  const Expr sample = sample_of(value);
-  if (!sample) return value;
-  const DType bits = integer_type(bits_of(value->type));
-  assume(is_real(value->type) ? equal(bit_cast(bits, value), bit_cast(bits, sample)) : equal(value, sample));
-  return sample;
-}
-
-int64_t Builder::known(Expr value, std::string_view what) {
-  if (const auto result = build_in(value).integer()) return *result;
-  if (speculation_ == Speculation::before_any_call) throw NeedsCall();
-  throw Unsupported(fmt::format("{} cannot be known until the model has run", what));
-}
-
-void Builder::set_sample(Lazy input, const Array& array) {
-  input_samples_.emplace(&input.stage(), array);
-  for (size_t i = 0; i < input.rank(); ++i) symbol_samples_.emplace(input.dim(i), array.shape()[i]);
-  if (array.size() == 0) return;
-  const auto* data = static_cast<const std::byte*>(array.data());
-  for (const Expr element : input.stage().elements) {
-    symbol_samples_.emplace(element, from_bits(array.dtype(), data));
-    data += bits_of(array.dtype()) / 8;
-  }
-}
-
-Expr Builder::sample_of(Expr value) const {
-  if (is_constant(value)) return value;
-  if (input_samples_.empty()) return {};
-  const Expr result = Rewriter([&](Expr e, Rewriter& self) -> Expr {
-    if (const auto found = symbol_samples_.find(e); found != symbol_samples_.end()) return found->second;
-    const auto input = e->op == Op::read ? input_samples_.find(&e->stage()) : input_samples_.end();
-    if (input == input_samples_.end()) return {};
-    const Array& array = input->second;
-    const int64_t at = dot(self(e->operands()), self(dense_strides(e->stage().shape))).integer().value_or(-1);
-    if (at < 0 || at >= array.size()) return e;
-    return from_bits(e->type, static_cast<const std::byte*>(array.data()) + at * (bits_of(e->type) / 8));
-  })(value);
-  return is_constant(result) ? result : Expr();
+Expr Builder::specialise(Expr size, std::string_view what) {
+  const auto value = guessing_.builds_in_sizes ? known(size, what) : std::nullopt;
+  return value ? Expr(*value) : size;
 }
 
 void Builder::emit(Statement statement) { block_->push_back(std::move(statement)); }
@@ -366,24 +337,12 @@ void Builder::within(Scope& scope, const std::function<void()>& build) {
                                           id = std::exchange(scope_, scope.id), facts = fact_order_.size()] {
     block_ = block;
     scope_ = id;
-    forget_facts_after(facts);
+    for (; fact_order_.size() > facts; fact_order_.pop_back()) {
+      facts_.erase(fact_order_.back());
+      names_.erase(fact_order_.back());
+    }
   });
   build();
-}
-
-void Builder::atomically(const std::function<void()>& build) {
-  const boost::scope::scope_fail undo([this, statements = std::ssize(*block_), facts = fact_order_.size()] {
-    block_->erase(block_->begin() + statements, block_->end());
-    forget_facts_after(facts);
-  });
-  build();
-}
-
-void Builder::forget_facts_after(size_t count) {
-  for (; fact_order_.size() > count; fact_order_.pop_back()) {
-    facts_.erase(fact_order_.back());
-    names_.erase(fact_order_.back());
-  }
 }
 
 Expr fold(Op combiner, DType type, const Exprs& extents, const Builder::Formula& formula) {

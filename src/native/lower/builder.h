@@ -1,11 +1,10 @@
 // Writes stages, checks and symbols into a program. Operators are lowered in terms of this and nothing else.
 #pragma once
 
-#include <stdexcept>
 #include <unordered_map>
 
 #include "native/kernel/arithmetic.h"
-#include "native/kernel/program.h"
+#include "native/lower/guesses.h"
 
 namespace clew::native {
 
@@ -47,16 +46,24 @@ class Lazy {
 };
 using Lazies = std::vector<Lazy>;
 
-/// Thrown for a node that the native back end cannot run, with the reason.
-struct Unsupported : std::runtime_error {
-  using std::runtime_error::runtime_error;
+/// Why a node has no native code. What was emitted for it stays: checks that hold anyway, and stages that nothing
+/// reads.
+struct Refusal {
+  std::string reason;
+  /// Whether the inputs of a call may remove the reason.
+  bool lacks_a_value = false;
 };
+/// For a value that `Builder::known` does not give.
+Refusal unknown(std::string_view what);
 
-/// Thrown when lowering depends on the inputs of a call, and there has been no call yet.
-struct NeedsCall : std::exception {};
+/// The values of a node or a graph, or else why there are none.
+struct Results : Lazies {
+  Results(Lazy one) : Lazies{one} {}
+  Results(Lazies several) : Lazies(std::move(several)) {}
+  Results(Refusal why) : refusal(std::move(why)) {}
 
-/// Thrown instead of an `Error` that may only follow from a guess which no call has borne out.
-struct WrongGuess : std::exception {};
+  std::optional<Refusal> refusal;
+};
 
 /// Whether generated code can hold elements of this type.
 bool is_native(DType type);
@@ -72,10 +79,8 @@ class Builder {
     Exprs offset, shape;
     Formula formula;
   };
-  /// How much may be taken for granted, and be checked when the code runs.
-  enum class Speculation : uint8_t { before_any_call, from_a_call, only_what_the_call_shows, only_what_is_needed };
 
-  Builder(Program& program, Speculation speculation, bool guesses);
+  Builder(Program& program, Guessing guessing);
   Program& program() const { return program_; }
 
   // Tensors
@@ -101,8 +106,8 @@ class Builder {
   // Scalars
   /// A symbol for the value, unless it is plain enough to repeat.
   Expr bind(Expr value);
-  /// The elements of a small tensor, such as a shape.
-  Exprs elements(Lazy tensor);
+  /// The elements of a small tensor, such as a shape. None if their number is not `known`.
+  std::optional<Exprs> elements(Lazy tensor);
   /// The element of a tensor that must have just one.
   Expr only_element(Lazy tensor, std::string_view what);
   /// Checks values that are to be the sizes of a tensor.
@@ -119,20 +124,24 @@ class Builder {
   void require(Expr condition, std::string_view message, const Exprs& details = {});
   /// Makes the call fail with exactly this text.
   void fail_if_reached(std::string text);
-  /// Whether the code may rely on the condition. If it turns out false, the model is compiled again without it.
-  bool assume(Expr condition);
-  /// As `assume`, but only if the call at hand shows it to be true.
-  bool assume_if_seen(Expr condition) { return sample_of(condition) && assume(condition); }
-  /// How many assumptions so far were not shown by a call.
-  int guesses() const { return guesses_; }
   /// Whether an earlier check has settled the condition.
   bool holds(Expr condition) const;
-  /// The value in the call at hand, on which the code then relies; or the expression itself, if there is none.
-  Expr specialise(Expr value);
-  /// As `specialise`, for a value without which the node cannot be lowered.
-  int64_t known(Expr value, std::string_view what);
-  /// Tells the builder what an input holds in the call at hand.
-  void set_sample(Lazy input, const Array& array);
+
+  // Guesses. Each is named by its node and `what`. They are about sizes and axes; a condition on data is a branch.
+  /// Whether the code may rely on the condition. It never may if that takes a kernel to check, or if the call at hand
+  /// shows it to be false.
+  bool assume(Expr condition, std::string_view what);
+  /// As `assume`, but only if the call at hand shows it to be true.
+  bool assume_if_seen(Expr condition, std::string_view what) {
+    return givens_.sample_of(condition) && assume(condition, what);
+  }
+  /// The value in the call at hand, on which the code then relies; none if the call does not show it.
+  std::optional<int64_t> known(Expr value, std::string_view what);
+  /// As `known`, for a size that only makes the code faster. Otherwise gives the expression itself.
+  Expr specialise(Expr size, std::string_view what);
+  /// Whether something was assumed that no call showed.
+  bool has_guessed_blindly() const { return has_guessed_blindly_; }
+  Givens& givens() { return givens_; }
 
   // Structure
   void emit(Statement statement);
@@ -142,8 +151,6 @@ class Builder {
     int id = -1;
   };
   void within(Scope& scope, const std::function<void()>& build);
-  /// Runs `build`, and takes back what it emitted if it throws.
-  void atomically(const std::function<void()>& build);
   int scope() const { return scope_; }
   /// What new stages and messages are attributed to. Gives the one before.
   int set_origin(int origin) { return std::exchange(origin_, origin); }
@@ -154,24 +161,20 @@ class Builder {
   Exprs try_elements(const Stage& stage);
   Expr name(Expr size);
   Expr assign_fresh(Expr symbol, Expr value);
-  Expr sample_of(Expr value) const;
-  Expr build_in(Expr value);
   void check(Expr condition, Failure failure, Exprs details);
-  void forget_facts_after(size_t count);
 
   Program& program_;
-  Speculation speculation_;
-  bool may_guess_;
+  Guessing guessing_;
+  Givens givens_;
   Block* block_;
-  int guesses_ = 0, scope_ = 0, scopes_ = 0, origin_ = -1;
+  bool has_guessed_blindly_ = false;
+  int scope_ = 0, scopes_ = 0, origin_ = -1;
   std::vector<std::shared_ptr<const Container>> containers_;
   std::unordered_set<Expr> facts_;
   /// The symbols that stand for sizes, so that equal sizes stay equal.
   std::unordered_map<Expr, Expr> names_;
   /// The keys of both, as they were learnt.
   Exprs fact_order_;
-  std::unordered_map<Expr, Expr> symbol_samples_;
-  std::unordered_map<const Stage*, Array> input_samples_;
 };
 
 /// Folds a formula over a box of indices.

@@ -48,16 +48,17 @@ Lazies from_parts(Builder& b, const Forms& forms, const Lazies& parts) {
   return values;
 }
 
-void merge_forms(Forms& forms, const Forms& others) {
+std::optional<Refusal> merge_forms(Forms& forms, const Forms& others) {
   if (forms.size() != others.size()) fail("{} values cannot take the place of {}", others.size(), forms.size());
   for (size_t i = 0; i < forms.size(); ++i) {
     if (forms[i].part_count() != others[i].part_count() ||
         forms[i].is_optional_tensor() != others[i].is_optional_tensor()) {
-      throw Unsupported(fmt::format("value {} is not always the same kind of value", i));
+      return Refusal{fmt::format("value {} is not always the same kind of value", i)};
     }
     forms[i].type = others[i].type;
     forms[i].admit(others[i].rank);
   }
+  return {};
 }
 
 }  // namespace clew::native

@@ -41,7 +41,7 @@ Forms forms_of(const Lazies& values);
 /// Values with each container replaced by its parts, and the inverse. Parts past those of the forms stay as they are.
 Lazies to_parts(const Lazies& values);
 Lazies from_parts(Builder& b, const Forms& forms, const Lazies& parts);
-/// Widens `forms` to cover `others`, and takes on their types.
-void merge_forms(Forms& forms, const Forms& others);
+/// Widens `forms` to cover `others`, and takes on their types. Refuses if no form covers both.
+std::optional<Refusal> merge_forms(Forms& forms, const Forms& others);
 
 }  // namespace clew::native

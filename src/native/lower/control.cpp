@@ -11,11 +11,11 @@
 namespace clew::native {
 namespace {
 
-Lazies native_region(const Call& c, std::string_view name, const Lazies& arguments) {
-  Lazies results = c.lower_region(c.node.region(name), arguments);
+Results native_region(const Call& c, std::string_view name, const Lazies& arguments) {
+  Results results = c.lower_region(c.node.region(name), arguments);
   for (const Lazy result : results) {
     if (result.is_opaque() && !result.container)
-      throw Unsupported(fmt::format("a result of {} {}", name, why_opaque(result.host_type)));
+      return Refusal{fmt::format("a result of {} {}", name, why_opaque(result.host_type))};
   }
   return results;
 }
@@ -23,7 +23,7 @@ Lazies native_region(const Call& c, std::string_view name, const Lazies& argumen
 struct Arm {
   Builder::Scope scope;
   /// Empty if the arm is wrong for these shapes. Exporters write such arms, behind a condition that avoids them.
-  std::optional<Lazies> results;
+  std::optional<Results> results;
 };
 
 Arm lower_arm(const Call& c, std::string_view name) {
@@ -40,18 +40,22 @@ Arm lower_arm(const Call& c, std::string_view name) {
 
 Results branch(const Call& c) {
   const Expr condition = c.b.only_element(c[0], "the condition");
-  const auto taken = [&] {
-    const bool is_true = c.b.known(condition, "the condition of an If whose branches differ in rank") != 0;
-    return c.lower_region(c.node.region(is_true ? "then_branch" : "else_branch"), {});
+  const auto taken = [&]() -> Results {
+    constexpr std::string_view kWhat = "the condition of an If whose branches differ in rank";
+    const auto choice = c.b.known(condition, kWhat);
+    return choice ? c.lower_region(c.node.region(*choice != 0 ? "then_branch" : "else_branch"), {}) : unknown(kWhat);
   };
   if (condition.integer()) return taken();
 
   std::array arms{lower_arm(c, "then_branch"), lower_arm(c, "else_branch")};
+  for (const Arm& arm : arms) {
+    if (arm.results && arm.results->refusal) return *arm.results;
+  }
   if (!arms[0].results && !arms[1].results) return c.lower_region(c.node.region("then_branch"), {});
   Forms forms = forms_of(arms[0].results ? *arms[0].results : *arms[1].results);
   for (Arm& arm : arms) {
     if (!arm.results) continue;
-    merge_forms(forms, forms_of(*arm.results));
+    if (const auto refusal = merge_forms(forms, forms_of(*arm.results))) return *refusal;
     arm.results = to_parts(*arm.results);
   }
   const Lazies first = arms[0].results ? *arms[0].results : *arms[1].results;
@@ -85,28 +89,28 @@ Results branch(const Call& c) {
   return from_parts(c.b, forms, results);
 }
 
-/// These end an attempt at a loop whose body does not bear out what was supposed about its state.
-struct FormsChange : std::exception {};
-struct RanksChange : std::exception {};
-
-Lazies loop_on_parts(Builder& b, Expr trips, Expr condition, const Lazies& initial, const LoopBody& body) {
-  const Lazies first = to_parts(initial);
-  Forms supposed = forms_of(initial), seen;
+/// Widens the forms of the state until a trip keeps to them. Gives nothing if a trip changes the rank of a tensor.
+std::optional<Results> loop_on_parts(Builder& b, Expr trips, Expr condition, const Lazies& initial,
+                                     const LoopBody& body) {
+  Forms supposed, seen = forms_of(initial);
+  bool keeps_forms = true, keeps_ranks = true;
   const auto trip_on_parts = [&](Expr counter, const Lazies& parts) {
     Trip trip = body(counter, from_parts(b, supposed, parts));
-    merge_forms(seen = supposed, forms_of(trip.state));
-    if (!std::ranges::equal(seen, supposed, {}, &Form::rank, &Form::rank)) throw FormsChange();
+    if (!trip.refusal) trip.refusal = merge_forms(seen = supposed, forms_of(trip.state));
+    if (trip.refusal) return trip;
     trip.state = to_parts(trip.state);
-    if (!std::ranges::equal(trip.state, parts, {}, &Lazy::rank, &Lazy::rank)) throw RanksChange();
+    keeps_forms = std::ranges::equal(seen, supposed, {}, &Form::rank, &Form::rank);
+    keeps_ranks = std::ranges::equal(trip.state, parts, {}, &Lazy::rank, &Lazy::rank);
+    if (!keeps_forms || !keeps_ranks) trip.refusal = {"a carried value changes its rank"};
     return trip;
   };
   while (true) {
-    try {
-      const Lazies last = lower_loop(b, trips, condition, first, trip_on_parts);
-      return from_parts(b, seen, last);
-    } catch (const FormsChange&) {
-      supposed = seen;
-    }
+    supposed = seen;
+    keeps_forms = keeps_ranks = true;
+    const Results last = lower_loop(b, trips, condition, to_parts(initial), trip_on_parts);
+    if (!keeps_forms) continue;
+    if (!keeps_ranks) return {};
+    return last.refusal ? last : Results(from_parts(b, seen, last));
   }
 }
 
@@ -125,20 +129,23 @@ Lazy with_first_row(Builder& b, Lazy row, Lazy rest) {
 }
 
 /// Trips that change the rank of the state are written out, one by one, ahead of the loop.
-Lazies loop_from(Builder& b, int64_t done, Expr trips, Expr condition, const Lazies& initial, const LoopBody& body) {
+Results loop_from(Builder& b, int64_t done, Expr trips, Expr condition, const Lazies& initial, const LoopBody& body) {
   const LoopBody later = [&](Expr counter, const Lazies& state) { return body(counter + done, state); };
-  try {
-    return loop_on_parts(b, done == 0 ? trips : apply(Op::sub, trips, done), condition, initial, later);
-  } catch (const RanksChange&) {
-    if (std::cmp_greater(done, max_rank)) throw Unsupported("a carried value keeps changing its rank");
-  }
-  if (b.known(condition & (trips > done), "whether a trip runs that changes the rank of a carried value") == 0) {
-    return loop_on_parts(b, 0, boolean(false), initial, [&](Expr counter, const Lazies& state) {
-      return Trip{boolean(false), state, later(counter, state).scanned};
+  const Expr left = done == 0 ? trips : apply(Op::sub, trips, done);
+  if (const auto results = loop_on_parts(b, left, condition, initial, later)) return *results;
+  if (std::cmp_greater(done, max_rank)) return Refusal{"a carried value keeps changing its rank"};
+  constexpr std::string_view kWhat = "whether a trip runs that changes the rank of a carried value";
+  const auto runs = b.known(condition & (trips > done), kWhat);
+  if (!runs) return unknown(kWhat);
+  if (*runs == 0) {
+    return loop_from(b, 0, 0, boolean(false), initial, [&](Expr counter, const Lazies& state) {
+      const Trip trip = later(counter, state);
+      return Trip{boolean(false), state, trip.scanned, trip.refusal};
     });
   }
   const Trip trip = body(done, initial);
-  Lazies results = loop_from(b, done + 1, trips, trip.condition, trip.state, body);
+  Results results = trip.refusal ? *trip.refusal : loop_from(b, done + 1, trips, trip.condition, trip.state, body);
+  if (results.refusal) return results;
   for (size_t i = 0; i < trip.scanned.size(); ++i)
     results[initial.size() + i] = with_first_row(b, trip.scanned[i], results[initial.size() + i]);
   return results;
@@ -168,10 +175,11 @@ Results loop(const Call& c) {
   const Expr condition = c.has(1) ? c.b.only_element(c[1], "the condition") : boolean(true);
   Lazies initial;
   for (size_t i = 2; i < c.inputs.size(); ++i) initial.push_back(c[i]);
-  Lazies outputs = lower_any_loop(c.b, trips, condition, initial, [&](Expr counter, const Lazies& state) {
+  Results outputs = lower_any_loop(c.b, trips, condition, initial, [&](Expr counter, const Lazies& state) {
     Lazies arguments{c.b.scalar(counter), c.b.scalar(boolean(true))};
     arguments.insert(arguments.end(), state.begin(), state.end());
-    const Lazies results = native_region(c, "body", arguments);
+    const Results results = native_region(c, "body", arguments);
+    if (results.refusal) return Trip{.refusal = results.refusal};
     if (results.empty()) fail("the body gives no condition");
     return split_results(c.b.only_element(results[0], "the body's condition"), std::span(results).subspan(1),
                          state.size());
@@ -211,7 +219,7 @@ Results scan(const Call& c) {
   }
 
   const Lazies initial(c.inputs.begin(), c.inputs.begin() + static_cast<ptrdiff_t>(carried));
-  Lazies results = lower_any_loop(c.b, steps, boolean(true), initial, [&](Expr step, const Lazies& state) {
+  Results results = lower_any_loop(c.b, steps, boolean(true), initial, [&](Expr step, const Lazies& state) {
     Lazies arguments = state;
     for (size_t i = 0; i < sequences; ++i) {
       const Lazy x = c[carried + i];
@@ -221,7 +229,8 @@ Results scan(const Call& c) {
         return x(concat(at.first(sweep.axis), Exprs{sweep.position(step, steps)}, at.subspan(sweep.axis)));
       }));
     }
-    return split_results(boolean(true), native_region(c, "body", arguments), carried);
+    const Results next = native_region(c, "body", arguments);
+    return next.refusal ? Trip{.refusal = next.refusal} : split_results(boolean(true), next, carried);
   });
   for (size_t i = carried; i < results.size(); ++i) {
     const Lazy stacked = with_declared_sizes(c.b, results[i], c.node.region("body").declared_type(i));
@@ -237,7 +246,7 @@ Results scan(const Call& c) {
 
 }  // namespace
 
-Lazies lower_any_loop(Builder& b, Expr trips, Expr condition, const Lazies& initial, const LoopBody& body) {
+Results lower_any_loop(Builder& b, Expr trips, Expr condition, const Lazies& initial, const LoopBody& body) {
   return loop_from(b, 0, trips, condition, initial, body);
 }
 

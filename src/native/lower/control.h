@@ -6,6 +6,6 @@
 namespace clew::native {
 
 /// As `lower_loop`, but the state may hold containers, and its ranks may change over the first trips.
-Lazies lower_any_loop(Builder& b, Expr trips, Expr condition, const Lazies& initial, const LoopBody& body);
+Results lower_any_loop(Builder& b, Expr trips, Expr condition, const Lazies& initial, const LoopBody& body);
 
 }  // namespace clew::native

@@ -6,6 +6,7 @@
 #include "native/kernel/reduction.h"
 #include "native/lower/activations.h"
 #include "native/lower/operators.h"
+#include "native/lower/procedure.h"
 #include "native/lower/tensors.h"
 #include "types/fail.h"
 
@@ -94,19 +95,28 @@ Expr integer_power(Expr base, Expr exponent) {
 }
 
 Results power(const Call& c) {
-  // An exponent passed to a single operator is nearly always a literal.
-  const Expr fixed = c[1].size().is(1) ? cast(DType::float64, c[1](Exprs(c[1].rank(), 0))) : Expr();
-  int64_t small = -1;
-  for (const int64_t candidate : {0, 1, 2, 3, 4}) {
-    if (fixed && small < 0 && c.b.assume_if_seen(equal(fixed, candidate))) small = candidate;
-  }
-  return zip(c.b, c.inputs, [&](Indices x) {
-    const DType type = x[0]->type;
-    if (small >= 0) return power_by_squaring(x[0], small);
-    if (!is_real(type) && !is_real(x[1]->type)) return integer_power(x[0], x[1]);
-    const DType wide = type == DType::float32 && x[1]->type == type ? type : DType::float64;
-    return cast(type, call("pow", cast(wide, x[0]), cast(wide, x[1])));
-  });
+  constexpr int64_t kMostSquared = 4;
+  const DType type = c[0].type();
+  const auto in_general = [&] {
+    return zip(c.b, c.inputs, [&](Indices x) {
+      if (!is_real(type) && !is_real(x[1]->type)) return integer_power(x[0], x[1]);
+      const DType wide = type == DType::float32 && x[1]->type == type ? type : DType::float64;
+      return cast(type, call("pow", cast(wide, x[0]), cast(wide, x[1])));
+    });
+  };
+  if (!c[1].size().is(1)) return in_general();
+  // An exponent passed to a single operator is nearly always a small whole number.
+  const Expr exponent = c.b.bind(cast(DType::float64, c[1](Exprs(c[1].rank(), 0))));
+  const auto by_squaring = [&] {
+    return zip(c.b, c.inputs, [&](Indices x) {
+      Expr y = power_by_squaring(x[0], 0);
+      for (int64_t n = 1; n <= kMostSquared; ++n) y = select(equal(exponent, n), power_by_squaring(x[0], n), y);
+      return y;
+    });
+  };
+  Expr is_small = boolean(false);
+  for (int64_t n = 0; n <= kMostSquared; ++n) is_small = is_small | equal(exponent, n);
+  return either(c.b, is_small, by_squaring, in_general);
 }
 
 Results clip(const Call& c) {
@@ -135,7 +145,7 @@ Lower biased_gelu(bool is_by_tanh) {
 
 Results reinterpret(const Call& c) {
   const auto type = static_cast<DType>(c.integer("to")), from = declared(c[0].type());
-  if (!is_native(type)) throw Unsupported(fmt::format("there is no native {} type", name_of(type)));
+  if (!is_native(type)) return Refusal{fmt::format("there is no native {} type", name_of(type))};
   if (bits_of(type) != bits_of(from)) fail("{} and {} differ in width", name_of(from), name_of(type));
   // A bool is a byte of 0 or 1.
   const auto byte_for_bool = [](DType t) { return t == DType::boolean ? DType::uint8 : unpacked(t); };

@@ -143,7 +143,7 @@ Signal fourier_transform(Builder& b, Signal rows) {
   if (length.integer() && length->value <= kMaxTabled) {
     if (const auto radices = radices_of(length->value); !radices.empty()) return mixed_radix(b, rows, radices);
   }
-  const bool is_power_of_two = b.assume_if_seen(equal(length & (length - 1), 0));
+  const bool is_power_of_two = b.assume_if_seen(equal(length & (length - 1), 0), "the length is a power of two");
   return is_power_of_two ? radix_two(b, rows, all_roots(b, length)) : by_convolution(b, rows);
 }
 

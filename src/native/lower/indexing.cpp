@@ -11,18 +11,15 @@
 namespace clew::native {
 namespace {
 
-/// The axes that an optional input lists, or else the first `count`.
-std::vector<size_t> listed_axes(const Call& c, size_t input, size_t count) {
-  std::vector<int64_t> listed(count);
-  std::iota(listed.begin(), listed.end(), 0);
-  if (c.has(input)) {
-    std::ranges::transform(c.indices(input, count, "axes"), listed.begin(),
-                           [&](Expr axis) { return c.b.known(axis, "the axes"); });
-  }
+/// The axes that an optional input lists, or else the first `count`. None if they are not known.
+std::optional<std::vector<size_t>> listed_axes(const Call& c, size_t input, size_t count) {
+  const Exprs listed = c.has(input) ? c.indices(input, count, "axes") : Exprs();
   std::vector<size_t> axes;
-  for (const int64_t axis : listed) {
-    axes.push_back(resolve_axis(axis, c[0].rank()));
-    if (std::ranges::count(axes, axes.back()) > 1) fail("axis {} is listed twice", axis);
+  for (size_t i = 0; i < count; ++i) {
+    const auto axis = c.b.known(c.has(input) ? listed[i] : Expr(i), "the axes");
+    if (!axis) return {};
+    axes.push_back(resolve_axis(*axis, c[0].rank()));
+    if (std::ranges::count(axes, axes.back()) > 1) fail("axis {} is listed twice", *axis);
   }
   return axes;
 }
@@ -41,16 +38,20 @@ Results slice(const Call& c) {
   // The lists are equally long, so any whose length is fixed tells that of the others.
   const auto fixed =
       std::find_if(c.inputs.begin() + 1, c.inputs.end(), [](Lazy list) { return list && list.size().integer(); });
-  const size_t count = c.b.known((fixed == c.inputs.end() ? c[1] : *fixed).size(), "the number of starts");
+  const auto length = c.b.known((fixed == c.inputs.end() ? c[1] : *fixed).size(), "the number of starts");
+  if (!length) return unknown("the number of starts");
+  const size_t count = *length;
   if (count > x.rank()) fail("there are bounds for {} axes, but the input has {}", count, x.rank());
   const Exprs starts = c.indices(1, count, "starts"), ends = c.indices(2, count, "ends"),
               given_steps = c.has(4) ? c.indices(4, count, "steps") : Exprs(count, 1);
-  const std::vector<size_t> axes = listed_axes(c, 3, starts.size());
+  const auto listed = listed_axes(c, 3, count);
+  if (!listed) return unknown("the axes");
+  const std::vector<size_t>& axes = *listed;
   Exprs shape = x.shape(), offsets(x.rank(), 0), steps(x.rank(), 1);
   for (size_t i = 0; i < axes.size(); ++i) {
     const Expr size = x.dim(axes[i]);
-    const Expr step =
-        c.b.bind(clamp(c.b.assume_if_seen(equal(given_steps[i], 1)) ? 1 : given_steps[i], -kMaxSize, kMaxSize));
+    const bool is_dense = c.b.assume_if_seen(equal(given_steps[i], 1), "a step of 1 stays 1");
+    const Expr step = c.b.bind(clamp(is_dense ? 1 : given_steps[i], -kMaxSize, kMaxSize));
     c.b.require(~equal(step, 0), "a step must not be zero");
     const Expr is_forward = step > 0;
     const auto place = [&](Expr position, Expr low, Expr high) {
@@ -94,15 +95,18 @@ Expr extend(std::string_view mode, Expr index, Expr size) {
 
 Results pad(const Call& c) {
   const Lazy x = c[0];
-  const size_t count = c.has(3) ? c.known(3, "the axes").size() : x.rank();
+  const auto length = c.b.known(c.has(3) ? c[3].size() : Expr(x.rank()), "the number of axes");
+  const auto axes = length ? listed_axes(c, 3, *length) : std::nullopt;
+  if (!axes) return unknown("the axes");
+  const size_t count = axes->size();
   const Exprs amounts = c.indices(1, 2 * count, "pads");
   Exprs before(x.rank(), 0), after(x.rank(), 0);
-  const std::vector<size_t> axes = listed_axes(c, 3, count);
   const auto amount = [&](size_t i) {
-    return c.b.assume_if_seen(equal(amounts[i], 0)) ? Expr(0)
-                                                    : c.b.bind(clamp(amounts[i], -2 * kMaxSize, 2 * kMaxSize));
+    return c.b.assume_if_seen(equal(amounts[i], 0), "a pad of 0 stays 0")
+               ? Expr(0)
+               : c.b.bind(clamp(amounts[i], -2 * kMaxSize, 2 * kMaxSize));
   };
-  for (size_t i = 0; i < count; ++i) before[axes[i]] = amount(i), after[axes[i]] = amount(count + i);
+  for (size_t i = 0; i < count; ++i) before[(*axes)[i]] = amount(i), after[(*axes)[i]] = amount(count + i);
 
   const std::string mode = c.text("mode");
   if (mode == "constant") {
@@ -183,11 +187,16 @@ Places elements_along_axis(const Call& c) {
   return {indices.shape(), [=](Indices at) { return with(at, axis, indices(at)); }, indices.dim(axis)};
 }
 
+std::optional<Refusal> tuples_are_open(const Call& c) {
+  if (c[1].rank() == 0 || c.b.known(c[1].shape().back(), "the length of an index")) return {};
+  return unknown("the length of an index");
+}
+
 Places slices_at_tuples(const Call& c) {
   const Lazy x = c[0], tuples = c[1];
   const auto batch = static_cast<size_t>(c.integer("batch_dims", 0));
   if (batch >= std::min(x.rank(), tuples.rank())) fail("batch_dims must be below the ranks of both inputs");
-  const auto depth = static_cast<size_t>(c.b.known(tuples.shape().back(), "the length of an index"));
+  const auto depth = static_cast<size_t>(c.b.known(tuples.shape().back(), "the length of an index").value_or(0));
   if (batch + depth > x.rank()) fail("an index has {} entries, but the data has rank {}", depth, x.rank());
   const Exprs outer(tuples.shape().begin(), tuples.shape().end() - 1);
   for (size_t i = 0; i < batch; ++i) {
@@ -285,8 +294,8 @@ Results one_hot(const Call& c) {
   const Lazy indices = convert(c.b, c[0], DType::int64);
   const size_t axis = c.axis(indices.rank() + 1);
   const Expr depth = c.b.as_shape({cast(DType::int64, c.b.only_element(c[1], "depth"))})[0];
-  const Exprs values = c.b.elements(c[2]);
-  if (values.size() != 2) fail("there must be two values, off and on, but there are {}", values.size());
+  c.b.require(equal(c[2].size(), 2), "there must be two values, off and on, but there are {}", {c[2].size()});
+  const Exprs values{c.b.bind(c[2](unravel(0, c[2].shape()))), c.b.bind(c[2](unravel(1, c[2].shape())))};
   const Indices shape = indices.shape();
   return c.b.map(concat(shape.first(axis), Exprs{depth}, shape.subspan(axis)), [&](Indices at) {
     const Expr index = indices(concat(at.first(axis), at.subspan(axis + 1)));
@@ -315,9 +324,9 @@ Operators indexing_operators() {
       {"Gather", gather_from(slices)},
       {"com.microsoft.GatherBlockQuantized", gather_blocks},
       {"GatherElements", gather_from(elements_along_axis)},
-      {"GatherND", gather_from(slices_at_tuples)},
+      {"GatherND", unless(tuples_are_open, gather_from(slices_at_tuples))},
       {"ScatterElements", scatter_to(elements_along_axis)},
-      {"ScatterND", scatter_to(slices_at_tuples)},
+      {"ScatterND", unless(tuples_are_open, scatter_to(slices_at_tuples))},
       {"TensorScatter", update_cache},
       {"ReverseSequence", reverse_sequences},
       {"OneHot", one_hot},

@@ -17,8 +17,9 @@ class LoopLowering {
     for (const Lazy x : initial) sizes_.emplace_back(x.rank(), Size::fixed);
   }
 
-  Lazies run(Expr trips, Expr condition) {
+  Results run(Expr trips, Expr condition) {
     while (!try_body()) {
+      if (refusal_) return *refusal_;
     }
     for (size_t i = 0; i < initial_.size(); ++i) {
       b_.copy_to(initial_[i], *carried_[i].buffer, carried_[i].outermost);
@@ -66,7 +67,8 @@ class LoopLowering {
       Lazies state;
       for (const Carried& x : carried_) state.push_back(b_.stored_in(*x.buffer, x.shape, x.outermost));
       const Trip trip = body_(counter_, state);
-      is_borne_out = review_sizes(trip.state);
+      refusal_ = trip.refusal;
+      is_borne_out = !refusal_ && review_sizes(trip.state);
       if (is_borne_out) finish_trip(state, trip);
     });
     return is_borne_out;
@@ -78,7 +80,7 @@ class LoopLowering {
       if (next[i].type() != initial_[i].type()) {
         fail("carried value {} starts as {} but becomes {}", i, name_of(initial_[i].type()), name_of(next[i].type()));
       }
-      if (next[i].rank() != initial_[i].rank()) throw Unsupported("a carried value changes its rank");
+      ensure(next[i].rank() == initial_[i].rank(), "a carried value keeps its rank");
       for (size_t axis = 0; axis < next[i].rank(); ++axis) {
         const Expr before = carried_[i].shape[axis], after = next[i].dim(axis);
         Size& size = sizes_[i][axis];
@@ -141,11 +143,12 @@ class LoopLowering {
   Expr counter_, goes_on_;
   std::vector<Carried> carried_, stacked_;
   Exprs stacked_sizes_;
+  std::optional<Refusal> refusal_;
 };
 
 }  // namespace
 
-Lazies lower_loop(Builder& b, Expr trips, Expr condition, const Lazies& initial, const LoopBody& body) {
+Results lower_loop(Builder& b, Expr trips, Expr condition, const Lazies& initial, const LoopBody& body) {
   return LoopLowering(b, initial, body).run(trips, condition);
 }
 

@@ -52,8 +52,10 @@ struct TooComplex : std::runtime_error {
 
 class GraphLowering {
  public:
-  GraphLowering(Program& program, Builder::Speculation speculation, bool guesses, const Host& host)
-      : program_(program), b_(program, speculation, guesses), host_(host) {}
+  GraphLowering(Program& program, Guessing guessing, bool can_wait, const Host& host)
+      : program_(program), b_(program, guessing), can_wait_(can_wait), host_(host) {}
+
+  bool has_guessed_blindly() const { return b_.has_guessed_blindly(); }
 
   Lowered run(const ir::Graph& graph, std::span<const Datum> call) {
     const size_t states = host_.states.value_or(0);
@@ -61,8 +63,10 @@ class GraphLowering {
     for (size_t i = 0; i < graph.inputs.size(); ++i) {
       tells_single_steps_ = host_.states && i + states < graph.inputs.size();
       arguments.push_back(take_input(*graph.inputs[i], i < call.size() ? call[i] : Datum()));
+      if (!arguments.back()) return {.needs_call = true};
     }
-    const Lazies results = lower_graph(graph, arguments);
+    const Results results = lower_graph(graph, arguments);
+    if (results.refusal) return {.needs_call = true};
     Lowered lowered{std::move(fallbacks_), forms_of(arguments), forms_of(results)};
 
     const Lazies parts = to_parts(results);
@@ -78,6 +82,7 @@ class GraphLowering {
     for (size_t i = 0; i < parts.size(); ++i) {
       if (!program_.outputs[i]) give_output(parts[i], i);
     }
+    b_.givens().hoist_guesses();
     return lowered;
   }
 
@@ -99,13 +104,14 @@ class GraphLowering {
     return program_.outputs[index] = &x.stage();
   }
 
+  /// Empty if it takes a call to say enough about the input.
   Lazy take_input(const ir::Value& input, const Datum& given) {
     if (!given && input.default_value) {
       program_.inputs.emplace_back();
       return constant(input.default_value);
     }
     const bool is_declared = input.type && (input.type.has_rank() || !is_native_tensor(input.type));
-    if (!is_declared && !given) throw NeedsCall();
+    if (!is_declared && !given) return {};
     const Type type = is_declared ? input.type : given.type();
     if (is_native_tensor(type)) return take_tensor(type, is_declared, given);
     if (Form{type}.dtype() != DType::undefined) return take_container(type, given);
@@ -119,7 +125,7 @@ class GraphLowering {
     Form form = given ? form_of(given) : Form{without_shapes(type)};
     const Type item = type.element().is_tensor() ? type.element() : type.element().element();
     if (form.rank == Form::kNoItems && item.has_rank()) form.rank = static_cast<int>(item.dims().size());
-    if (form.rank == Form::kNoItems && !given) throw NeedsCall();
+    if (form.rank == Form::kNoItems && !given) return {};
     std::vector<Datum> samples;
     if (given) take_apart({&given, 1}, {form}, samples);
     samples.resize(Form::parts);
@@ -131,7 +137,7 @@ class GraphLowering {
     take(DType::int64, {Dim()});
     take(DType::int64, {Dim(), int{Form::columns}});
     take(DType::boolean, {});
-    return b_.make_container({form, parts});
+    return std::ranges::count(parts, Lazy()) > 0 ? Lazy() : b_.make_container({form, parts});
   }
 
   Lazy take_tensor(Type type, bool is_declared, const Datum& given) {
@@ -146,36 +152,24 @@ class GraphLowering {
       const bool is_batch = is_declared && sizes.empty() && type.dims().size() > 1;
       sizes.push_back(is_fixed ? Expr(dim.size) : new_size(0, is_batch ? 8 : 128));
     }
-    if (is_packed(type.dtype())) {
-      stage = &provided(buffer, sizes);
-      if (given) b_.set_sample(*stage, given.array());
-      return contents(*stage);
-    }
+    b_.givens().add_input(buffer, sizes, given ? given.array() : Array());
+    if (is_packed(type.dtype())) return contents(*(stage = &provided(buffer, sizes)));
     const Lazy x = b_.stored_in(buffer, sizes);
     stage = &x.stage();
-    if (given) b_.set_sample(x, given.array());
-    if (tells_single_steps_) tell_single_steps(sizes, given);
-    // Sizes of one name are equal in nearly every call, but nothing makes a caller keep to that.
     for (size_t i = 0; i < sizes.size(); ++i) {
-      if (type.dims()[i].name.empty()) continue;
-      const Expr first = named_sizes_.emplace(type.dims()[i].name, sizes[i]).first->second;
-      if (b_.assume(equal(first, sizes[i]))) sizes[i] = first;
+      // A stream mostly takes one token, frame or channel at a time, so a size of 1 gets code of its own.
+      if (tells_single_steps_ && !sizes[i].integer()) {
+        const auto is_one = b_.known(equal(sizes[i], 1), "which sizes are 1");
+        if (!is_one) return {};
+        if (*is_one != 0) sizes[i] = 1;
+      }
+      // Sizes of one name are equal in nearly every call, but nothing makes a caller keep to that.
+      const std::string name(type.dims()[i].name);
+      if (name.empty()) continue;
+      const Expr first = named_sizes_.emplace(name, sizes[i]).first->second;
+      if (b_.assume(equal(first, sizes[i]), fmt::format("the sizes named '{}' are equal", name))) sizes[i] = first;
     }
-    if (sizes == x.shape()) return x;
-    const Lazy renamed = b_.stored_in(buffer, sizes);
-    if (given) b_.set_sample(renamed, given.array());
-    return renamed;
-  }
-
-  /// A stream mostly takes one token, frame or channel at a time, so a size of 1 gets code of its own.
-  void tell_single_steps(Exprs& sizes, const Datum& given) {
-    for (size_t i = 0; i < sizes.size(); ++i) {
-      if (sizes[i].integer()) continue;
-      if (!given) throw NeedsCall();
-      const bool is_one = given.array().shape()[i] == 1;
-      b_.assume(is_one ? equal(sizes[i], 1) : ~equal(sizes[i], 1));
-      if (is_one) sizes[i] = 1;
-    }
+    return sizes == x.shape() ? x : b_.stored_in(buffer, sizes);
   }
 
   Stage& provided(Buffer& buffer, const Exprs& shape) {
@@ -207,7 +201,7 @@ class GraphLowering {
     return found;
   }
 
-  Lazies lower_graph(const ir::Graph& graph, const Lazies& arguments) {
+  Results lower_graph(const ir::Graph& graph, const Lazies& arguments) {
     if (arguments.size() != graph.inputs.size()) {
       fail("the body takes {} values, but is given {}", graph.inputs.size(), arguments.size());
     }
@@ -216,13 +210,16 @@ class GraphLowering {
       throw TooComplex(fmt::format("its control flow nests more than {} deep", kMaxNesting));
     if (++lowerings_[&graph] > kMaxLowerings) throw TooComplex("too many loops nest whose state changes in size");
     for (size_t i = 0; i < arguments.size(); ++i) values_[graph.inputs[i]] = arguments[i];
-    for (const auto& node : graph.nodes) lower_node(*node);
+    for (const auto& node : graph.nodes) {
+      if (const auto refusal = lower_node(*node)) return *refusal;
+    }
     Lazies results;
     for (const ir::Value* output : graph.outputs) results.push_back(find(output));
     return results;
   }
 
-  void lower_node(const ir::Node& node) {
+  /// A node that is refused falls back, unless a call may help or it is part of a function body.
+  std::optional<Refusal> lower_node(const ir::Node& node) {
     // The nodes of a function body count as the node that they define.
     const bool is_own = expansions_ == 0;
     if (is_own) program_.origins.push_back({node.op, node.describe()});
@@ -230,15 +227,11 @@ class GraphLowering {
     const boost::scope::scope_exit restore([&] {
       if (is_own) b_.set_origin(outer);
     });
-    // In a body, an error may become one of the call, after the checks of earlier nodes' guesses.
-    const int checked_guesses = nesting_ > 1 ? b_.guesses() : 0;
     try {
-      Lazies results;
-      try {
-        b_.atomically([&] { results = lower_natively(node); });
-      } catch (const Unsupported& reason) {
-        if (!is_own) throw;
-        results = fall_back(node, reason.what());
+      Results results = lower_natively(node);
+      if (const auto refusal = results.refusal) {
+        if (!is_own || (refusal->lacks_a_value && can_wait_)) return refusal;
+        results = fall_back(node, refusal->reason);
       }
       for (size_t i = 0; i < node.outputs.size(); ++i) {
         if (!node.outputs[i]) continue;
@@ -248,8 +241,8 @@ class GraphLowering {
         values_[node.outputs[i]] =
             with_plain_sizes(results[i], is_own && nesting_ == 1 ? node.outputs[i]->type : Type());
       }
+      return {};
     } catch (const Error& error) {
-      if (b_.guesses() > checked_guesses) throw WrongGuess();
       if (!is_own || dynamic_cast<const NodeError*>(&error)) throw;
       throw NodeError(fmt::format("{}: {}", node.describe(), error.what()));
     }
@@ -264,21 +257,23 @@ class GraphLowering {
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       Expr& size = shape[axis];
       const int64_t fixed = has_dims && !size.integer() ? type.dims()[axis].size : -1;
-      size = fixed >= 0 && b_.assume(equal(size, fixed)) ? Expr(fixed) : b_.shortened(size);
+      const bool is_fixed = fixed >= 0 && b_.assume(equal(size, fixed), "a result has its declared size");
+      size = is_fixed ? Expr(fixed) : b_.shortened(size);
     }
     if (shape == x.shape()) return x;
     return x.unrounded ? convert(b_, b_.map(shape, Lazy(*x.unrounded)), x.type()) : b_.map(shape, x);
   }
 
-  Lazies lower_natively(const ir::Node& node) {
+  Results lower_natively(const ir::Node& node) {
     Call call{
         b_, node, {}, [&](const ir::Graph& graph, const Lazies& arguments) { return lower_graph(graph, arguments); }};
     const Operator* row = find_operator(node);
+    if (row && node.version != 0) return Refusal{"it has an attribute, an input or a type that Clew does not know"};
     const bool takes_containers = node.is("Identity") || (row && row->takes_containers);
     for (const ir::Value* input : node.inputs) {
       const Lazy x = call.inputs.emplace_back(find(input));
       if (x && x.is_opaque() && !(x.container && takes_containers))
-        throw Unsupported("an input " + why_opaque(type_of(x)));
+        return Refusal{"an input " + why_opaque(type_of(x))};
     }
     if (!row) return lower_definition(node, call.inputs);
 
@@ -287,14 +282,14 @@ class GraphLowering {
       if (x && is_short_real(x.type()) && (row->halves == Operator::widened || x.type() == narrow))
         x = convert(b_, x, DType::float32);
     }
-    Lazies results = row->lower(call);
+    Results results = row->lower(call);
     for (Lazy& x : results) {
       if (is_short_real(narrow) && x.type() == DType::float32) x = convert(b_, x, narrow);
     }
     return results;
   }
 
-  Lazies lower_definition(const ir::Node& node, Lazies inputs) {
+  Results lower_definition(const ir::Node& node, Lazies inputs) {
     std::erase(inputs, Lazy());
     std::unique_ptr<ir::Graph> body;
     if (node.regions.empty()) {
@@ -304,10 +299,11 @@ class GraphLowering {
       ops::infer(single);
       body = ops::expand(*single.graph->nodes.back());
     }
-    if (!body) throw Unsupported("the operator has no native lowering");
+    if (!body) return Refusal{"the operator has no native lowering"};
     ++expansions_;
     const boost::scope::scope_exit leave([&] { --expansions_; });
-    return spread_over_outputs(node, lower_graph(*definitions_.emplace_back(std::move(body)), inputs));
+    const Results results = lower_graph(*definitions_.emplace_back(std::move(body)), inputs);
+    return results.refusal ? results : Results(spread_over_outputs(node, results));
   }
 
   static Lazies spread_over_outputs(const ir::Node& node, const Lazies& present) {
@@ -321,6 +317,15 @@ class GraphLowering {
     Exprs shape;
     for (const Dim& dim : type.dims()) shape.push_back(new_size(0, dim.is_fixed() ? dim.size : 128));
     return provided(program_.add_buffer(type.dtype(), place::Held{program_.handles++, type}), shape);
+  }
+
+  void require_sizes(Lazy x, Type type) {
+    for (size_t axis = 0; type.has_rank() && axis < x.rank(); ++axis) {
+      const Dim& dim = type.dims()[axis];
+      if (dim.is_fixed())
+        b_.require(equal(x.dim(axis), dim.size), "a result has a size of {}, where its schema gives {}",
+                   {x.dim(axis), dim.size});
+    }
   }
 
   Lazies fall_back(const ir::Node& node, std::string reason) {
@@ -363,12 +368,17 @@ class GraphLowering {
       call.results.push_back(&results.back().stage());
     }
     b_.emit(std::move(call));
-    for (Lazy& result : results) result = contents(result);
+    // Sizes that the operator's own rule gives are facts. Those that a model only declares are often stale.
+    for (size_t i = 0; i < results.size(); ++i) {
+      results[i] = contents(results[i]);
+      if (!results[i].is_opaque() && node.version == 0) require_sizes(results[i], inferred[i]);
+    }
     return spread_over_outputs(node, results);
   }
 
   Program& program_;
   Builder b_;
+  bool can_wait_;
   const Host& host_;
   std::unordered_map<const ir::Value*, Lazy> values_;
   std::map<std::string, Expr> named_sizes_;
@@ -381,15 +391,20 @@ class GraphLowering {
 
 }  // namespace
 
-Lowered lower(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation, const Host& host,
+Lowered lower(const ir::Graph& graph, std::span<const Datum> call, Guessing guessing, const Host& host,
               Program& program) {
+  const bool can_wait = guessing.beyond_the_call && std::ranges::none_of(call, [](const Datum& x) { return bool(x); });
   try {
+    GraphLowering first(program, guessing, can_wait, host);
     try {
-      return GraphLowering(program, speculation, true, host).run(graph, call);
-    } catch (const WrongGuess&) {
-      program = {.precision = program.precision, .allows_winograd = program.allows_winograd};
-      return GraphLowering(program, speculation, false, host).run(graph, call);
+      return first.run(graph, call);
+    } catch (const Error&) {
+      if (!first.has_guessed_blindly()) throw;
     }
+    // The model is wrong for the inputs that were thought likely, but there may be others for which it is right.
+    guessing.beyond_the_call = false;
+    program = {.precision = program.precision, .allows_winograd = program.allows_winograd};
+    return GraphLowering(program, guessing, can_wait, host).run(graph, call);
   } catch (const TooComplex& reason) {
     fail("the model cannot be compiled: {}", reason.what());
   }

@@ -20,6 +20,8 @@ struct Lowered {
   std::vector<Fallback> fallbacks;
   /// The program's inputs and outputs are the parts of the graph's.
   Forms inputs, outputs;
+  /// Whether there is no program yet, as the code depends on ranks or values that only a call will show.
+  bool needs_call = false;
 };
 
 /// The most graphs that may lie one within another, and the most times that any of them is lowered. Each loop whose
@@ -27,8 +29,7 @@ struct Lowered {
 inline constexpr int kMaxNesting = 64, kMaxLowerings = 4096;
 
 /// `call` holds the inputs of a call to specialise for, unless there has been none.
-/// Throws `NeedsCall` if the declared types of the inputs do not say enough.
-Lowered lower(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation, const Host& host,
+Lowered lower(const ir::Graph& graph, std::span<const Datum> call, Guessing guessing, const Host& host,
               Program& program);
 
 }  // namespace clew::native

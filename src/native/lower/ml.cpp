@@ -15,7 +15,7 @@ namespace {
 
 using enum DType;
 
-/// Empty if none of these attributes is there. Strings are refused.
+/// Empty if none of these attributes is there.
 Array first_list(const Call& c, std::initializer_list<std::string_view> names) {
   for (const std::string_view name : names) {
     const AttributeValue* value = c.node.attribute(name);
@@ -25,7 +25,7 @@ Array first_list(const Call& c, std::initializer_list<std::string_view> names) {
     if (const auto* list = std::get_if<std::vector<int64_t>>(value))
       return Array::copy_of(int64, std::array{std::ssize(*list)}, list->data());
     const auto* array = std::get_if<Array>(value);
-    if (!array || !is_native(array->dtype())) throw Unsupported(fmt::format("{} is not a list of numbers", name));
+    if (!array || !is_native(array->dtype())) fail("{} is not a list of numbers", name);
     return array->reshaped(std::array{array->size()});
   }
   return {};
@@ -128,8 +128,8 @@ Lazy look_up(Builder& b, Lazy x, const Array& keys) {
 }
 
 Results encode_labels(const Call& c) {
-  const Array keys = first_list(c, {"keys_tensor", "keys_int64s", "keys_floats", "keys_strings"});
-  const Array values = first_list(c, {"values_tensor", "values_int64s", "values_floats", "values_strings"});
+  const Array keys = first_list(c, {"keys_tensor", "keys_int64s", "keys_floats"});
+  const Array values = first_list(c, {"values_tensor", "values_int64s", "values_floats"});
   if (!keys || !values || keys.size() != values.size()) fail("there must be as many keys as values");
   const DType type = values.dtype();
   const Array given = first_list(c, {"default_tensor"});
@@ -145,7 +145,7 @@ Results encode_labels(const Call& c) {
 }
 
 Results encode_one_hot(const Call& c) {
-  const Array categories = first_list(c, {"cats_int64s", "cats_strings"});
+  const Array categories = first_list(c, {"cats_int64s"});
   if (!categories) fail("there are no categories");
   const Lazy found = look_up(c.b, c[0], categories);
   if (!c.flag("zeros")) {
@@ -184,6 +184,17 @@ Expr probit(Expr p) {
 
 }  // namespace
 
+std::optional<Refusal> has_strings(const Call& c) {
+  for (const std::string_view name :
+       {"classlabels_strings", "cats_strings", "keys_strings", "values_strings", "keys_tensor", "values_tensor"}) {
+    const auto* list = std::get_if<std::vector<std::string>>(c.node.attribute(name));
+    const auto* array = std::get_if<Array>(c.node.attribute(name));
+    if ((list && !list->empty()) || (array && !is_native(array->dtype())))
+      return Refusal{fmt::format("{} is not a list of numbers", name)};
+  }
+  return {};
+}
+
 Numbers numbers(const Call& c, const std::string& name) {
   const Array list = first_list(c, {name + "_as_tensor", name});
   Numbers values(list ? list.size() : 0);
@@ -219,7 +230,7 @@ Lazy transformed(Builder& b, Lazy scores, Transform transform) {
 }
 
 Lazy class_labels(const Call& c, std::string_view name) {
-  const Array labels = first_list(c, {name, "classlabels_strings"});
+  const Array labels = first_list(c, {name});
   if (!labels || labels.size() == 0) fail("there are no class labels");
   return c.b.constant(labels);
 }
@@ -242,9 +253,9 @@ Operators ml_operators() {
       {"ai.onnx.ml.Binarizer", binarise},
       {"ai.onnx.ml.ArrayFeatureExtractor", extract_features},
       {"ai.onnx.ml.FeatureVectorizer", join_features},
-      {"ai.onnx.ml.LabelEncoder", encode_labels},
-      {"ai.onnx.ml.OneHotEncoder", encode_one_hot},
-      {"ai.onnx.ml.LinearClassifier", classify_linearly},
+      {"ai.onnx.ml.LabelEncoder", unless(has_strings, encode_labels)},
+      {"ai.onnx.ml.OneHotEncoder", unless(has_strings, encode_one_hot)},
+      {"ai.onnx.ml.LinearClassifier", unless(has_strings, classify_linearly)},
       {"ai.onnx.ml.LinearRegressor",
        [](const Call& c) { return transformed(c.b, linear_scores(c, c.integer("targets")), post_transform(c)); }},
   };

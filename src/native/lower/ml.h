@@ -25,5 +25,7 @@ Lazy class_labels(const Call& c, std::string_view name);
 Lazy best_labels(Builder& b, Lazy scores, Lazy labels);
 /// The scores of two classes from those of the second, given that each pair adds up to `total`.
 Lazy for_both_classes(Builder& b, Lazy second, int total = 0);
+/// Objects to labels, keys, values or categories that are strings.
+std::optional<Refusal> has_strings(const Call& c);
 
 }  // namespace clew::native

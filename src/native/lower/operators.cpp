@@ -29,9 +29,9 @@ Lazy Call::shaped(size_t i, std::string_view what, const Exprs& shape) const {
   return require_shape(b, (*this)[i], what, shape);
 }
 
-Exprs Call::indices(size_t i) const {
-  Exprs values = b.elements((*this)[i]);
-  for (Expr& value : values) value = cast(DType::int64, value);
+std::optional<Exprs> Call::indices(size_t i) const {
+  auto values = b.elements((*this)[i]);
+  if (values) std::ranges::transform(*values, values->begin(), [](Expr x) { return cast(DType::int64, x); });
   return values;
 }
 
@@ -44,10 +44,23 @@ Exprs Call::indices(size_t i, size_t count, std::string_view what) const {
   return values;
 }
 
-std::vector<int64_t> Call::known(size_t i, std::string_view what) const {
+std::optional<std::vector<int64_t>> Call::known(size_t i, std::string_view what) const {
+  const auto elements = has(i) ? indices(i) : Exprs();
+  if (!elements) return {};
   std::vector<int64_t> values;
-  for (const Expr value : has(i) ? indices(i) : Exprs()) values.push_back(b.known(value, what));
+  for (const Expr element : *elements) {
+    const auto value = b.known(element, what);
+    if (!value) return {};
+    values.push_back(*value);
+  }
   return values;
+}
+
+Lowering unless(Objection objection, Lowering lower) {
+  return [objection = std::move(objection), lower = std::move(lower)](const Call& c) {
+    const auto refusal = objection(c);
+    return refusal ? *refusal : lower(c);
+  };
 }
 
 const Operator* find_operator(const ir::Node& node) {
@@ -85,9 +98,7 @@ const Operator* find_operator(const ir::Node& node) {
     return rows;
   }();
   const auto found = table.find(node.domain.empty() ? node.op : node.domain + "." + node.op);
-  if (found == table.end()) return nullptr;
-  if (node.version != 0) throw Unsupported("it has an attribute, an input or a type that Clew does not know");
-  return &found->second;
+  return found == table.end() ? nullptr : &found->second;
 }
 
 }  // namespace clew::native

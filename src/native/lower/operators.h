@@ -15,7 +15,7 @@ struct Call {
   const ir::Node& node;
   Lazies inputs;
   /// Lowers a region with these arguments.
-  std::function<Lazies(const ir::Graph&, const Lazies&)> lower_region;
+  std::function<Results(const ir::Graph&, const Lazies&)> lower_region;
 
   bool has(size_t i) const { return i < inputs.size() && inputs[i]; }
   Lazy operator[](size_t i) const;
@@ -44,18 +44,18 @@ struct Call {
   Lazy shaped(size_t i, std::string_view what, const Exprs& shape) const;
   /// The element of an input that has just one, as int64.
   Expr index(size_t i, std::string_view what) const { return cast(DType::int64, b.only_element((*this)[i], what)); }
-  /// The elements of an input, as int64.
-  Exprs indices(size_t i) const;
+  /// The elements of an input, as int64. None if their number is not known.
+  std::optional<Exprs> indices(size_t i) const;
   /// The same where their number follows from something else, so that the input's own size may depend on data.
   Exprs indices(size_t i, size_t count, std::string_view what) const;
-  /// The elements of an input on which the code depends, such as axes; none if it is left out.
-  std::vector<int64_t> known(size_t i, std::string_view what) const;
+  /// The elements of an input on which the code depends, such as axes. Empty if it is left out.
+  std::optional<std::vector<int64_t>> known(size_t i, std::string_view what) const;
 };
 
-struct Results : Lazies {
-  Results(Lazy one) : Lazies{one} {}
-  Results(Lazies several) : Lazies(std::move(several)) {}
-};
+using Lowering = std::function<Results(const Call&)>;
+/// Says why a node cannot be lowered, if it cannot.
+using Objection = std::function<std::optional<Refusal>(const Call&)>;
+Lowering unless(Objection objection, Lowering lower);
 
 struct Operator {
   /// float16 and bfloat16 are storage types. Most operators get them as float. Those that only move elements do so
@@ -64,7 +64,7 @@ struct Operator {
 
   /// Outside `ai.onnx` the domain comes first, as in "com.microsoft.Gelu".
   std::string_view name;
-  std::function<Results(const Call&)> lower;
+  Lowering lower;
   Halves halves = widened;
   /// Whether inputs may be sequences and optionals.
   bool takes_containers = false;
@@ -97,7 +97,7 @@ Operators transposed_window_operators();
 Operators tree_operators();
 Operators window_operators();
 
-/// Null if there is no row for the node. Throws `Unsupported` if there is one, but the node is tied to a version.
+/// Null if there is no row for the node.
 const Operator* find_operator(const ir::Node& node);
 
 }  // namespace clew::native

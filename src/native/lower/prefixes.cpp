@@ -7,9 +7,11 @@ namespace clew::native {
 namespace {
 
 auto running(Op combiner) {
-  return [=](const Call& c) {
+  return [=](const Call& c) -> Results {
     const Lazy x = c[0];
-    const size_t axis = resolve_axis(c.b.known(c.index(1, "the axis"), "the axis"), x.rank());
+    const auto given = c.b.known(c.index(1, "the axis"), "the axis");
+    if (!given) return unknown("the axis");
+    const size_t axis = resolve_axis(*given, x.rank());
     const Expr size = x.dim(axis), identity = identity_of(combiner, x.type());
     // In float, a long running sum would drift.
     const Expr first = is_real(x.type()) ? wide(identity) : identity;

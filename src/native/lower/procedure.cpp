@@ -101,4 +101,16 @@ void when(Builder& b, Expr condition, const std::function<void()>& then, const s
   b.emit(Branch{condition, std::move(first), block_of(b, otherwise)});
 }
 
+Lazy either(Builder& b, Expr condition, const std::function<Lazy()>& then, const std::function<Lazy()>& otherwise) {
+  if (condition.integer()) return condition.is(1) ? then() : otherwise();
+  Buffer* buffer = nullptr;
+  Exprs shape;
+  const auto keep = [&](Lazy x) {
+    if (!buffer) buffer = &b.program().add_buffer(x.type());
+    shape = b.deliver(x, *buffer).shape();
+  };
+  when(b, condition, [&] { keep(then()); }, [&] { keep(otherwise()); });
+  return b.stored_in(*buffer, shape);
+}
+
 }  // namespace clew::native

@@ -51,5 +51,7 @@ void for_each_vector(Builder& b, const Exprs& extents, const std::function<void(
 void for_each_where(Builder& b, Expr count, const std::function<Expr(Expr)>& holds,
                     const std::function<void(Expr)>& body);
 void when(Builder& b, Expr condition, const std::function<void()>& then, const std::function<void()>& otherwise = {});
+/// Computes just one of two tensors, whose type and shape are the same and do not depend on what either emits.
+Lazy either(Builder& b, Expr condition, const std::function<Lazy()>& then, const std::function<Lazy()>& otherwise);
 
 }  // namespace clew::native

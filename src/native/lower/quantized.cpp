@@ -21,19 +21,21 @@ Lazy decoded_from(Lazy source, Lazy result) {
   return result;
 }
 
+Refusal no_native(DType type) { return {fmt::format("there is no native {} type", name_of(type))}; }
+
 DType type_attribute(const Call& c, std::string_view name, DType otherwise) {
   const int64_t code = c.integer(name, 0);
   if (code < 0 || code > static_cast<int64_t>(int2)) fail("{} is {}, which is no element type", name, code);
   const DType type = code == 0 ? otherwise : static_cast<DType>(code);
-  if (!is_native(type)) throw Unsupported(fmt::format("there is no native {} type", name_of(type)));
-  return declared(type);
+  return is_native(type) ? declared(type) : type;
 }
 
 Rounding rounding_of(const Call& c) {
   return {c.flag("saturate"), static_cast<Rounding::Mode>(c.choice("round_mode", {"up", "down", "nearest"}))};
 }
 
-Lazy cast_to(const Call& c, DType type) {
+Results cast_to(const Call& c, DType type) {
+  if (!is_native(type)) return no_native(type);
   if (is_narrow(type)) {
     // Unlike wider integers, those of 2 and 4 bits are the nearest to a real.
     const bool rounds = !is_real(declared(type)) && is_real(declared(c[0].type()));
@@ -50,7 +52,8 @@ Lazy cast_to(const Call& c, DType type) {
 Builder::Formula parameter(Builder& b, Lazy values, Lazy x, int64_t given_axis, int64_t block = 0) {
   if (!values) return [](Indices /*at*/) { return Expr(0); };
   if (block < 0) fail("block_size cannot be {}", block);
-  if (values.size().is(1) || x.rank() == 0 || (block == 0 && b.assume_if_seen(equal(values.size(), 1)))) {
+  if (values.size().is(1) || x.rank() == 0 ||
+      (block == 0 && b.assume_if_seen(equal(values.size(), 1), "there is one scale"))) {
     b.require(equal(values.size(), 1), "a scalar takes one scale and zero point, not {}", {values.size()});
     return [=](Indices /*at*/) { return values(Exprs(values.rank(), 0)); };
   }
@@ -79,6 +82,7 @@ Expr to_integer(DType type, Expr x, Expr zero) {
 Results quantize(const Call& c) {
   const DType type = type_attribute(c, "output_dtype", c.has(2) ? c[2].type() : uint8);
   const DType precision = type_attribute(c, "precision", c[1].type()), wide = precision == float64 ? float64 : float32;
+  if (!is_native(type) || !is_native(precision)) return no_native(is_native(type) ? precision : type);
   const auto rounded = [&](Expr x) { return cast(wide, bits_of(precision) == 16 ? cast(precision, x) : x); };
   const auto scale = parameter(c, 1), zero = parameter(c, 2);
   return c.b.map(c[0].shape(), [&](Indices at) {
@@ -91,6 +95,7 @@ Results quantize(const Call& c) {
 
 Results dequantize(const Call& c) {
   const DType type = type_attribute(c, "output_dtype", c[1].type() == float8e8m0 ? float32 : c[1].type());
+  if (!is_native(type)) return no_native(type);
   const DType exact = is_real(declared(c[0].type())) ? float32 : int32;
   const auto scale = parameter(c, 1), zero = parameter(c, 2);
   return decoded_from(c[0], c.b.map(c[0].shape(), [&](Indices at) {
@@ -111,10 +116,16 @@ Results quantize_dynamically(const Call& c) {
                 c.b.scalar(zero)};
 }
 
+Objection not_integers(const std::vector<size_t>& inputs) {
+  return [=](const Call& c) -> std::optional<Refusal> {
+    if (std::ranges::all_of(inputs, [&](size_t i) { return is_integer(c[i].type()); })) return {};
+    return Refusal{"the operands or the result are not integers"};
+  };
+}
+
 /// An input less its zero point, as int32. The sums of products of these are exact.
 Lazy centred(const Call& c, size_t input, const Builder::Formula& zero) {
   const Lazy x = c[input];
-  if (!is_integer(x.type())) throw Unsupported("the operands are not integers");
   return decoded_from(x, c.b.map(x.shape(), [&](Indices at) { return cast(int32, x(at)) - cast(int32, zero(at)); }));
 }
 
@@ -175,7 +186,6 @@ Lazy integer_convolution(const Call& c, size_t input_zero, size_t weights, size_
 
 /// The scales are those of the two factors and of the result; the last formula is the result's zero point.
 Lazy requantize(const Call& c, Lazy sums, const std::array<Builder::Formula, 4>& parameters) {
-  if (!is_integer(c[7].type())) throw Unsupported("the result is not an integer");
   return c.b.map(sums.shape(), [&](Indices at) {
     const auto real = [&](size_t i) { return cast(float32, parameters[i](at)); };
     return to_integer(c[7].type(), cast(float32, sums(at)) * (real(0) * real(1) / real(2)), real(3));
@@ -226,10 +236,10 @@ Operators quantized_operators() {
       {"QuantizeLinear", quantize},
       {"DequantizeLinear", dequantize},
       {"DynamicQuantizeLinear", quantize_dynamically},
-      {"MatMulInteger", [](const Call& c) { return integer_product(c, 2, 1, 3); }},
-      {"ConvInteger", [](const Call& c) { return integer_convolution(c, 2, 1, 3); }},
-      {"QLinearMatMul", quantized_product},
-      {"QLinearConv", quantized_convolution},
+      {"MatMulInteger", unless(not_integers({0, 1}), [](const Call& c) { return integer_product(c, 2, 1, 3); })},
+      {"ConvInteger", unless(not_integers({0, 1}), [](const Call& c) { return integer_convolution(c, 2, 1, 3); })},
+      {"QLinearMatMul", unless(not_integers({0, 3, 7}), quantized_product)},
+      {"QLinearConv", unless(not_integers({0, 3, 7}), quantized_convolution)},
   };
   for (Operator& row : rows) row.halves = Operator::as_they_are;
   return rows;

@@ -70,10 +70,11 @@ Reduction folding(Op combiner) {
 }
 
 auto over_listed_axes(const Reduction& reduction) {
-  return [=](const Call& c) {
-    const std::vector<int64_t> listed = c.known(1, "the axes");
+  return [=](const Call& c) -> Results {
+    const auto listed = c.known(1, "the axes");
+    if (!listed) return unknown("the axes");
     const Axes axes =
-        listed.empty() ? Axes(c[0].rank(), !c.flag("noop_with_empty_axes")) : mark_axes(listed, c[0].rank());
+        listed->empty() ? Axes(c[0].rank(), !c.flag("noop_with_empty_axes")) : mark_axes(*listed, c[0].rank());
     const Lazy result = reduction(c.b, c[0], axes);
     return c.flag("keepdims") ? result : without(c.b, result, axes);
   };
@@ -101,7 +102,7 @@ Results hardmax(const Call& c) {
   const size_t axis = c.axis(c[0].rank());
   const Exprs none(c[0].rank(), 0);
   // An empty axis gets an element to choose. One at the end that is never larger changes no other result.
-  const Expr spare = c.b.assume(c[0].dim(axis) > 0) ? 0 : 1;
+  const Expr spare = c.b.assume(c[0].dim(axis) > 0, "the axis is not empty") ? 0 : 1;
   const Lazy x = pad_with(c.b, c[0], none, with(none, axis, spare), identity_of(Op::max, c[0].type()));
   const Lazy position = position_of_extreme(c.b, Op::max, x, axis, false);
   return c.b.map(c[0].shape(), [&](Indices at) { return cast(c[0].type(), equal(position(at), at[axis])); });
@@ -133,9 +134,9 @@ Lazies normalise(const Call& c, Lazy x, bool centres, Lazy scale, Lazy bias) {
 }
 
 Results layer_norm(const Call& c) {
-  const Lazies y = normalise(c, widened(c.b, c[0]), true, c[1], c.optional(2));
   const auto stash = static_cast<DType>(c.integer("stash_type"));
-  if (!is_native(stash)) throw Unsupported("stash_type is not a native type");
+  if (!is_native(stash)) return Refusal{"stash_type is not a native type"};
+  const Lazies y = normalise(c, widened(c.b, c[0]), true, c[1], c.optional(2));
   return Lazies{convert(c.b, y[0], c[0].type()), convert(c.b, y[1], stash), convert(c.b, y[2], stash)};
 }
 

@@ -96,7 +96,7 @@ class Resize {
  private:
   /// Old models pass an empty tensor for an input that they leave out.
   Exprs values_of(size_t input, std::string_view what, size_t count) const {
-    const Exprs values = c_.has(input) ? b_.elements(c_[input]) : Exprs();
+    const Exprs values = c_.has(input) ? b_.elements(c_[input]).value_or(Exprs()) : Exprs();
     if (!values.empty() && values.size() != count)
       fail("{} must have {} entries, but has {}", what, count, values.size());
     return values;
@@ -145,7 +145,9 @@ class Resize {
 
   /// For conditions that say that an axis stays as it is, as the batch and channel axes of an image nearly always do.
   bool is_likely(const Axis& axis, Expr condition) const {
-    return axis.position < 2 && c_[0].rank() > 2 ? b_.assume(condition) : b_.holds(condition);
+    return axis.position < 2 && c_[0].rank() > 2
+               ? b_.assume(condition, fmt::format("axis {} keeps its size", axis.position))
+               : b_.holds(condition);
   }
 
   bool stays(const Axis& axis) const {
@@ -177,7 +179,8 @@ class Resize {
 
   /// Narrow, so that a vector of them fits one register.
   Lazy index_table(const Axis& axis, const Exprs& shape, const Builder::Formula& place) const {
-    const DType type = b_.assume(axis.from <= std::numeric_limits<int32_t>::max()) ? DType::int32 : DType::int64;
+    const bool is_short = b_.assume(axis.from <= std::numeric_limits<int32_t>::max(), "positions fit 32 bits");
+    const DType type = is_short ? DType::int32 : DType::int64;
     return b_.map(shape, [&](Indices at) { return cast(type, nearest_index(place(at), axis.from)); });
   }
 
@@ -219,10 +222,15 @@ class Resize {
   std::vector<Axis> axes_;
 };
 
+Results resize(const Call& c) {
+  for (size_t i = c.text("coordinate_transformation_mode") == "tf_crop_and_resize" ? 1 : 2; i < c.inputs.size(); ++i) {
+    if (c.has(i) && !c.b.known(c[i].size(), "the length of an input")) return unknown("the length of an input");
+  }
+  return Resize(c).result();
+}
+
 }  // namespace
 
-Operators resize_operators() {
-  return {{"Resize", [](const Call& c) { return Resize(c).result(); }, Operator::moved}};
-}
+Operators resize_operators() { return {{"Resize", resize, Operator::moved}}; }
 
 }  // namespace clew::native

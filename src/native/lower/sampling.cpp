@@ -9,7 +9,7 @@ namespace clew::native {
 namespace {
 
 /// Samples are written out tap by tap, which bounds the number of spatial axes.
-constexpr size_t kMaxTaps = 256;
+constexpr size_t kMaxTapBits = 8;
 /// Regions are given in pixels, and no image is this large.
 constexpr int64_t kMaxCoordinate = 1 << 24;
 constexpr int64_t kMaxSamples = 1 << 26;
@@ -48,20 +48,22 @@ Expr sample(Lazy x, const Exprs& outer, std::span<const Taps> axes, Op combiner 
 }
 
 /// Checks the first input, and gives its spatial sizes.
-Indices image_sizes(const Call& c, Filter filter) {
+Indices image_sizes(const Call& c) {
   if (c[0].rank() < 3) fail("the input must have rank 3 or more, but has rank {}", c[0].rank());
   const Indices sizes = Indices(c[0].shape()).subspan(2);
-  size_t taps = 1;
-  for (const Expr size : sizes) {
-    c.b.require(size > 0, "a spatial axis is empty");
-    taps <<= static_cast<int>(filter);
-    if (taps > kMaxTaps) throw Unsupported("there are too many spatial axes to interpolate");
-  }
+  for (const Expr size : sizes) c.b.require(size > 0, "a spatial axis is empty");
   return sizes;
 }
 
+std::optional<Refusal> too_many_taps(Indices sizes, Filter filter) {
+  if (sizes.size() * static_cast<size_t>(filter) <= kMaxTapBits) return {};
+  return Refusal{"there are too many spatial axes to interpolate"};
+}
+
 Results affine_grid(const Call& c) {
-  const Exprs size = c.b.as_shape(c.indices(1));
+  const auto given = c.indices(1);
+  if (!given) return unknown("the length of size");
+  const Exprs size = c.b.as_shape(*given);
   if (size.size() != 4 && size.size() != 5) fail("size must have 4 or 5 entries, but has {}", size.size());
   const size_t rank = size.size() - 2;
   const Lazy theta = c.shaped(0, "theta", {size[0], rank, rank + 1});
@@ -81,7 +83,8 @@ Results grid_sample(const Call& c) {
       std::array{Filter::linear, Filter::nearest, Filter::cubic}[c.choice("mode", {"linear", "nearest", "cubic"})];
   const size_t padding = c.choice("padding_mode", {"zeros", "border", "reflection"});
   const bool aligns = c.flag("align_corners");
-  const Indices sizes = image_sizes(c, filter);
+  const Indices sizes = image_sizes(c);
+  if (const auto refusal = too_many_taps(sizes, filter)) return *refusal;
   const Lazy grid = c.shaped(1, "the grid", concat(Exprs{c[0].dim(0)}, Exprs(sizes.size()), Exprs{sizes.size()}));
   const Lazy x = filter == Filter::nearest ? c[0] : convert(c.b, c[0], blending_type(c[0].type()));
   return c.b.map(concat(Indices(x.shape()).first(2), Indices(grid.shape()).subspan(1, sizes.size())), [&](Indices at) {
@@ -103,7 +106,8 @@ Results grid_sample(const Call& c) {
 
 Results deformable_convolve(const Call& c) {
   const Lazy x = c[0];
-  const Indices sizes = image_sizes(c, Filter::linear);
+  const Indices sizes = image_sizes(c);
+  if (const auto refusal = too_many_taps(sizes, Filter::linear)) return *refusal;
   const Lazy weights = c.shaped(1, "the weights", Exprs(x.rank()));
   const Exprs taps = kernel_of(c, weights);
   const Window window = window_of(c, taps);
@@ -147,7 +151,7 @@ struct Extent {
 Lazy for_each_region(const Call& c, Lazy boxes, Lazy images,
                      const std::function<Lazy(Expr image, std::array<Extent, 2>)>& pool) {
   c.shaped(0, "the input", Exprs(4));
-  image_sizes(c, Filter::linear);
+  image_sizes(c);
   const Lazy pooled = lower_loop(c.b, boxes.dim(0), boolean(true), {}, [&](Expr region, const Lazies& /*state*/) {
     const Expr image = c.b.bind(cast(DType::int64, images({region})));
     c.b.require((image >= 0) & (image < c[0].dim(0)), "region {} is of image {}, but there are {}",

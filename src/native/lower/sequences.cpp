@@ -28,12 +28,12 @@ Lazy zeros(Builder& b, DType type, const Exprs& shape) {
 }
 
 /// Puts items behind the others, or a single one at `position`. In a loop the first kind moves nothing.
-Container insert(Builder& b, Container s, const Lazies& items, Expr position = {}) {
+Results insert(Builder& b, Container s, const Lazies& items, Expr position = {}) {
   Lazies elements{s.parts[Form::elements]};
   Exprs sizes, entries;
   Expr end = elements[0].dim(0);
   for (const Lazy x : items) {
-    if (x.is_opaque()) throw Unsupported("an item is not a tensor");
+    if (x.is_opaque()) return Refusal{"an item is not a tensor"};
     if (x.type() != s.form.dtype()) fail("a {} cannot hold {} elements", s.form.type.str(), name_of(x.type()));
     s.form.admit(static_cast<int>(x.rank()));
     entries.insert(entries.end(), {end, x.size(), s.parts[Form::sizes].dim(0) + sizes.size(), x.rank()});
@@ -61,31 +61,31 @@ Container insert(Builder& b, Container s, const Lazies& items, Expr position = {
   } else {
     s.items.reset();
   }
-  return s;
+  return b.make_container(s);
 }
 
-Container make(Builder& b, Type type, const Lazies& items = {}, bool is_present = true) {
+Results make(Builder& b, Type type, const Lazies& items = {}, bool is_present = true) {
   const Form form{without_shapes(type)};
-  if (form.dtype() == DType::undefined) throw Unsupported(fmt::format("there is no native {}", type.str()));
+  if (form.dtype() == DType::undefined) return Refusal{fmt::format("there is no native {}", type.str())};
   const Lazies parts{zeros(b, form.dtype(), {0}), zeros(b, DType::int64, {0}),
                      zeros(b, DType::int64, {0, int{Form::columns}}), b.scalar(boolean(is_present))};
   return insert(b, {form, parts, Lazies()}, items);
 }
 
-Lazy sequence(Builder& b, DType type, const Lazies& items = {}) {
-  return b.make_container(make(b, Type::sequence(Type::tensor(declared(type))), items));
+Results sequence(Builder& b, DType type, const Lazies& items = {}) {
+  return make(b, Type::sequence(Type::tensor(declared(type))), items);
 }
 
-Lazy appended(Builder& b, Lazy s, Lazy item) { return b.make_container(insert(b, container_of(s), {item})); }
+Refusal mixed_ranks() { return {"the items differ in rank"}; }
 
 Expr entry(Builder& b, const Container& s, Expr position, Form::Column column) {
   return b.as_size(s.parts[Form::entries]({position, int{column}}));
 }
 
 /// The position is in range whenever this runs. `hint` gives a rank to an item of a container that is always empty.
-Lazy item(Builder& b, const Container& s, Expr position, Type hint = {}) {
+Results item(Builder& b, const Container& s, Expr position, Type hint = {}) {
   if (s.items && position.integer() && position->value < std::ssize(*s.items)) return (*s.items)[position->value];
-  if (s.form.rank == Form::kMixed) throw Unsupported("the items differ in rank");
+  if (s.form.rank == Form::kMixed) return mixed_ranks();
   if (s.form.rank == Form::kNoItems && !hint.has_rank()) fail("the {} is empty", s.form.type.str());
   const auto rank = s.form.rank == Form::kNoItems ? std::ssize(hint.dims()) : s.form.rank;
   const Expr first = entry(b, s, position, Form::first_element), first_size = entry(b, s, position, Form::first_size);
@@ -159,16 +159,17 @@ Results split(const Call& c) {
     return c.has(1) || c.flag("keepdims") ? chunk
                                           : reshape(c.b, chunk, concat(shape.first(axis), shape.subspan(axis + 1)));
   };
-  Lazy result;
+  Results result = sequence(c.b, x.type());
+  if (result.refusal) return result;
   if (count.integer() && count->value <= kMaxItems) {
     Lazies chunks;
     for (int64_t i = 0; i < count->value; ++i) chunks.push_back(next_chunk(i));
     result = sequence(c.b, x.type(), chunks);
   } else {
-    const Lazies initial{sequence(c.b, x.type()), c.b.scalar(0)};
+    const Lazies initial{result[0], c.b.scalar(0)};
     const Lazies last = lower_any_loop(c.b, count, boolean(true), initial, [&](Expr i, const Lazies& state) {
       start = c.b.as_size(state[1]({}));
-      const Lazy longer = appended(c.b, state[0], next_chunk(i));
+      const Lazy longer = insert(c.b, container_of(state[0]), {next_chunk(i)})[0];
       return Trip{boolean(true), {longer, c.b.scalar(start)}};
     });
     result = last[0];
@@ -180,10 +181,11 @@ Results split(const Call& c) {
 
 Results join_items(const Call& c) {
   const Container& s = container_of(c[0]);
+  if (!s.items && s.form.rank == Form::kMixed) return mixed_ranks();
   c.b.require(length_of(s) > 0, "the sequence is empty");
   size_t axis = 0;
   const auto part = [&](Expr i) {
-    const Lazy x = item(c.b, s, i);
+    const Lazy x = item(c.b, s, i)[0];
     const Indices shape = x.shape();
     axis = c.axis(x.rank() + (c.flag("new_axis") ? 1 : 0));
     return c.flag("new_axis") ? reshape(c.b, x, concat(shape.first(axis), Exprs{1}, shape.subspan(axis))) : x;
@@ -202,36 +204,38 @@ Results map_items(const Call& c) {
   const ir::Graph& body = c.node.region("body");
   const Expr length = length_of(container_of(c[0]));
   for (size_t i = 0; i < c.inputs.size(); ++i) {
+    if (c[i].container && c[i].container->form.rank == Form::kMixed) return mixed_ranks();
     const Expr other = c[i].container ? length_of(container_of(c[i])) : length;
     c.b.require(equal(other, length), "the sequences have the lengths {} and {}", {length, other});
   }
   const auto results_at = [&](Expr i) {
     Lazies arguments;
-    for (const Lazy x : c.inputs) arguments.push_back(x.container ? item(c.b, container_of(x), i) : x);
+    for (const Lazy x : c.inputs) arguments.push_back(x.container ? item(c.b, container_of(x), i)[0] : x);
     return c.lower_region(body, arguments);
   };
   // The element types of the results, from a lowering of the body that is then dropped.
-  std::vector<DType> types;
+  Results items = Lazies();
   const bool is_empty = container_of(c[0]).form.rank == Form::kNoItems;
   Builder::Scope dropped;
-  c.b.within(dropped, [&] {
-    for (const Lazy x : is_empty ? Lazies() : results_at(new_size())) types.push_back(x.type());
-  });
+  if (!is_empty) c.b.within(dropped, [&] { items = results_at(new_size()); });
+  if (items.refusal) return items;
   Lazies initial;
-  for (size_t i = 0; i < body.outputs.size(); ++i)
-    initial.push_back(sequence(c.b, is_empty ? body.outputs[i]->type.dtype() : types[i]));
+  for (size_t i = 0; i < body.outputs.size(); ++i) {
+    const Results none = sequence(c.b, is_empty ? body.outputs[i]->type.dtype() : items[i].type());
+    if (none.refusal) return none;
+    initial.push_back(none[0]);
+  }
   if (is_empty) return initial;
   return lower_any_loop(c.b, length, boolean(true), initial, [&](Expr i, const Lazies& state) {
-    Lazies next = results_at(i);
-    for (size_t k = 0; k < next.size(); ++k) next[k] = appended(c.b, state[k], next[k]);
-    return Trip{boolean(true), next};
+    Results next = results_at(i);
+    for (size_t k = 0; k < next.size(); ++k) next[k] = insert(c.b, container_of(state[k]), {next[k]})[0];
+    return Trip{boolean(true), next, {}, next.refusal};
   });
 }
 
 Results make_optional(const Call& c) {
-  if (!c.has(0)) return c.b.make_container(make(c.b, Type::optional(c.node.get<Type>("type")), {}, false));
-  if (!c[0].container)
-    return c.b.make_container(make(c.b, Type::optional(Type::tensor(declared(c[0].type()))), {c[0]}));
+  if (!c.has(0)) return make(c.b, Type::optional(c.node.get<Type>("type")), {}, false);
+  if (!c[0].container) return make(c.b, Type::optional(Type::tensor(declared(c[0].type()))), {c[0]});
   Container s = container_of(c[0]);
   s.form.type = Type::optional(s.form.type);
   return c.b.make_container(s);
@@ -260,7 +264,7 @@ Operators sequence_operators() {
       {"SequenceInsert",
        [](const Call& c) {
          const Expr position = c.has(2) ? checked_position(c, c.index(2, "the position"), 1) : Expr();
-         return c.b.make_container(insert(c.b, container_of(c[0]), {c[1]}, position));
+         return insert(c.b, container_of(c[0]), {c[1]}, position);
        }},
       {"SequenceErase", erase},
       {"SplitToSequence", split},

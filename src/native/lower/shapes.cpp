@@ -18,20 +18,22 @@ Results shape_of(const Call& c) {
 
 Results reshape_operator(const Call& c) {
   const Lazy x = c[0];
-  const Exprs wanted = c.indices(1);
-  Exprs shape = wanted, is_inferred;
+  const auto wanted = c.indices(1);
+  if (!wanted) return unknown("the length of the shape");
+  Exprs shape = *wanted, is_inferred;
   Expr rest = 1, inferred_count = 0;
   for (size_t i = 0; i < shape.size(); ++i) {
     const Expr size = shape[i];
     const bool copies_zero = !c.flag("allowzero") && i < x.rank() && size != x.dim(i);
-    const bool is_plain = c.b.assume(size >= (copies_zero ? 1 : 0));
+    const bool is_plain =
+        c.b.assume(size >= (copies_zero ? 1 : 0), fmt::format("size {} is neither copied nor inferred", i));
     if (!is_plain && copies_zero) shape[i] = select(equal(size, 0), x.dim(i), size);
     is_inferred.push_back(is_plain ? boolean(false) : equal(size, -1));
     inferred_count = inferred_count + cast(DType::int64, is_inferred[i]);
     rest = rest * select(is_inferred[i], 1, shape[i]);
   }
   const std::string message = "cannot reshape " + shape_slots(x.rank()) + " to " + shape_slots(shape.size());
-  const Exprs details = concat(x.shape(), wanted);
+  const Exprs details = concat(x.shape(), *wanted);
   c.b.require(inferred_count <= 1, message, details);
   for (size_t i = 0; i < shape.size(); ++i) shape[i] = select(is_inferred[i], floor_div(x.size(), rest), shape[i]);
   shape = c.b.as_shape(shape);
@@ -47,17 +49,19 @@ Results flatten(const Call& c) {
 
 Results squeeze(const Call& c) {
   const Lazy x = c[0];
-  const std::vector<int64_t> axes = c.known(1, "the axes");
-  const std::vector<bool> listed = mark_axes(axes, x.rank());
+  const auto axes = c.known(1, "the axes");
+  if (!axes) return unknown("the axes");
+  const std::vector<bool> listed = mark_axes(*axes, x.rank());
   Exprs shape, kept;
   for (size_t i = 0; i < x.rank(); ++i) {
     const Expr is_one = equal(x.dim(i), 1);
     if (listed[i]) {
       c.b.require(is_one, fmt::format("axis {} of the shape {} is not of size 1", i, shape_slots(x.rank())), x.shape());
     }
-    const bool goes = c.has(1) ? listed[i] : c.b.known(is_one, "which sizes are 1") != 0;
-    kept.push_back(goes ? Expr() : Expr(shape.size()));
-    if (!goes) shape.push_back(x.dim(i));
+    const auto goes = c.b.known(c.has(1) ? boolean(listed[i]) : is_one, "which sizes are 1");
+    if (!goes) return unknown("which sizes are 1");
+    kept.push_back(*goes != 0 ? Expr() : Expr(shape.size()));
+    if (*goes == 0) shape.push_back(x.dim(i));
   }
   return c.b.map(shape, [&](Indices at) {
     Exprs source;
@@ -67,9 +71,10 @@ Results squeeze(const Call& c) {
 }
 
 Results unsqueeze(const Call& c) {
-  const std::vector<int64_t> axes = c.known(1, "the axes");
-  const std::vector<bool> is_new = mark_axes(axes, c[0].rank() + axes.size());
-  if (std::ranges::count(is_new, true) != std::ssize(axes)) fail("an axis is listed twice");
+  const auto axes = c.known(1, "the axes");
+  if (!axes) return unknown("the axes");
+  const std::vector<bool> is_new = mark_axes(*axes, c[0].rank() + axes->size());
+  if (std::ranges::count(is_new, true) != std::ssize(*axes)) fail("an axis is listed twice");
   Exprs shape;
   auto next = c[0].shape().begin();
   for (const bool added : is_new) shape.push_back(added ? Expr(1) : *next++);
@@ -89,18 +94,18 @@ Results transpose_operator(const Call& c) {
 }
 
 Results expand(const Call& c) {
-  Exprs wanted = c.indices(1);
+  auto wanted = c.indices(1);
+  if (!wanted) return unknown("the length of the shape");
   // Exporters write 1 for "as it is", and the choice is then made once, not in every index.
-  for (Expr& size : wanted) {
-    if (c.b.assume_if_seen(equal(size, 1))) size = 1;
+  for (Expr& size : *wanted) {
+    if (c.b.assume_if_seen(equal(size, 1), "a size of 1 stays 1")) size = 1;
   }
-  return broadcast_to(c.b, c[0], broadcast_shapes(c.b, std::array{c[0].shape(), c.b.as_shape(wanted)}));
+  return broadcast_to(c.b, c[0], broadcast_shapes(c.b, std::array{c[0].shape(), c.b.as_shape(*wanted)}));
 }
 
 Results tile(const Call& c) {
   const Lazy x = c[0];
-  const Exprs repeats = c.b.as_shape(c.indices(1));
-  if (repeats.size() != x.rank()) fail("there are {} repeats for a tensor of rank {}", repeats.size(), x.rank());
+  const Exprs repeats = c.b.as_shape(c.indices(1, x.rank(), "repeats"));
   Exprs shape(x.rank());
   std::ranges::transform(x.shape(), repeats, shape.begin(), std::multiplies());
   return c.b.map(shape, [&](Indices at) {
@@ -112,10 +117,12 @@ Results tile(const Call& c) {
 
 Results constant_of_shape(const Call& c) {
   const Array* value = c.node.find<Array>("value");
-  if (value && !is_native(value->dtype())) throw Unsupported("the value's type is not native");
+  if (value && !is_native(value->dtype())) return Refusal{"the value's type is not native"};
   if (value && value->size() != 1) fail("the value must have one element, but has {}", value->size());
   const Expr fill = value ? from_bits(value->dtype(), value->data()) : real_constant(DType::float32, 0);
-  return filled(c.b, c.b.as_shape(c.indices(0)), fill);
+  const auto shape = c.indices(0);
+  if (!shape) return unknown("the length of the shape");
+  return filled(c.b, c.b.as_shape(*shape), fill);
 }
 
 Results range(const Call& c) {

@@ -7,9 +7,10 @@
 namespace clew::native {
 namespace {
 
+constexpr std::string_view kIsComplex = "whether the signal is complex";
+
 /// Reads a tensor whose last axis holds a real number, or the two parts of a complex one.
-auto reader_of(Builder& b, Lazy x) {
-  const int64_t parts = b.known(x.shape().back(), "whether the signal is complex");
+auto reader_of(Lazy x, int64_t parts) {
   if (parts != 1 && parts != 2) fail("the last axis must have size 1 or 2, but has size {}", parts);
   return [=](Indices at) {
     return Complex{wide(x(concat(at, Exprs{0}))), wide(parts == 2 ? x(concat(at, Exprs{1})) : Expr(0))};
@@ -40,7 +41,9 @@ Lazy interleaved(Builder& b, DType type, const Exprs& shape, int parts,
 }
 
 Results dft(const Call& c) {
-  const size_t axis = resolve_axis(c.has(2) ? c.b.known(c.index(2, "the axis"), "the axis") : -2, c[0].rank());
+  const auto given_axis = c.b.known(c.has(2) ? c.index(2, "the axis") : Expr(-2), "the axis");
+  if (!given_axis) return unknown("the axis");
+  const size_t axis = resolve_axis(*given_axis, c[0].rank());
   if (axis + 1 == c[0].rank()) fail("the last axis holds the parts of a number, and cannot be transformed");
   const bool is_inverse = c.flag("inverse"), is_onesided = c.flag("onesided"), mirrors = is_inverse && is_onesided;
   const Expr given = c[0].dim(axis);
@@ -50,7 +53,9 @@ Results dft(const Call& c) {
   const Lazy x =
       pad_with(c.b, c[0], none, with(none, axis, (mirrors ? half : length) - given), constant(c[0].type(), 0));
   const Exprs shape = with(Indices(c[0].shape()).first(x.rank() - 1), axis, length);
-  const auto read = reader_of(c.b, x);
+  const auto parts = c.b.known(x.shape().back(), kIsComplex);
+  if (!parts) return unknown(kIsComplex);
+  const auto read = reader_of(x, *parts);
   // The inverse is the conjugate of the transform of the conjugate.
   const auto spectrum = transform(c.b, shape, axis, [&](Indices at) {
     const Expr is_mirrored = boolean(mirrors) & (at[axis] >= half);
@@ -74,7 +79,9 @@ Results stft(const Call& c) {
   const Lazy window = c.has(2) ? c.shaped(2, "the window", {length}) : filled(c.b, {length}, constant(x.type(), 1));
   c.b.require(length <= x.dim(1), "a frame of {} does not fit a signal of {}", {length, x.dim(1)});
   const Exprs shape{x.dim(0), c.b.as_size(floor_div(x.dim(1) - length, hop) + 1), length};
-  const auto read = reader_of(c.b, x);
+  const auto parts = c.b.known(x.shape().back(), kIsComplex);
+  if (!parts) return unknown(kIsComplex);
+  const auto read = reader_of(x, *parts);
   const auto spectrum = transform(c.b, shape, 2, [&](Indices at) {
     const Complex y = read(Exprs{at[0], at[1] * hop + at[2]});
     return Complex{y.real * wide(window({at[2]})), y.imaginary * wide(window({at[2]}))};

@@ -168,6 +168,8 @@ Results classify(const Call& c) {
 
 }  // namespace
 
-Operators svm_operators() { return {{"ai.onnx.ml.SVMRegressor", regress}, {"ai.onnx.ml.SVMClassifier", classify}}; }
+Operators svm_operators() {
+  return {{"ai.onnx.ml.SVMRegressor", regress}, {"ai.onnx.ml.SVMClassifier", unless(has_strings, classify)}};
+}
 
 }  // namespace clew::native

@@ -78,7 +78,7 @@ Exprs broadcast_shapes(Builder& b, std::span<const Exprs> shapes) {
       const Expr other = shape[i];
       if (size.is(1) || other.is(1)) {
         size = size.is(1) ? other : size;
-      } else if (b.assume(equal(size, other))) {
+      } else if (b.assume(equal(size, other), fmt::format("no broadcast along axis {}", i))) {
         size = plainer(size, other);
       } else {
         b.require(
@@ -102,7 +102,7 @@ Lazy broadcast_to(Builder& b, Lazy x, const Exprs& shape) {
   Exprs steps;
   for (size_t i = 0; i < x.rank(); ++i) {
     const Expr is_same = equal(x.dim(i), shape[added + i]);
-    if (x.dim(i).is(1) || b.assume(is_same)) {
+    if (x.dim(i).is(1) || b.assume(is_same, fmt::format("axis {} of an operand is not stretched", i))) {
       steps.emplace_back(1);
     } else {
       b.require(is_same | equal(x.dim(i), 1), message, details);
@@ -184,7 +184,8 @@ Lazy concatenate(Builder& b, const Lazies& parts, size_t axis) {
     return all;
   };
   Exprs shape = parts[0].shape();
-  const bool all_agree = std::ranges::all_of(parts, [&](Lazy part) { return b.assume(agrees(part, shape)); });
+  const bool all_agree =
+      std::ranges::all_of(parts, [&](Lazy part) { return b.assume(agrees(part, shape), "the parts agree in shape"); });
   if (!all_agree) shape = first_shape_with_elements(b, parts);
 
   Exprs lengths;
@@ -258,7 +259,7 @@ Lazy position_of_extreme(Builder& b, Op combiner, Lazy x, size_t axis, bool pref
   axes[axis] = true;
   // Two plain folds vectorise better than one that carries a value and its position.
   const Lazy extreme = fold_axes(b, combiner, x, axes);
-  const bool is_short = b.assume(x.dim(axis) <= std::numeric_limits<int32_t>::max());
+  const bool is_short = b.assume(x.dim(axis) <= std::numeric_limits<int32_t>::max(), "positions fit 32 bits");
   const DType type = is_short ? DType::int32 : DType::int64;
   const Op pick = prefers_last ? Op::max : Op::min;
   const Lazy position = fold_axes(b, pick, x.shape(), axes, type, [&](Indices at) {

@@ -70,7 +70,7 @@ Results transposed_convolve(const Call& c) {
   const Exprs taps = kernel_of(c, c.shaped(1, "the weights", with(Exprs(x.rank()), 0, x.dim(1))));
   const Lazy weights = with_kernel(c.b, c[1], taps);
   const Expr groups = groups_of(c, "group", weights.dim(0)), depth = floor_div(weights.dim(0), groups);
-  const Expr per_group = groups.is(1) ? weights.dim(1) : c.b.specialise(weights.dim(1));
+  const Expr per_group = groups.is(1) ? weights.dim(1) : c.b.specialise(weights.dim(1), "the number of filters");
   const Lazy columns =
       c.b.map(concat(Exprs{x.dim(0), per_group * groups}, taps, Indices(x.shape()).subspan(2)), [&](Indices at) {
         const Exprs filter = unravel(at[1], Exprs{groups, per_group});
@@ -87,7 +87,9 @@ Results transposed_convolve(const Call& c) {
 }
 
 Results columns_to_image(const Call& c) {
-  const Exprs sizes = c.b.as_shape(c.indices(1)), taps = c.b.as_shape(c.indices(2));
+  const auto image = c.indices(1), block = c.indices(2);
+  if (!image || !block) return unknown("the length of a shape");
+  const Exprs sizes = c.b.as_shape(*image), taps = c.b.as_shape(*block);
   if (sizes.size() != taps.size()) fail("the image has {} axes, but the blocks have {}", sizes.size(), taps.size());
   c.b.require(product_of(taps) > 0, "the blocks are empty");
   const Window window = window_of(c, taps, sizes);

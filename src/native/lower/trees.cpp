@@ -186,7 +186,7 @@ Leaves walk_links(Builder& b, const Forest& forest, const Tests& tests, std::vec
 }
 
 /// For each row and target. A target that no leaf gives to has 0.
-Lazy scores_of(const Call& c, Forest forest, int64_t targets, Aggregate aggregate) {
+Results scores_of(const Call& c, Forest forest, int64_t targets, Aggregate aggregate) {
   if (targets < 1 || targets > kMaxTargets) fail("there must be from 1 to {} targets, not {}", kMaxTargets, targets);
   const DType type = c[0].type() == float64 ? float64 : float32;
   const Lazy x = features(c, type);
@@ -201,7 +201,7 @@ Lazy scores_of(const Call& c, Forest forest, int64_t targets, Aggregate aggregat
   const bool is_shallow = forest.depth > 0 && forest.depth <= kMaxShallow && 2 * trees >= kTreesInAVector;
   if (is_shallow) trees = ceil_div(trees, kTreesInAVector)->value * kTreesInAVector;
   if (groups * trees * (is_shallow ? 2 << kMaxShallow : 1) + 2 * std::ssize(forest.nodes) > kMaxTableSize / width)
-    throw Unsupported("the trees have too many nodes and targets");
+    return Refusal{"the trees have too many nodes and targets"};
   std::vector<size_t> roots;
   for (std::vector<size_t>& group : grouped) {
     group.resize(trees, forest.nodes.size());
@@ -250,8 +250,10 @@ Results regress(const Call& c) {
   constexpr std::array kAggregates{Aggregate::sum, Aggregate::average, Aggregate::min, Aggregate::max};
   const Aggregate aggregate = kAggregates[c.choice("aggregate_function", {"SUM", "AVERAGE", "MIN", "MAX"})];
   const int64_t targets = c.integer("n_targets", 1);
-  const Lazy scores = scores_of(c, read_forest_by_ids(c, "target_", targets), targets, aggregate);
-  return convert(c.b, transformed(c.b, plus_base(c.b, scores, numbers(c, "base_values")), post_transform(c)), float32);
+  const Results scores = scores_of(c, read_forest_by_ids(c, "target_", targets), targets, aggregate);
+  if (scores.refusal) return scores;
+  return convert(c.b, transformed(c.b, plus_base(c.b, scores[0], numbers(c, "base_values")), post_transform(c)),
+                 float32);
 }
 
 Results classify(const Call& c) {
@@ -266,7 +268,9 @@ Results classify(const Call& c) {
     for (int64_t& target : forest.only_target) target = 0;
     if (base.size() == 2) base.erase(base.begin());
   }
-  Lazy scores = plus_base(c.b, scores_of(c, std::move(forest), has_one_score ? 1 : classes, Aggregate::sum), base);
+  const Results sums = scores_of(c, std::move(forest), has_one_score ? 1 : classes, Aggregate::sum);
+  if (sums.refusal) return sums;
+  Lazy scores = plus_base(c.b, sums[0], base);
   if (has_one_score) {
     const bool is_probability = (post_transform(c) == Transform::none || post_transform(c) == Transform::probit) &&
                                 std::ranges::all_of(numbers(c, "class_weights"), [](double w) { return w >= 0; });
@@ -282,16 +286,16 @@ Results ensemble(const Call& c) {
     return static_cast<decltype(last)>(value);
   };
   const int64_t targets = c.integer("n_targets", 1);
-  const Lazy scores =
+  const Results scores =
       scores_of(c, read_forest_by_positions(c, targets), targets, numbered("aggregate_function", Aggregate::max));
-  return transformed(c.b, scores, numbered("post_transform", Transform::probit));
+  return scores.refusal ? scores : transformed(c.b, scores[0], numbered("post_transform", Transform::probit));
 }
 
 }  // namespace
 
 Operators tree_operators() {
   return {{"ai.onnx.ml.TreeEnsembleRegressor", regress},
-          {"ai.onnx.ml.TreeEnsembleClassifier", classify},
+          {"ai.onnx.ml.TreeEnsembleClassifier", unless(has_strings, classify)},
           {"ai.onnx.ml.TreeEnsemble", ensemble}};
 }
 

@@ -51,7 +51,7 @@ Window window_of(const Call& c, const Exprs& taps, Indices sizes) {
 
 Exprs kernel_of(const Call& c, Lazy weights) {
   Exprs taps;
-  for (size_t i = 2; i < weights.rank(); ++i) taps.push_back(c.b.specialise(weights.dim(i)));
+  for (size_t i = 2; i < weights.rank(); ++i) taps.push_back(c.b.specialise(weights.dim(i), "the size of the filters"));
   c.b.require(product_of(taps) > 0, "the kernel is empty");
   return taps;
 }
@@ -76,7 +76,8 @@ Lazy convolve(const Call& c, Lazy x, Lazy weights, Lazy bias) {
   if (groups < 1) fail("group must be positive, but is {}", groups);
   const Exprs taps = kernel_of(c, weights);
   weights = with_kernel(c.b, weights, taps);
-  const Expr filters = groups > 1 ? c.b.specialise(weights.dim(0)) : weights.dim(0), depth = weights.dim(1);
+  const Expr filters = groups > 1 ? c.b.specialise(weights.dim(0), "the number of filters") : weights.dim(0),
+             depth = weights.dim(1);
   const Expr per_group = floor_div(filters, groups);
   c.b.require(equal(depth * groups, x.dim(1)) & equal(per_group * groups, filters),
               "{} filters of {} channels in {} groups do not fit an input of {} channels",

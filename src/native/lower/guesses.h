@@ -1,0 +1,46 @@
+// Guesses: conditions on a call's inputs, on which code relies and which it checks before it does any work.
+#pragma once
+
+#include <unordered_map>
+
+#include "native/kernel/program.h"
+
+namespace clew::native {
+
+/// Which guesses code may make, beside those that the call at hand bears out.
+struct Guessing {
+  /// Whether to take what is likely for granted where no call shows it. Code that may do so also waits for a call if
+  /// it needs one.
+  bool beyond_the_call = true;
+  /// Whether to build in sizes that only make the code faster, such as the length of a filter.
+  bool builds_in_sizes = true;
+};
+
+/// The scalars that follow from the inputs with no kernel, and so are the only ones that a guess may be about.
+class Givens {
+ public:
+  explicit Givens(Program& program) : program_(program) {}
+
+  /// `sample` is what the input holds in the call at hand, if there is one.
+  void add_input(const Buffer& buffer, const Exprs& shape, const Array& sample);
+  /// For a symbol that is assigned nothing else.
+  void define(Expr symbol, Expr value);
+
+  bool contains(Expr value) const;
+  /// The constant that a value is in the call at hand. Empty if that does not show it.
+  Expr sample_of(Expr value) const;
+  /// Moves the check of each guess to the start of the program.
+  void hoist_guesses() const;
+
+ private:
+  struct Symbol {
+    /// The size of an input has no definition.
+    Expr definition, sample;
+  };
+
+  Program& program_;
+  std::unordered_map<const Buffer*, Array> inputs_;
+  std::unordered_map<Expr, Symbol> symbols_;
+};
+
+}  // namespace clew::native
