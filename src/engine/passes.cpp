@@ -10,7 +10,6 @@
 namespace clew::engine {
 
 std::string explain_passes(const ir::Model& model, const CompileOptions& options, std::span<const Datum> call) {
-  using Speculation = native::Builder::Speculation;
   return os::sheltered([&] {
     ir::Model prepared = ir::clone(model);
     native::Host host = prepare_for_native(prepared, options);
@@ -19,12 +18,10 @@ std::string explain_passes(const ir::Model& model, const CompileOptions& options
       const std::string before = std::exchange(last, text());
       all += last == before ? fmt::format("== {}: no change\n\n", pass) : fmt::format("== {}\n{}\n", pass, last);
     };
-    try {
-      native::Scheduled(*prepared.graph, call, call.empty() ? Speculation::before_any_call : Speculation::from_a_call,
-                        host, native::host_machine());
-    } catch (const native::NeedsCall&) {
+    const native::Scheduled scheduled(*prepared.graph, call, {.beyond_the_call = call.empty()}, host,
+                                      native::host_machine());
+    if (scheduled.lowered.needs_call)
       fail("the code depends on the inputs' ranks or values, so give inputs as NAME=FILE");
-    }
     return printable(all);
   });
 }

@@ -5,6 +5,8 @@
 #include <boost/scope/scope_exit.hpp>
 
 #include "ir/signature.h"
+#include "native/codegen/compiler.h"
+#include "native/pipeline.h"
 #include "native/variant.h"
 #include "native/variants.h"
 #include "os/shelter.h"
@@ -13,8 +15,6 @@
 
 namespace clew::native {
 namespace {
-
-using Speculation = Builder::Speculation;
 
 /// Nobody can free the common pool, so it does not wait to give back more than this.
 constexpr int64_t kMostCommonBytes = int64_t{256} << 20;
@@ -27,11 +27,7 @@ std::shared_ptr<WorkspacePool> pool_for(const Host& host) {
 class NativeModel final : public ir::Runnable {
  public:
   NativeModel(ir::Model model, Host host) : model_(std::move(model)), host_(std::move(host)), pool_(pool_for(host_)) {
-    try {
-      variants_.note_use(compile({}, Speculation::before_any_call));
-    } catch (const NeedsCall&) {
-      return;
-    }
+    if (const Variants::Shared variant = compile({}, {})) variants_.note_use(variant);
   }
 
   void run(std::span<const Datum> inputs, std::span<Datum> outputs) const override {
@@ -57,16 +53,12 @@ class NativeModel final : public ir::Runnable {
     if (std::ranges::any_of(lasting, attempt)) return;
 
     Variants::List tried(lasting.begin(), lasting.end());
-    for (int compilations = 0; compilations < 2;) {
+    for (bool is_new = false; !is_new;) {
       Variants::Shared variant = variants_.other_than(tried);
-      bool is_new = false;
-      if (!variant) std::tie(variant, is_new) = find_or_compile(tried, sample(), compilations > 0);
-      compilations += is_new ? 1 : 0;
-      // Code that guesses wrong about the very call that it is for is dropped, or each later call would try it first.
+      if (!variant) std::tie(variant, is_new) = find_or_compile(tried, sample());
       bool is_miss = false;
       const boost::scope::scope_exit record([&] {
         if (!is_miss) variants_.note_use(variant);
-        if (is_miss && is_new) variants_.remove(variant);
       });
       is_miss = !attempt(tried.emplace_back(variant));
       if (!is_miss) return;
@@ -90,8 +82,7 @@ class NativeModel final : public ir::Runnable {
 
  private:
   /// Gives a variant that has not been tried, and whether it was compiled for this call.
-  std::pair<Variants::Shared, bool> find_or_compile(const Variants::List& tried, const std::vector<Datum>& call,
-                                                    bool has_guessed_wrong) const {
+  std::pair<Variants::Shared, bool> find_or_compile(const Variants::List& tried, const std::vector<Datum>& call) const {
     for (size_t i = 0; i < call.size(); ++i) {
       const ir::Value& input = *model_.graph->inputs[i];
       if (call[i] || !input.default_value) ir::check_input(input.name, input.type, call[i]);
@@ -100,16 +91,18 @@ class NativeModel final : public ir::Runnable {
     // Another thread may have compiled just what this call needs.
     if (Variants::Shared other = variants_.other_than(tried)) return {std::move(other), false};
     const bool keeps_changing = variants_.lasting().size() == Variants::kMostLasting;
-    const Speculation speculation = keeps_changing      ? Speculation::only_what_is_needed
-                                    : has_guessed_wrong ? Speculation::only_what_the_call_shows
-                                                        : Speculation::from_a_call;
-    return {compile(call, speculation), true};
+    Variants::Shared variant = compile(call, {.beyond_the_call = false, .builds_in_sizes = !keeps_changing});
+    ensure(variant != nullptr, "a call settles what the code depends on");
+    return {std::move(variant), true};
   }
 
-  Variants::Shared compile(std::span<const Datum> call, Speculation speculation) const {
-    const auto make = [&] { return std::make_shared<const Variant>(*model_.graph, call, speculation, host_); };
-    Variants::Shared variant = os::sheltered(make);
-    variants_.add(variant);
+  /// Null if that takes a call.
+  Variants::Shared compile(std::span<const Datum> call, Guessing guessing) const {
+    Variants::Shared variant = os::sheltered([&] {
+      Scheduled scheduled(*model_.graph, call, guessing, host_, host_machine());
+      return scheduled.lowered.needs_call ? nullptr : std::make_shared<const Variant>(*model_.graph, scheduled, host_);
+    });
+    if (variant) variants_.add(variant);
     return variant;
   }
 

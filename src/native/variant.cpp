@@ -36,12 +36,9 @@ bool Variant::Port::accepts(DType dtype, Sizes sizes) const {
   return dtype == type && std::ranges::equal(shape, sizes, agree);
 }
 
-Variant::Variant(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation,
-                 const Host& host)
-    : workers_(workers_for(host)) {
-  Scheduled scheduled(graph, call, speculation, host, host_machine());
+Variant::Variant(const ir::Graph& graph, Scheduled& scheduled, const Host& host) : workers_(workers_for(host)) {
   Program& program = scheduled.program;
-  const auto& [fallbacks, input_forms, output_forms] = scheduled.lowered;
+  const auto& [fallbacks, input_forms, output_forms, needs_call] = scheduled.lowered;
   is_random_ = scheduled.is_random;
 
   const auto describe = [&](int id) { return scheduled.describe_fallback(id); };

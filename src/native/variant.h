@@ -12,10 +12,12 @@
 
 namespace clew::native {
 
+struct Scheduled;
+
 class Variant {
  public:
   /// Compiles for this machine, and loads the code.
-  Variant(const ir::Graph& graph, std::span<const Datum> call, Builder::Speculation speculation, const Host& host);
+  Variant(const ir::Graph& graph, Scheduled& scheduled, const Host& host);
 
   /// False if this code is not for these inputs. `calls` counts those calls of the model that draw random numbers.
   bool try_run(std::span<const Datum> inputs, std::span<Datum> outputs, Workspace& workspace,

@@ -37,11 +37,6 @@ void Variants::note_use(const Shared& variant) {
   }
 }
 
-void Variants::remove(const Shared& variant) {
-  const std::scoped_lock lock(mutex_);
-  take_from_recent(variant);
-}
-
 bool Variants::take_from_recent(const Shared& variant) {
   const auto found = std::ranges::find(recent_, variant);
   if (found == recent_.end()) return false;

@@ -30,8 +30,6 @@ class Variants {
   /// Other calls may try it at once, but it does not last until it has been used.
   void add(Shared variant);
   void note_use(const Shared& variant);
-  /// Has no effect on a lasting one.
-  void remove(const Shared& variant);
 
  private:
   bool take_from_recent(const Shared& variant);

@@ -13,8 +13,6 @@
 namespace clew::native {
 namespace {
 
-using Speculation = Builder::Speculation;
-
 constexpr std::string_view kOnlyNumbers = "a library takes and gives only tensors of numbers or booleans";
 
 /// The header fixes the rank of each input, so a sample settles one that the model leaves open.
@@ -43,9 +41,8 @@ class LibraryBuilder {
     guesses_ = std::numeric_limits<int>::max();
     const bool has_samples = std::ranges::any_of(samples_, [](const Datum& sample) { return bool(sample); });
     try {
-      add_variant(samples_, has_samples ? Speculation::from_a_call : Speculation::before_any_call);
-    } catch (const NeedsCall&) {
-      fail("the code depends on what the inputs hold, so give samples of them:{}", try_cautious_variant({}));
+      if (!add_variant(samples_, {}))
+        fail("the code depends on what the inputs hold, so give samples of them:{}", try_cautious_variant({}));
     } catch (const NeedsFallback& error) {
       fail("a library cannot use ONNX Runtime, and these nodes have no native code:{}", error.nodes);
     }
@@ -61,7 +58,7 @@ class LibraryBuilder {
   /// Adds code that relies only on what `call` shows. If there can be none, gives the reasons, each on a new line.
   std::string try_cautious_variant(std::span<const Datum> call) {
     try {
-      add_variant(call, Speculation::only_what_the_call_shows);
+      add_variant(call, {.beyond_the_call = false});
       return {};
     } catch (const NeedsFallback& error) {
       return error.nodes;
@@ -70,9 +67,10 @@ class LibraryBuilder {
     }
   }
 
-  /// Adds nothing unless the code guesses less than the last did.
-  void add_variant(std::span<const Datum> call, Speculation speculation) {
-    Scheduled scheduled(*model_.graph, call, speculation, host_, target());
+  /// Adds nothing unless the code guesses less than the last did. False if the code needs a call.
+  bool add_variant(std::span<const Datum> call, Guessing guessing) {
+    Scheduled scheduled(*model_.graph, call, guessing, host_, target());
+    if (scheduled.lowered.needs_call) return false;
     Program& program = scheduled.program;
     // Lowering leaves the failures of code that it threw away, whose messages would only take room.
     std::vector<Failure> failures(program.failures.size(), {.is_miss = true});
@@ -80,7 +78,7 @@ class LibraryBuilder {
     for_each<Check>(scheduled.loops.body, [&](const Check& check) {
       guesses += (failures[check.failure] = program.failures[check.failure]).is_miss;
     });
-    if (guesses >= guesses_) return;
+    if (guesses >= guesses_) return true;
     merge_outputs(scheduled);
 
     std::vector<LibraryVariant>& variants = contents_.codes.back().variants;
@@ -90,6 +88,7 @@ class LibraryBuilder {
     check_is_self_contained(object.bytes, contents_.codes.back().processor.name);
     variants.push_back({entry, std::move(object), std::move(failures), scheduled.loops.slots, scheduled.is_random});
     guesses_ = guesses;
+    return true;
   }
 
   /// Widens the outputs' types to cover this variant's.
