@@ -62,6 +62,24 @@ TEST(Guesses, AreNotMadeAboutSizesThatTakeWorkToFind) {
   EXPECT_TRUE(model.was_compiled_once());
 }
 
+TEST(Guesses, AreNotNeededForSizesThatGrowTogether) {
+  const auto graph = [](std::string_view more) {
+    return fmt::format(
+        R"((float[n] a, int64 trips) => (float[p] x, float[q] y, float s) <float[1] one = {{1}}, float z = {{0}}> {{
+      longer = Concat<axis = 0>(a, one)
+      x, y, s = Loop<body = b (int64 i, bool go, float[?] u, float[?] v, float t)
+          => (bool on, float[?] u2, float[?] v2, float t2) {{
+        on = Identity(go)  u2 = Concat<axis = 0>(u, one)  v2 = Concat<axis = 0>(v, {})
+        m = Mul(u2, v)  r = ReduceSum<keepdims = 0>(m)  t2 = Add(t, r) }}>(trips, "", a, longer, z) }})",
+        more);
+  };
+  EXPECT_THAT(engine::explain_passes(model_of(graph("one")), {}, {}), testing::Not(testing::HasSubstr("broadcast")));
+  EXPECT_TRUE(Native(graph("one")).agrees_with_ort({ramp({3}), number(20)}));
+  const Native apart(graph("one, one"));
+  EXPECT_TRUE(apart.agrees_with_ort({ramp({3}), number(1)}));
+  EXPECT_ERROR(apart({ramp({3}), number(2)}), "the shapes [5] and [6] do not broadcast");
+}
+
 TEST(Guesses, ReadNoInputOutOfRange) {
   const Native model("(float[n] x, int64[k] axis) => (float[n] y) { y = CumSum(x, axis) }");
   EXPECT_EQ(text(model.first({ramp({3}), integers({1}, {0})})), text(floats({3}, {0, 1, 3})));

@@ -8,13 +8,49 @@
 namespace clew::native {
 namespace {
 
-/// What is supposed about one size of the state. Each is tried in turn, until the body bears it out.
-enum class Size : uint8_t { fixed, never_smaller, free };
+/// One size of the state, and what is supposed about it.
+struct Size {
+  /// Each is tried in turn, until the body bears it out.
+  enum Kind : uint8_t { fixed, never_smaller, free } kind = fixed;
+  /// At the start of the loop, and of a trip.
+  Expr initial, current;
+  /// What a trip added to it in each attempt so far.
+  Exprs growth;
+  /// Set if it is supposed to stay a constant apart from another, as the lengths of caches and their mask do.
+  const Size* leader = nullptr;
+
+  bool has_symbol() const { return kind != fixed && !leader; }
+
+  /// Follows one of `leaders` if it can, and otherwise joins them.
+  void start_attempt(std::vector<const Size*>& leaders) {
+    if (kind == fixed) return;
+    for (const Size* other : leaders) {
+      leader = other;
+      current = other->current + (initial - other->initial);
+      if (growth == other->growth && (initial - other->initial).integer() && current->bounds.low >= 0) return;
+    }
+    leader = nullptr;
+    current = new_size(kind == free ? 0 : std::max<int64_t>(initial->bounds.low, 0));
+    leaders.push_back(this);
+  }
+
+  /// Whether a trip that ends with this size bears out what is supposed. If not, the next attempt supposes less.
+  bool review(Expr next) {
+    growth.push_back(next - current);
+    if (leader) return growth == leader->growth;
+    if (kind == free || (kind == fixed ? next == current : next->bounds.low >= current->bounds.low)) return true;
+    kind = kind == fixed ? never_smaller : free;
+    return false;
+  }
+};
 
 class LoopLowering {
  public:
   LoopLowering(Builder& b, const Lazies& initial, const LoopBody& body) : b_(b), initial_(initial), body_(body) {
-    for (const Lazy x : initial) sizes_.emplace_back(x.rank(), Size::fixed);
+    for (const Lazy x : initial) {
+      std::vector<Size>& sizes = sizes_.emplace_back();
+      for (const Expr size : x.shape()) sizes.push_back({.initial = size, .current = size});
+    }
   }
 
   Results run(Expr trips, Expr condition) {
@@ -23,8 +59,8 @@ class LoopLowering {
     }
     for (size_t i = 0; i < initial_.size(); ++i) {
       b_.copy_to(initial_[i], *carried_[i].buffer, carried_[i].outermost);
-      for (size_t axis = 0; axis < initial_[i].rank(); ++axis) {
-        if (sizes_[i][axis] != Size::fixed) update(carried_[i].shape[axis], initial_[i].dim(axis));
+      for (const Size& size : sizes_[i]) {
+        if (size.has_symbol()) update(size.current, size.initial);
       }
     }
     for (const Expr size : stacked_sizes_) update(size, 0);
@@ -53,14 +89,15 @@ class LoopLowering {
     carried_.clear();
     counter_ = new_size();
     goes_on_ = new_symbol(DType::boolean);
+    std::vector<const Size*> leaders;
     for (size_t i = 0; i < initial_.size(); ++i) {
-      Carried x{&b_.program().add_buffer(initial_[i].type()), initial_[i].shape()};
-      for (size_t axis = x.shape.size(); axis-- > 0;) {
-        if (sizes_[i][axis] == Size::fixed) continue;
-        x.shape[axis] = new_size(sizes_[i][axis] == Size::free ? 0 : std::max<int64_t>(x.shape[axis]->bounds.low, 0));
-        x.outermost = axis;
+      Carried& x = carried_.emplace_back(Carried{&b_.program().add_buffer(initial_[i].type())});
+      for (Size& size : sizes_[i]) {
+        size.start_attempt(leaders);
+        x.shape.push_back(size.current);
       }
-      carried_.push_back(std::move(x));
+      const auto changing = std::ranges::find_if(sizes_[i], [](const Size& size) { return size.kind != Size::fixed; });
+      if (changing != sizes_[i].end()) x.outermost = changing - sizes_[i].begin();
     }
     bool is_borne_out = false;
     b_.within(scope_, [&] {
@@ -81,14 +118,7 @@ class LoopLowering {
         fail("carried value {} starts as {} but becomes {}", i, name_of(initial_[i].type()), name_of(next[i].type()));
       }
       ensure(next[i].rank() == initial_[i].rank(), "a carried value keeps its rank");
-      for (size_t axis = 0; axis < next[i].rank(); ++axis) {
-        const Expr before = carried_[i].shape[axis], after = next[i].dim(axis);
-        Size& size = sizes_[i][axis];
-        if (size == Size::free || (size == Size::fixed ? after == before : after->bounds.low >= before->bounds.low))
-          continue;
-        size = size == Size::fixed ? Size::never_smaller : Size::free;
-        is_borne_out = false;
-      }
+      for (size_t axis = 0; axis < next[i].rank(); ++axis) is_borne_out &= sizes_[i][axis].review(next[i].dim(axis));
     }
     return is_borne_out;
   }
@@ -120,7 +150,7 @@ class LoopLowering {
       replaced.push_back(
           {&state[i].stage(), &b_.deliver(next, b_.program().add_buffer(next.type()), x.outermost).stage()});
       for (size_t axis = 0; axis < next.rank(); ++axis) {
-        if (sizes_[i][axis] != Size::fixed) updates.emplace_back(x.shape[axis], next.dim(axis));
+        if (sizes_[i][axis].has_symbol()) updates.emplace_back(x.shape[axis], next.dim(axis));
       }
     }
     for (const Lazy row : trip.scanned) stack(row, updates);
