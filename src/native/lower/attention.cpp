@@ -80,7 +80,7 @@ Results flex_attention(const Call& c) {
     const auto region = std::ranges::find(c.node.regions, name, &ir::Region::name);
     if (region == c.node.regions.end()) return plain;
     const Results results = c.lower_region(*region->graph, {convert(c.b, plain, precision)});
-    if (results.refusal) return results;
+    if (results.refusal) return *results.refusal;
     if (results.size() != 1 || results[0].is_opaque()) fail("{} must give one tensor", name);
     return convert(c.b, require_shape(c.b, results[0], name, plain.shape()), plain.type());
   };

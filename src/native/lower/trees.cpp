@@ -251,7 +251,7 @@ Results regress(const Call& c) {
   const Aggregate aggregate = kAggregates[c.choice("aggregate_function", {"SUM", "AVERAGE", "MIN", "MAX"})];
   const int64_t targets = c.integer("n_targets", 1);
   const Results scores = scores_of(c, read_forest_by_ids(c, "target_", targets), targets, aggregate);
-  if (scores.refusal) return scores;
+  if (scores.refusal) return *scores.refusal;
   return convert(c.b, transformed(c.b, plus_base(c.b, scores[0], numbers(c, "base_values")), post_transform(c)),
                  float32);
 }
@@ -269,7 +269,7 @@ Results classify(const Call& c) {
     if (base.size() == 2) base.erase(base.begin());
   }
   const Results sums = scores_of(c, std::move(forest), has_one_score ? 1 : classes, Aggregate::sum);
-  if (sums.refusal) return sums;
+  if (sums.refusal) return *sums.refusal;
   Lazy scores = plus_base(c.b, sums[0], base);
   if (has_one_score) {
     const bool is_probability = (post_transform(c) == Transform::none || post_transform(c) == Transform::probit) &&
