@@ -17,11 +17,6 @@ T checked(llvm::Expected<T> result) {
   return std::forward<T>(*result);
 }
 
-/// LLVM makes many of its static objects on first use, which may be in any compilation.
-[[gnu::constructor]] void guard_llvm() {
-  os::guard_statics_of(reinterpret_cast<void*>(&llvm::orc::setUpInactivePlatform));
-}
-
 llvm::orc::LLJIT& jit() {
   static const auto instance =
       checked(llvm::orc::LLJITBuilder().setPlatformSetUp(llvm::orc::setUpInactivePlatform).create());
