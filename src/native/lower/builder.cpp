@@ -177,7 +177,7 @@ std::string why_opaque(Type type) {
 
 Lazy Builder::opaque(Type type, Array initial) {
   Lazy x = program_.add_stage({});
-  x.host_type = type;
+  x.host_type = &host_types_.emplace_back(type);
   const place::Held held{program_.handles++, type, std::move(initial)};
   program_.storage[&x.stage()] = {&program_.add_buffer(DType::undefined, held)};
   return x;

@@ -33,7 +33,7 @@ class Lazy {
   const Array& literal() const { return stage_->literal; }
 
   /// What is known of the type of an opaque value.
-  Type host_type;
+  const Type* host_type = nullptr;
   /// Set for a sequence or optional that is made of other stages.
   const Container* container = nullptr;
   /// For float16 or bfloat16: the floats that this was rounded from, which operators read instead.
@@ -169,6 +169,8 @@ class Builder {
   Block* block_;
   bool has_guessed_blindly_ = false;
   int scope_ = 0, scopes_ = 0, origin_ = -1;
+  /// What each `Lazy` points to, so that it stays cheap to copy.
+  std::deque<Type> host_types_;
   std::vector<std::shared_ptr<const Container>> containers_;
   std::unordered_set<Expr> facts_;
   /// The symbols that stand for sizes, so that equal sizes stay equal.

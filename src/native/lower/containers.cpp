@@ -17,8 +17,8 @@ DType Form::dtype() const {
 
 Lazy Builder::make_container(Container container) {
   Lazy x = program_.add_stage({});
-  x.host_type = container.form.type;
   x.container = containers_.emplace_back(std::make_shared<Container>(std::move(container))).get();
+  x.host_type = &x.container->form.type;
   return x;
 }
 

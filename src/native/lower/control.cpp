@@ -15,7 +15,7 @@ Results native_region(const Call& c, std::string_view name, const Lazies& argume
   Results results = c.lower_region(c.node.region(name), arguments);
   for (const Lazy result : results) {
     if (result.is_opaque() && !result.container)
-      return Refusal{fmt::format("a result of {} {}", name, why_opaque(result.host_type))};
+      return Refusal{fmt::format("a result of {} {}", name, why_opaque(*result.host_type))};
   }
   return results;
 }

@@ -21,7 +21,7 @@ bool is_short_real(DType type) { return is_real(declared(type)) && bits_of(type)
 bool is_native_tensor(Type type) { return type.is_tensor() && is_native(type.dtype()); }
 
 Type type_of(Lazy x) {
-  if (x.is_opaque()) return x.host_type;
+  if (x.is_opaque()) return *x.host_type;
   std::vector<Dim> dims;
   for (const Expr size : x.shape()) dims.push_back(size.integer() ? Dim(size->value) : Dim());
   return Type::tensor(declared(x.type()), std::move(dims));
