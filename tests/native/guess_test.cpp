@@ -3,6 +3,7 @@
 
 #include <sstream>
 
+#include "clew/stream.h"
 #include "engine/passes.h"
 #include "support/errors.h"
 #include "support/native.h"
@@ -11,6 +12,7 @@ namespace clew::test {
 namespace {
 
 using testing::ElementsAre;
+using testing::HasSubstr;
 using testing::IsEmpty;
 
 /// The names of the guesses. Fails the test if anything but scalar arithmetic comes before one in the loops.
@@ -109,6 +111,66 @@ TEST(Guesses, PaddingInAMaskCompilesNothing) {
         {ramp({2, 1, 16}), ramp({2, 1, 8}), ramp({2, 1, 3, 8}), mask, integers({}, {4}, DType::int32)}));
   }
   EXPECT_TRUE(model.was_compiled_once());
+}
+
+TEST(Guesses, AStreamAppendsToItsCacheWhileItsMaskIsFull) {
+  for (const auto& [declared, batch] : {std::pair{"1", 1}, {"2", 2}, {"b", 5}}) {
+    SCOPED_TRACE(declared);
+    const Model model = Model::parse(fmt::format(R"(<ir_version: 10, opset_import: ["" : 21, "com.microsoft" : 1]>
+      g (float[{0},s,16] q, float[{0},s,8] k, int64[{0},t] mask, float[{0},1,n,8] past_k, float[{0},1,n,8] past_v)
+        => (float[{0},s,16] y, float[{0},1,t,8] keys, float[{0},1,t,8] values) <int64[1] ones = {{1}}, int64 one = {{1}}> {{
+      sums = ReduceSum(mask, ones)  less = Sub(sums, ones)  lasts = Cast<to = 6>(less)
+      shape = Shape(mask)  width = Gather(shape, one)  total = Cast<to = 6>(width)
+      v = Cos(k)
+      y, keys, values = com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 1, scale = 0.0001>(
+        q, k, v, past_k, past_v, lasts, total) }})",
+                                                 declared));
+    const auto start = [&](const CompileOptions& options) {
+      const auto empty = Tensor<float>::zeros({batch, 1, 0, 8});
+      return Stream(model, {{"keys", "past_k", empty}, {"values", "past_v", empty}}, options);
+    };
+    Stream native = start({.fallback = false}), on_ort = start({.backend = Backend::ort});
+    int64_t total = 0;
+    const auto step = [&](int64_t length, int64_t padding) {
+      total += length;
+      auto mask = Tensor<int64_t>::full({batch, total}, 1);
+      std::ranges::fill(mask.mutable_values().last(padding), 0);
+      const Tensor<float> q(ramp({batch, length, 16})), k(ramp({batch, length, 8}, static_cast<double>(total)));
+      const Tensor<float> actual = native(q, k, mask), expected = on_ort(q, k, mask);
+      EXPECT_THAT(actual.to_vector(), testing::Pointwise(testing::FloatNear(1e-4F), expected.to_vector())) << total;
+    };
+    for (const int64_t length : {6, 1, 1, 1}) step(length, 0);
+    EXPECT_THAT(native.explain(), HasSubstr("grows in place"));
+    EXPECT_THAT(native.explain(), testing::Not(HasSubstr("written whole")));
+    for (const int64_t padding : {2, 2, 0}) step(1, padding);
+    EXPECT_THAT(native.explain(), HasSubstr("written whole"));
+  }
+}
+
+TEST(Guesses, AreNotNeededToAppendToACacheThatALoopMeasures) {
+  for (const char* batch : {"2", "b"}) {
+    const std::string graph = fmt::format(R"(
+      (float[{0},1,16] q, float[{0},1,8] k, float[{0},1,n,8] past, int64 trips)
+        => (float[{0},1,16] y, float[{0},1,m,8] keys, float[{0},1,m,8] values) <int64 one = {{1}}, int64 two = {{2}}, int32 unit = {{1}}> {{
+      y, keys, values = Loop<body = b (int64 i, bool go, float[?,1,16] x, float[?,1,?,8] past_k, float[?,1,?,8] past_v)
+          => (bool on, float[?,1,16] next, float[?,1,?,8] all_k, float[?,1,?,8] all_v) {{
+        on = Identity(go)  trip = Cast<to = 1>(i)  v = Add(k, trip)
+        shape = Shape(past_k)  held = Gather(shape, two)  length = Add(held, one)  total = Cast<to = 6>(length)
+        last = Sub(total, unit)  rows = Shape<end = 1>(x)  lasts = Expand(last, rows)
+        next, all_k, all_v = com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 1, scale = 0.0001>(
+          x, k, v, past_k, past_v, lasts, total) }}>(trips, "", q, past, past) }})",
+                                          batch);
+    const Native model(graph);
+    for (const int64_t trips : {1, 20})
+      EXPECT_TRUE(model.agrees_with_ort({ramp({2, 1, 16}), ramp({2, 1, 8}), ramp({2, 1, 3, 8}), number(trips)}));
+    EXPECT_TRUE(model.was_compiled_once());
+    // Each piece of state that is not updated in place is advanced at the end of a trip: here, only `x`.
+    const std::string passes = engine::explain_passes(model_of(graph), {}, {});
+    const size_t first = passes.find("== update in place");
+    const std::string updated = passes.substr(first, passes.find("\n== ", first) - first);
+    EXPECT_NE(updated.find("advance "), std::string::npos) << updated;
+    EXPECT_EQ(updated.find("advance "), updated.rfind("advance ")) << updated;
+  }
 }
 
 }  // namespace

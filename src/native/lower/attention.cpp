@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "native/kernel/rewrite.h"
 #include "native/lower/operators.h"
 #include "native/lower/products.h"
 #include "native/lower/reductions.h"
@@ -306,16 +307,38 @@ struct SlidingCache {
   }
 };
 
+/// The size that all of these int32 lengths were worked out from, so that it cancels with other sizes. Else empty.
+Expr as_one_size(Builder& b, Lazy lengths) {
+  if (lengths.type() != DType::int32) return {};
+  const auto is_wide = [](Expr e) { return e->type == DType::int32 || e->type == DType::int64; };
+  // Each step keeps the lowest 32 bits, so a result that fits them is exact.
+  Rewriter widened([&](Expr e, Rewriter& self) {
+    const auto operand = [&](size_t i) { return cast(DType::int64, self(e->args[i])); };
+    if (!is_wide(e)) return e;
+    if (e->op == Op::read && b.program().can_inline(e->stage())) return self(definition_of(e));
+    if (e->op == Op::cast && is_wide(e->args[0])) return operand(0);
+    return e->op == Op::add || e->op == Op::sub ? apply(e->op, operand(0), operand(1)) : e;
+  });
+  const Expr size = cast(DType::int64, widened(lengths(new_axes(lengths.shape()))));
+  if (!size->is_size || size->has_reduce || !size->axes.empty()) return {};
+  using Limits = std::numeric_limits<int32_t>;
+  b.require((size >= Limits::min()) & (size <= Limits::max()), "a length of {} does not fit 32 bits", {size});
+  return size;
+}
+
 /// Where the new positions of each sequence lie.
 struct Progress {
   Expr total, held;
+  /// Whether each sequence has all that the cache holds as its past.
+  Expr fills_cache;
   /// For each sequence: its last position, and how many came before this call.
   Lazy lasts, pasts;
 };
 
 Progress progress_of(const Call& c, Lazy query, bool slides) {
   Builder& b = c.b;
-  const Expr batch = query.dim(0), length = query.dim(2), total = b.as_shape({c.index(6, "total_sequence_length")})[0];
+  const Expr batch = query.dim(0), length = query.dim(2), given = c.index(6, "total_sequence_length");
+  const Expr from_sizes = as_one_size(b, c[6]), total = b.as_shape({from_sizes ? from_sizes : given})[0];
   const Expr held = c.has(3) ? c.shaped(3, "past_key", Exprs(4)).dim(2) : Expr(0);
   if (c.has(3)) c.shaped(4, "past_value", c[3].shape());
   b.require((length > 0) & (length <= total) & (boolean(slides) | (total <= held + length)),
@@ -324,7 +347,10 @@ Progress progress_of(const Call& c, Lazy query, bool slides) {
   const Lazy lasts = checked_range(b, reshape(b, c[5], {batch}), total - 1, "last position");
   // In a first prompt, a shorter sequence is padded at its end.
   const Lazy pasts = each(b, lasts, [&](Expr last) { return select(equal(length, total), 0, last + 1 - length); });
-  return {total, held, lasts, checked_range(b, pasts, slides ? total : held, "past length")};
+  Expr least = as_one_size(b, c[5]);
+  if (!least) least = b.only_element(fold_axes(b, Op::min, lasts, {true}), "the least position");
+  const Expr fills_cache = equal(total, held + length) & (equal(length, total) | (least >= total - 1));
+  return {total, held, fills_cache, lasts, checked_range(b, pasts, slides ? total : held, "past length")};
 }
 
 void rotate_by_position(const Call& c, Operands& x, const Progress& progress) {
@@ -370,10 +396,8 @@ Results group_query_attention(const Call& c) {
   const Lazy pasts =
       slides ? b.map(firsts.shape(), [&](Indices at) { return progress.pasts(at) - firsts(at); }) : progress.pasts;
   // A cache that every sequence fills just grows, which a loop or a stream does in place.
+  const bool grows = c.has(3) && !slides && b.assume_of_lengths(progress.fills_cache, "every sequence fills the cache");
   const Expr shortest = b.only_element(fold_axes(b, Op::min, pasts, {true}), "the shortest past");
-  const bool grows =
-      c.has(3) && !slides &&
-      b.assume(equal(progress.total, held + length) & (shortest >= held), "every sequence fills the cache");
   const Expr shared = grows ? held : b.as_size(clamp(shortest, 0, held));
   const Expr rows = grows || slides ? held + length : progress.total;
   const auto with_past = [&](size_t input, Lazy fresh) {

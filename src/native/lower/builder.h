@@ -135,6 +135,10 @@ class Builder {
   bool assume_if_seen(Expr condition, std::string_view what) {
     return givens_.sample_of(condition) && assume(condition, what);
   }
+  /// As `assume`, for lengths that may be sums or minima over an input, such as those of the rows of a mask.
+  bool assume_of_lengths(Expr condition, std::string_view what) {
+    return assume(guessing_.folds_inputs ? givens_.traced_to_inputs(condition) : condition, what);
+  }
   /// The value in the call at hand, on which the code then relies; none if the call does not show it.
   std::optional<int64_t> known(Expr value, std::string_view what);
   /// As `known`, for a size that only makes the code faster. Otherwise gives the expression itself.

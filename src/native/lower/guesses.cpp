@@ -1,5 +1,6 @@
 #include "native/lower/guesses.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "native/kernel/arithmetic.h"
@@ -7,6 +8,16 @@
 
 namespace clew::native {
 namespace {
+
+/// How many elements of stages one guess may be traced through.
+constexpr int kMaxTraced = 64;
+
+/// Whether scalar code gets the same result as a kernel, in no more than two nested loops: a mask's rows and columns.
+bool is_plain_fold(Expr fold) {
+  const auto is_innermost = [](Expr inner) { return !inner->args[0]->has_reduce; };
+  return !is_real(fold->type) && fold->reduced_axes().size() == 1 &&
+         std::ranges::all_of(collect(fold->args[0], Op::reduce), is_innermost);
+}
 
 Expr is_in_range(Indices indices, const Exprs& shape) {
   Expr all = boolean(true);
@@ -34,17 +45,30 @@ void Givens::add_input(const Buffer& buffer, const Exprs& shape, const Array& sa
 }
 
 void Givens::define(Expr symbol, Expr value) {
-  if (contains(value)) symbols_[symbol] = {value, sample_of(value)};
+  const bool is_given = !value->has_reduce && contains(value);
+  symbols_[symbol] = {value, is_given ? sample_of(value) : Expr(), is_given};
 }
 
 bool Givens::contains(Expr value) const {
-  bool is_given = value->axes.empty() && !value->has_reduce;
+  bool is_given = value->axes.empty();
   visit({&value, 1}, [&](Expr e) {
-    if (e->op == Op::symbol) is_given &= symbols_.contains(e);
+    if (e->op == Op::symbol) is_given &= symbols_.contains(e) && symbols_.at(e).is_given;
+    if (e->op == Op::reduce) is_given &= is_plain_fold(e) && contains(e->reduced_axes()[0]->extent);
     if (e->op == Op::read) is_given &= inputs_.contains(program_.buffer_of(e->stage()));
     return is_given &= e->op != Op::load;
   });
   return is_given;
+}
+
+Expr Givens::traced_to_inputs(Expr value) const {
+  int budget = kMaxTraced;
+  return Rewriter([&](Expr e, Rewriter& self) -> Expr {
+    if (is_real(e->type)) return e;
+    if (e->op == Op::read && program_.can_inline(e->stage())) return --budget < 0 ? e : self(definition_of(e));
+    const auto found = symbols_.find(e);
+    if (found == symbols_.end() || found->second.is_given) return {};
+    return --budget < 0 ? e : self(found->second.definition);
+  })(value);
 }
 
 Expr Givens::sample_of(Expr value) const {
@@ -53,6 +77,13 @@ Expr Givens::sample_of(Expr value) const {
   const auto not_shown = [&](Expr e) { return is_shown = false, e; };
   const Expr result = Rewriter([&](Expr e, Rewriter& self) -> Expr {
     if (e->op == Op::symbol) return symbols_.at(e).sample ? symbols_.at(e).sample : not_shown(e);
+    if (e->op == Op::reduce) {
+      const Expr axis = e->reduced_axes()[0], count = self(axis->extent);
+      Expr folded = identity_of(e->combiner(), e->type);
+      for (int64_t i = 0; i < count.integer().value_or(0) && folded.integer(); ++i)
+        folded = apply(e->combiner(), folded, self(substitute(e->args[0], axis, i)));
+      return count.integer() && folded.integer() ? folded : not_shown(e);
+    }
     if (e->op != Op::read) return {};
     const Array& array = inputs_.at(program_.buffer_of(e->stage()));
     const Exprs at = self(e->operands()), shape = self(e->stage().shape);
@@ -63,27 +94,59 @@ Expr Givens::sample_of(Expr value) const {
   return is_shown && result->op == Op::constant ? result : Expr();
 }
 
+/// Scalar code that runs before any other check has. So symbols are worked out afresh with no bounds, and each read is
+/// guarded.
+class Givens::Prologue {
+ public:
+  Prologue(const Givens& givens, Block& block) : givens_(givens), block_(block) {}
+
+  void add(const Check& guess) {
+    failure_ = guess.failure;
+    check(evaluate_(guess.condition));
+  }
+
+ private:
+  void check(Expr condition) {
+    if (checked_.insert(condition).second) block_.emplace_back(Check{condition, failure_, {}});
+  }
+
+  Expr rule(Expr e) {
+    if (e->op == Op::reduce) return loop(e);
+    if (e->op == Op::read) check(is_in_range(evaluate_(e->operands()), e->stage().shape));
+    const auto found = givens_.symbols_.find(e);
+    if (found == givens_.symbols_.end() || !found->second.definition) return {};
+    const Assign copy{new_symbol(e->type), evaluate_(found->second.definition)};
+    block_.emplace_back(copy);
+    return copy.symbol;
+  }
+
+  Expr loop(Expr fold) {
+    const Expr axis = fold->reduced_axes()[0], counter = new_size(), result = new_symbol(fold->type);
+    While trips{counter < evaluate_(axis->extent)};
+    Prologue trip(givens_, trips.body);
+    trip.failure_ = failure_;
+    const Expr term = trip.evaluate_(substitute(fold->args[0], axis, counter));
+    trips.body.emplace_back(Assign{result, apply(fold->combiner(), result, term), true});
+    trips.body.emplace_back(Assign{counter, counter + 1, true});
+    block_.emplace_back(Assign{result, identity_of(fold->combiner(), fold->type), true});
+    block_.emplace_back(Assign{counter, 0, true});
+    block_.emplace_back(std::move(trips));
+    return result;
+  }
+
+  const Givens& givens_;
+  Block& block_;
+  int failure_ = 0;
+  std::unordered_set<Expr> checked_{boolean(true)};
+  Rewriter evaluate_{[this](Expr e, Rewriter& /*self*/) { return rule(e); }};
+};
+
 void Givens::hoist_guesses() const {
   std::vector<Check> guesses;
   take_guesses(program_, program_.body, guesses);
   Block start;
-  std::unordered_set<Expr> checked{boolean(true)};
-  int failure = 0;
-  const auto check = [&](Expr condition) {
-    if (checked.insert(condition).second) start.emplace_back(Check{condition, failure, {}});
-  };
-  // No other check has run yet. So symbols are worked out afresh with no bounds, and each read is guarded.
-  Rewriter at_start([&](Expr e, Rewriter& self) -> Expr {
-    if (e->op == Op::read) check(is_in_range(self(e->operands()), e->stage().shape));
-    if (e->op != Op::symbol || !symbols_.at(e).definition) return {};
-    const Assign copy{new_symbol(e->type), self(symbols_.at(e).definition)};
-    start.emplace_back(copy);
-    return copy.symbol;
-  });
-  for (const Check& guess : guesses) {
-    failure = guess.failure;
-    check(at_start(guess.condition));
-  }
+  Prologue prologue(*this, start);
+  for (const Check& guess : guesses) prologue.add(guess);
   program_.body.insert(program_.body.begin(), start.begin(), start.end());
 }
 

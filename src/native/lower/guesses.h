@@ -14,6 +14,8 @@ struct Guessing {
   bool beyond_the_call = true;
   /// Whether to build in sizes that only make the code faster, such as the length of a filter.
   bool builds_in_sizes = true;
+  /// Whether to add up an input for a guess. Only a stream gains enough from that, as its cache can stay in place.
+  bool folds_inputs = false;
 };
 
 /// The scalars that follow from the inputs with no kernel, and so are the only ones that a guess may be about.
@@ -27,6 +29,8 @@ class Givens {
   void define(Expr symbol, Expr value);
 
   bool contains(Expr value) const;
+  /// The value with the formulas of a few integer stages in place of their elements, so that it may be a given.
+  Expr traced_to_inputs(Expr value) const;
   /// The constant that a value is in the call at hand. Empty if that does not show it.
   Expr sample_of(Expr value) const;
   /// Moves the check of each guess to the start of the program.
@@ -36,7 +40,9 @@ class Givens {
   struct Symbol {
     /// The size of an input has no definition.
     Expr definition, sample;
+    bool is_given = true;
   };
+  class Prologue;
 
   Program& program_;
   std::unordered_map<const Buffer*, Array> inputs_;

@@ -394,6 +394,7 @@ class GraphLowering {
 Lowered lower(const ir::Graph& graph, std::span<const Datum> call, Guessing guessing, const Host& host,
               Program& program) {
   const bool can_wait = guessing.beyond_the_call && std::ranges::none_of(call, [](const Datum& x) { return bool(x); });
+  guessing.folds_inputs = host.states.has_value();
   try {
     GraphLowering first(program, guessing, can_wait, host);
     try {
