@@ -144,6 +144,9 @@ TEST(Guesses, AStreamAppendsToItsCacheWhileItsMaskIsFull) {
     EXPECT_THAT(native.explain(), testing::Not(HasSubstr("written whole")));
     for (const int64_t padding : {2, 2, 0}) step(1, padding);
     EXPECT_THAT(native.explain(), HasSubstr("written whole"));
+    if (batch != 5) continue;
+    const Tensor<float> q(ramp({batch, 1, 16})), k(ramp({batch, 1, 8}));
+    EXPECT_ERROR(start({})(q, k, Tensor<int64_t>::full({3, 1}, 1)), "seqlens_k has 3 entries for a batch of 5");
   }
 }
 

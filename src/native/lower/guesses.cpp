@@ -78,11 +78,12 @@ Expr Givens::sample_of(Expr value) const {
   const Expr result = Rewriter([&](Expr e, Rewriter& self) -> Expr {
     if (e->op == Op::symbol) return symbols_.at(e).sample ? symbols_.at(e).sample : not_shown(e);
     if (e->op == Op::reduce) {
+      if (const auto found = folds_.find(e); found != folds_.end()) return found->second;
       const Expr axis = e->reduced_axes()[0], count = self(axis->extent);
       Expr folded = identity_of(e->combiner(), e->type);
       for (int64_t i = 0; i < count.integer().value_or(0) && folded.integer(); ++i)
         folded = apply(e->combiner(), folded, self(substitute(e->args[0], axis, i)));
-      return count.integer() && folded.integer() ? folded : not_shown(e);
+      return count.integer() && folded.integer() ? folds_[e] = folded : not_shown(e);
     }
     if (e->op != Op::read) return {};
     const Array& array = inputs_.at(program_.buffer_of(e->stage()));

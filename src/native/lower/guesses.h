@@ -47,6 +47,8 @@ class Givens {
   Program& program_;
   std::unordered_map<const Buffer*, Array> inputs_;
   std::unordered_map<Expr, Symbol> symbols_;
+  /// The samples of folds, as each layer of a model asks for the same ones.
+  mutable std::unordered_map<Expr, Expr> folds_;
 };
 
 }  // namespace clew::native
