@@ -24,7 +24,7 @@ std::vector<std::string> guesses_of(std::string_view graph, const std::vector<Da
   bool has_worked = false;
   for (std::string line; std::getline(lines, line);) {
     for (const char* work : {"kernel", "external ", "check ", "while ", "if "})
-      has_worked |= line.find(work) < line.find("#");
+      has_worked |= line.find(work) < line.find('#');
     if (line.find("guess ") == std::string::npos) continue;
     EXPECT_FALSE(has_worked) << line;
     names.push_back(line.substr(line.find("# ") + 2));
