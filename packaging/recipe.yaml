@@ -37,7 +37,6 @@ requirements:
     - zlib
     - zstd-static
     - libxml2-devel
-    - libgomp
     - libboost-headers
     - fmt
     - cli11

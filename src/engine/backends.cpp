@@ -1,5 +1,6 @@
 #include "engine/backends.h"
 
+#include "engine/disk_cache.h"
 #include "engine/ort_backend.h"
 #include "ir/walk.h"
 #include "native/backend.h"
@@ -33,22 +34,27 @@ bool is_for_ort(const CompileOptions& options) {
   return options.backend == Backend::ort;
 }
 
-}  // namespace
-
-native::Host prepare_for_native(ir::Model& model, const CompileOptions& options) {
+/// The passes that the native back end relies on.
+void prepare(ir::Model& model) {
   passes::inline_functions(model);
   passes::share_repeated_work(model);
   passes::remove_dead_code(model);
   passes::adopt_block_weights(model, [](const ir::Node& node, std::span<const Datum> inputs, std::span<Datum> outputs) {
     run_operator({node.domain, node.op, node.attributes, inputs}, outputs, CompileOptions());
   });
+}
+
+/// Also copies the weights that are borrowed.
+native::Host host_for(ir::Model& model, const CompileOptions& options) {
   const auto take_snapshot = [](Array& array) {
     if (array) array = array.snapshot();
   };
-  ir::for_each_use(*model.graph, [&](ir::Value* value) { take_snapshot(value->constant); });
+  for (ir::Graph* root : ir::roots(model))
+    ir::for_each_use(*root, [&](ir::Value* value) { take_snapshot(value->constant); });
   for (ir::Value* input : model.graph->inputs) take_snapshot(input->default_value);
 
-  native::Host host{.threads = options.threads,
+  native::Host host{.prepare = prepare,
+                    .threads = options.threads,
                     .profile = options.profile,
                     .winograd = options.winograd,
                     .precision = options.precision};
@@ -61,11 +67,20 @@ native::Host prepare_for_native(ir::Model& model, const CompileOptions& options)
   return host;
 }
 
-std::shared_ptr<const ir::Runnable> compile_owned(ir::Model model, const CompileOptions& options, bool shares_memory) {
+}  // namespace
+
+native::Host prepare_for_native(ir::Model& model, const CompileOptions& options) {
+  native::Host host = host_for(model, options);
+  std::exchange(host.prepare, nullptr)(model);
+  return host;
+}
+
+std::shared_ptr<const ir::Runnable> compile_owned(ir::Model model, const CompileOptions& options, Sharing sharing) {
   return os::sheltered([&] {
     if (is_for_ort(options)) return compile_for_ort(model, options);
-    native::Host host = prepare_for_native(model, options);
-    host.shares_memory = shares_memory;
+    native::Host host = host_for(model, options);
+    host.shares_memory = sharing.memory;
+    if (sharing.disk) host.key = key_of(model, options);
     return native::compile(std::move(model), std::move(host));
   });
 }
@@ -73,14 +88,15 @@ std::shared_ptr<const ir::Runnable> compile_owned(ir::Model model, const Compile
 std::unique_ptr<ir::Session> open_session(ir::Model model, size_t states, const CompileOptions& options) {
   return os::sheltered([&]() -> std::unique_ptr<ir::Session> {
     if (is_for_ort(options)) return std::make_unique<PlainSession>(compile_for_ort(model, options));
-    native::Host host = prepare_for_native(model, options);
+    native::Host host = host_for(model, options);
     host.states = states;
+    host.key = key_of(model, options);
     return native::open_session(std::move(model), std::move(host));
   });
 }
 
 std::shared_ptr<const ir::Runnable> compile(const ir::Model& model, const CompileOptions& options) {
-  return os::sheltered([&] { return compile_owned(ir::clone(model), options, false); });
+  return os::sheltered([&] { return compile_owned(ir::clone(model), options, {}); });
 }
 
 }  // namespace clew::engine

@@ -9,7 +9,14 @@ namespace clew::engine {
 /// Runs the passes that the native back end relies on, and gives what else it needs.
 native::Host prepare_for_native(ir::Model& model, const CompileOptions& options);
 
-/// Takes over a model that nobody else holds. One that goes in a cache shares its working memory with the others.
-std::shared_ptr<const ir::Runnable> compile_owned(ir::Model model, const CompileOptions& options, bool shares_memory);
+struct Sharing {
+  /// Whether the model's working memory is common to all those that plain calls and `execute` keep.
+  bool memory = false;
+  /// Whether it is kept on disk for other processes.
+  bool disk = true;
+};
+
+/// Takes over a model that nobody else holds.
+std::shared_ptr<const ir::Runnable> compile_owned(ir::Model model, const CompileOptions& options, Sharing sharing);
 
 }  // namespace clew::engine

@@ -94,7 +94,7 @@ const ir::Runnable& find_code(const OperatorCall& call, size_t outputs, const Co
   if (found == shared.end()) {
     // Whatever inference refuses is refused here too, even if a lowering would accept it.
     check_by_inference(call, outputs);
-    found = shared.emplace(key, compile_owned(model_of(call, outputs, false), options, true)).first;
+    found = shared.emplace(key, compile_owned(model_of(call, outputs, false), options, {.memory = true})).first;
   }
   return *own.cache.insert(*found).first->second;
 }

@@ -1,6 +1,7 @@
 // Picks the back end that runs a model, and caches what has been compiled.
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -11,6 +12,11 @@
 #include "ir/session.h"
 
 namespace clew::engine {
+
+/// As `formats::read_model`. What that gives for a large file is kept on disk, and found again by the file's contents.
+ir::Model load(const std::filesystem::path& path);
+/// As `ops::register_schemas`, for a schema file's text. What is kept on disk is told apart by these too.
+void register_schemas(std::string_view json);
 
 /// Takes a snapshot of the model and its weights.
 std::shared_ptr<const ir::Runnable> compile(const ir::Model& model, const CompileOptions& options);

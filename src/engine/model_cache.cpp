@@ -98,9 +98,10 @@ std::shared_ptr<const ir::Runnable> compile_cached(ir::Model model, const Compil
     }
   }
   if (serves_any_sizes) os::run_sheltered([&] { ops::infer(model); });
-  auto runnable = compile_owned(std::move(model), options, true);
   size_t bytes = 0;
   for (const Array& weight : wanted.weights) bytes += weight.bytes();
+  // Large weights that keep changing would fill the disk, so only their code is kept there.
+  auto runnable = compile_owned(std::move(model), options, {.memory = true, .disk = bytes <= kLargeBytes});
   const size_t most_of_graph = bytes > kLargeBytes ? kMaxOfOneLargeGraph : kMaxEntries;
 
   const std::scoped_lock lock(mutex);

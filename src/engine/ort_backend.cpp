@@ -3,7 +3,7 @@
 #include <boost/scope/scope_exit.hpp>
 #include <cfenv>
 
-#include "native/runtime/parallel.h"
+#include "native/runtime/pool.h"
 #include "ort/ort.h"
 #include "os/cpu_quota.h"
 #include "os/locks.h"

@@ -211,7 +211,7 @@ void AttributeList::append(const char* name, AttributeValue value) { attributes_
 
 bool register_schemas(std::string_view json) {
   const os::Busy busy;
-  ops::register_schemas(ops::parse_schemas(json));
+  engine::register_schemas(json);
   return true;
 }
 

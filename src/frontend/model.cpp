@@ -66,7 +66,7 @@ Model Model::parse(std::string_view text) {
 }
 
 Model load(const std::string& path) {
-  return Model(os::sheltered([&] { return formats::read_model(path); }));
+  return Model(os::sheltered([&] { return engine::load(path); }));
 }
 
 const ir::Model& Model::ir() const { return state_->model; }

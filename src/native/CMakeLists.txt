@@ -1,30 +1,31 @@
 find_package(LLVM CONFIG REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 # LLVM's own package would add the shared zlib and zstd.
 find_library(CLEW_ZLIB libz.a REQUIRED)
 set_property(TARGET LLVMSupport PROPERTY INTERFACE_LINK_LIBRARIES LLVMDemangle ${CLEW_ZLIB} ${CLEW_STATIC_PREFIX}/lib/libzstd.a)
 llvm_map_components_to_libnames(llvm OrcJIT Passes X86CodeGen X86AsmParser AArch64CodeGen)
 
-clew_layer(native ${llvm} OpenMP::OpenMP_CXX)
-target_link_options(clew_native INTERFACE LINKER:--gc-sections)
+clew_layer(native ${llvm})
+target_sources(clew_native PRIVATE runtime/memory.c runtime/messages.c runtime/run.c runtime/state.c runtime/threads.c)
+# The cache tells builds apart by their ID.
+target_link_options(clew_native INTERFACE LINKER:--gc-sections LINKER:--build-id)
 target_include_directories(clew_native SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 # These call generated code, before which UBSan would look for a signature that is not there.
-set_source_files_properties(precompute.cpp runtime/parallel.cpp variant.cpp
+set_source_files_properties(runtime/run.c runtime/threads.c
                             PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 
 # What goes into ahead-of-time libraries is part of libclew: their runtime as bitcode, and the start of their headers.
 find_program(CLEW_CLANG clang-${LLVM_VERSION_MAJOR} HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 set(folder ${CMAKE_CURRENT_SOURCE_DIR})
-set(embedded ${folder}/library/interface.h)
+set(embedded ${folder}/runtime/interface.h)
 foreach(architecture IN ITEMS x86_64 aarch64)
   set(bitcode ${CMAKE_CURRENT_BINARY_DIR}/runtime_${architecture}.bc)
   add_custom_command(
     OUTPUT ${bitcode}
     COMMAND ${CLEW_CLANG} --no-default-config --target=${architecture}-linux-gnu -std=c11 -ffreestanding -nostdlibinc
-            -Os -fPIC -Wall -Wextra -Werror -I${PROJECT_SOURCE_DIR}/src -emit-llvm -c ${folder}/library/runtime.c
+            -Os -fPIC -Wall -Wextra -Werror -I${PROJECT_SOURCE_DIR}/src -emit-llvm -c ${folder}/library/library.c
             -o ${bitcode} -MD -MF ${bitcode}.d
-    DEPENDS library/runtime.c
+    DEPENDS library/library.c
     DEPFILE ${bitcode}.d
     VERBATIM)
   list(APPEND embedded ${bitcode})

@@ -8,10 +8,15 @@
 #include "clew/options.h"
 #include "ir/graph.h"
 #include "ir/runnable.h"
+#include "native/cache/store.h"
 
 namespace clew::native {
 
 struct Host {
+  /// Rewrites the model before it is first lowered, which it need never be if the cache has its code.
+  std::function<void(ir::Model&)> prepare;
+  /// Stands for the model and the options in the cache. Without it, compiled models are not kept there.
+  std::optional<Digest> key;
   /// Compiles a model of one node that has no native code. If this is empty, such nodes are an error.
   std::function<std::shared_ptr<const ir::Runnable>(const ir::Model&)> fall_back;
   /// Gives element types to the outputs of such a model that have none. It goes with `fall_back`.

@@ -10,7 +10,7 @@
 #include "native/passes/in_place.h"
 #include "native/passes/multiply_adds.h"
 #include "native/precompute.h"
-#include "native/runtime/parallel.h"
+#include "native/runtime/pool.h"
 
 namespace clew::native {
 namespace {

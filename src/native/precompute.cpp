@@ -3,12 +3,8 @@
 #include <algorithm>
 
 #include "ir/blocks.h"
-#include "native/codegen/compiler.h"
-#include "native/codegen/jit.h"
 #include "native/kernel/index.h"
-#include "native/runtime/parallel.h"
-#include "native/runtime/policy.h"
-#include "native/runtime/workspace.h"
+#include "native/loaded_model.h"
 #include "types/fail.h"
 
 namespace clew::native {
@@ -39,23 +35,12 @@ Array allocate_weights(DType type, Sizes shape) {
 void run_set_up(LoopProgram& program, std::span<const Array> arrays, int64_t workers) {
   std::vector<clew_tensor> results;
   for (const Array& array : arrays) results.push_back({const_cast<void*>(array.data()), nullptr});
-  const ObjectCode object = compile_program(program);
-  const LoadedCode code = load_code(object.bytes);
-  std::vector<const void*> constants(object.constants.size());
-  std::ranges::transform(object.constants, constants.begin(), &Array::data);
+  const LoadedModel code(compile_loops(program));
   Workspace workspace;
-  workspace.slots.resize(program.slots);
-  clew_context context{
-      .constants = constants.data(), .slots = workspace.slots.data(), .workers = workers, .parallel = run_in_parallel};
-  context.grow = [](clew_context* /*context*/, clew_slot* slot, int64_t bytes, int32_t keeps) noexcept {
-    try {
-      return grow_slot(*slot, bytes, keeps != 0), 1;
-    } catch (const Error&) {
-      return 0;
-    }
-  };
-  if (code.entry(&context, results.data()) != CLEW_OK)
-    fail("there is not enough memory to prepare the model's weights");
+  workspace.setup.threads = static_cast<int32_t>(workers);
+  code.prepare(workspace);
+  if (code.run(workspace, results.data()) != CLEW_SUCCESS)
+    fail("cannot prepare the model's weights: {}", workspace.message);
 }
 
 SetUp split_off_constants(Program& program) {

@@ -4,232 +4,173 @@
 
 #include "clew/stop.h"
 #include "ir/signature.h"
-#include "native/codegen/compiler.h"
 #include "native/kernel/narrow.h"
 #include "native/lower/boundary.h"
 #include "native/pipeline.h"
 #include "native/runtime/guard.h"
-#include "native/runtime/parallel.h"
 #include "os/entropy.h"
 #include "types/fail.h"
 
 namespace clew::native {
+namespace {
 
-Variant::Port::Port(const Program& program, const Stage* stage) {
-  if (!stage) return;
-  is_left_out = false;
-  type = stage->type;
-  for (const Expr size : stage->shape) shape.push_back(size.integer().value_or(-1));
-  const Buffer& buffer = *program.buffer_of(*stage);
-  if (const auto* held = buffer.as<place::Held>()) handle = held->handle, opaque_type = held->type;
-  if (const auto* state = buffer.as<place::State>()) resident = state->number;
+using Port = CompiledModel::Port;
+
+bool fits(const Port& port, int64_t type, Sizes shape) {
+  const clew_port wanted{static_cast<int>(port.type), std::ssize(port.shape), port.shape.data()};
+  return clew_fits(&wanted, type, std::ssize(shape), shape.data());
 }
 
-bool Variant::Port::accepts(const Datum& datum) const {
-  if (is_left_out || !datum) return is_left_out && !datum;
-  if (type == DType::undefined) return ir::fits(datum, opaque_type);
-  return datum.is_tensor() && accepts(datum.array().dtype(), datum.array().shape());
+bool fits(const Port& port, const Datum& datum) {
+  if (port.is_left_out || !datum) return port.is_left_out && !datum;
+  if (port.type == DType::undefined) return ir::fits(datum, port.held_type);
+  return datum.is_tensor() && fits(port, static_cast<int>(datum.array().dtype()), datum.array().shape());
 }
 
-bool Variant::Port::accepts(DType dtype, Sizes sizes) const {
-  const auto agree = [](int64_t wanted, int64_t size) { return wanted < 0 || wanted == size; };
-  return dtype == type && std::ranges::equal(shape, sizes, agree);
-}
+clew_tensor tensor_of(const Array& array) { return {const_cast<void*>(array.data()), array.shape().data()}; }
 
-Variant::Variant(const ir::Graph& graph, Scheduled& scheduled, const Host& host) : workers_(workers_for(host)) {
-  Program& program = scheduled.program;
-  const auto& [fallbacks, input_forms, output_forms, needs_call] = scheduled.lowered;
-  is_random_ = scheduled.is_random;
+bool is_packed_later(const Port& port) { return port.type != declared(port.type); }
 
-  const auto describe = [&](int id) { return scheduled.describe_fallback(id); };
-  const auto ports_of = [&](const std::vector<Stage*>& stages) {
-    std::vector<Port> ports;
-    for (const Stage* stage : stages) ports.emplace_back(program, stage);
-    return ports;
-  };
-  for_each<External>(scheduled.loops.body, [&](const External& call) {
-    const auto* s = &call;
-    ExternalNode& node = externals_[s->id] = {fallbacks[s->id].node, ports_of(s->operands), ports_of(s->results),
-                                              fallbacks[s->id].operands};
+}  // namespace
+
+Variant::Variant(CompiledModel compiled, const Host& host, std::optional<Report> profile)
+    : code_(std::move(compiled)),
+      is_direct_(model().inputs.size() == model().input_forms.size() &&
+                 model().outputs.size() == model().output_forms.size() && !uses_guard_pages() &&
+                 std::ranges::none_of(model().outputs, is_packed_later)),
+      threads_(static_cast<int32_t>(workers_for(host))),
+      profile_(std::move(profile)) {
+  for (const CompiledModel::External& external : model().externals) {
     try {
-      node.runnable = host.fall_back(fallbacks[s->id].model);
+      fallbacks_[external.id] = {&external, host.fall_back(external.model)};
     } catch (const Error& error) {
-      fail("{}, and ONNX Runtime cannot run it either: {}", describe(s->id), error.what());
+      fail("{}: {}, and ONNX Runtime cannot run it either: {}", external.node, external.reason, error.what());
     }
-  });
-  report_ = Report(scheduled.loops, describe);
-  ObjectCode object = compile_program(scheduled.loops);
-  code_ = load_code(object.bytes);
-
-  constants_ = std::move(object.constants);
-  for (Array& constant : constants_) {
-    if (uses_guard_pages()) constant = guarded_copy(constant);
-    constant_addresses_.push_back(constant.data());
   }
-  inputs_ = ports_of(program.inputs);
-  outputs_ = ports_of(program.outputs);
-  input_forms_ = input_forms;
-  output_forms_ = output_forms;
-  is_direct_ = inputs_.size() == input_forms.size() && outputs_.size() == output_forms.size() && !uses_guard_pages() &&
-               std::ranges::all_of(outputs_, [](const Port& port) { return port.type == declared(port.type); });
-  for (const StreamState& state : program.states) carries_.push_back(state.carry);
-  const std::span carries = carries_;
-  for (size_t i = 0; i < carries.size(); ++i)
-    state_report_ +=
-        fmt::format("State '{}' {}\n", std::span(graph.inputs).last(carries.size())[i]->name, carries[i].text());
-  slots_ = scheduled.loops.slots;
-  held_at_start_.resize(program.handles);
-  for (const Buffer& buffer : program.buffers) {
-    if (const auto* held = buffer.as<place::Held>(); held && held->initial)
-      held_at_start_[held->handle] = held->initial;
-  }
-  failures_ = std::move(program.failures);
 }
 
-/// The host's side of the C interface, for one call. No exception may pass through generated code.
-struct Variant::Call : clew_context {
+/// What the runtime calls back. No exception may pass through generated code.
+struct Variant::Call {
   const Variant& variant;
-  std::span<Datum> outputs;
   Workspace& workspace;
+  std::span<Datum> outputs;
   std::exception_ptr error;
   GuardedMemory* guarded_memory = nullptr;
 
-  Call(const Variant& variant, std::span<Datum> outputs, Workspace& workspace, std::atomic<uint64_t>& calls)
-      : variant(variant), outputs(outputs), workspace(workspace) {
-    stop = reinterpret_cast<const volatile int32_t*>(&StopScope::flag());
-    call_number = entropy = 0;
-    if (variant.is_random_) {
-      call_number = calls++;
-      entropy = os::fresh_seed();
-    }
-    constants = variant.constant_addresses_.data();
-    slots = workspace.slots.data();
-    workers = variant.workers_;
-    parallel = run_in_parallel;
-    grow = [](clew_context* c, clew_slot* slot, int64_t bytes, int32_t keeps) {
-      return guarded(c, [&](Call& call) {
-        call.guarded_memory ? call.guarded_memory->resize(*slot, bytes, keeps != 0)
-                            : call.workspace.grow(*slot, bytes, keeps != 0);
-        return 1;
-      });
-    };
-    output = [](clew_context* c, int64_t index, const int64_t* shape) {
-      return guarded(c, [&](Call& call) { return call.make_output(index, shape); });
-    };
-    external = [](clew_context* c, int64_t id, const clew_tensor* operands, clew_tensor* results) {
-      return guarded(c, [&](Call& call) {
-        return call.run_external(call.variant.externals_.at(static_cast<int>(id)), operands, results), 1;
-      });
-    };
-  }
-
-  template <class Action>
-  static std::invoke_result_t<Action, Call&> guarded(clew_context* context, const Action& action) noexcept {
-    Call& call = *static_cast<Call*>(context);
+  /// A member as a function of C, whose first argument is the workspace or the context that it starts with.
+  template <auto member, class Result, class First, class... Rest>
+  static Result callback(First* first, Rest... rest) noexcept {
+    Call& call = *static_cast<Call*>(reinterpret_cast<clew_workspace*>(first)->setup.user);
     try {
-      return action(call);
+      return (call.*member)(rest...);
     } catch (...) {
       call.error = std::current_exception();
       return {};
     }
   }
 
-  void* make_output(int64_t index, const int64_t* sizes) {
-    if (index < 0) return workspace.residents[Resident::state_of(index)].reserve(Resident::part_of(index), sizes);
-    const Port& port = variant.outputs_[index];
+  void* place_output(int64_t index, const int64_t* sizes) {
+    const Port& port = variant.model().outputs[index];
     const Sizes shape(sizes, port.shape.size());
     const Array& old = outputs[index].array();
-    if (!old || !old.is_exclusive() || old.dtype() != port.type || !std::ranges::equal(old.shape(), shape)) {
+    if (!old || !old.is_exclusive() || old.dtype() != port.type || !std::ranges::equal(old.shape(), shape))
       outputs[index] = Array::allocate(port.type, shape);
-    }
-    Array& array = outputs[index].array();
-    return guarded_memory ? const_cast<void*>((array = guarded_copy(array)).data()) : array.mutable_data();
+    if (guarded_memory) outputs[index] = guarded_copy(outputs[index].array());
+    return tensor_of(outputs[index].array()).data;
   }
 
-  void run_external(const ExternalNode& node, const clew_tensor* operands, clew_tensor* results) {
-    std::vector<Datum> parts, given(node.forms.size()), made(node.results.size());
-    for (const Port& port : node.operands) {
+  int32_t grow_guarded(clew_slot* slot, int64_t bytes, int32_t keeps_contents) const {
+    return guarded_memory->resize(*slot, bytes, keeps_contents != 0), 1;
+  }
+
+  int32_t run_external(int64_t id, const clew_tensor* operands, clew_tensor* results) {
+    const auto& [external, runnable] = variant.fallbacks_.at(id);
+    std::vector<Datum> parts, given(external->forms.size()), made(external->results.size());
+    for (const Port& port : external->operands) {
       const clew_tensor& tensor = *operands++;
       parts.push_back(port.handle >= 0 ? workspace.held[port.handle]
                                        : Array::borrow(port.type, {tensor.shape, port.shape.size()}, tensor.data));
     }
-    put_together(parts, node.forms, given);
+    put_together(parts, external->forms, given);
     try {
-      node.runnable->run(given, made);
+      runnable->run(given, made);
     } catch (const Error& cause) {
-      fail("{}: {}", node.description, cause.what());
+      fail("{}: {}", external->node, cause.what());
     }
     for (size_t i = 0; i < made.size(); ++i) {
-      const Port& port = node.results[i];
-      if (port.type != DType::undefined && !port.accepts(made[i])) {
-        fail("{}: output {} is a {}, but the model says {}", node.description, i, made[i].type().str(),
-             port.opaque_type.str());
+      const Port& port = external->results[i];
+      if (port.type != DType::undefined && !fits(port, made[i])) {
+        fail("{}: output {} is a {}, but the model says {}", external->node, i, made[i].type().str(),
+             port.held_type.str());
       }
       // A result may be one of the operands, whose memory is about to be used again.
       const Datum& held = workspace.held[port.handle] = made[i].is_tensor() ? made[i].array().snapshot() : made[i];
-      if (held.is_tensor()) results[i] = {const_cast<void*>(held.array().data()), held.array().shape().data()};
+      if (held.is_tensor()) results[i] = tensor_of(held.array());
     }
+    return 1;
   }
 };
 
 bool Variant::try_run(std::span<const Datum> inputs, std::span<Datum> outputs, Workspace& workspace,
-                      std::atomic<uint64_t>& calls) const {
-  if (workspace.slots.size() < slots_) workspace.slots.resize(slots_);
-  Call call(*this, outputs, workspace, calls);
-  if (is_direct_) return try_parts(inputs, call);
+                         std::atomic<uint64_t>& calls) const {
+  code_.prepare(workspace);
+  Call call{*this, workspace, outputs};
+  workspace.setup.user = &call;
+  workspace.setup.threads = threads_;
+  workspace.setup.stop = reinterpret_cast<const volatile int32_t*>(&StopScope::flag());
+  workspace.place_output = Call::callback<&Call::place_output>;
+  workspace.context.external = Call::callback<&Call::run_external>;
+  if (model().is_random) workspace.context.call_number = calls++, workspace.setup.seed = os::fresh_seed();
+  return is_direct_ ? try_ports(inputs, call) : try_in_parts(inputs, call);
+}
 
-  std::vector<Datum> given, made(outputs_.size());
-  if (!take_apart(inputs, input_forms_, given)) return false;
+bool Variant::try_in_parts(std::span<const Datum> inputs, Call& call) const {
+  const std::span<Datum> outputs = call.outputs;
+  std::vector<Datum> given, made(model().outputs.size());
+  if (!take_apart(inputs, model().input_forms, given)) return false;
   GuardedMemory memory;
-  std::vector<clew_slot> slots(uses_guard_pages() ? slots_ : 0);
   if (uses_guard_pages()) {
     call.guarded_memory = &memory;
-    call.slots = slots.data();
+    call.workspace.context.grow = Call::callback<&Call::grow_guarded>;
     for (Datum& part : given) {
       if (part.is_tensor() && is_native(part.array().dtype())) part = guarded_copy(part.array());
     }
   }
   call.outputs = made;
-  if (!try_parts(given, call)) return false;
-  put_together(made, output_forms_, outputs);
+  if (!try_ports(given, call)) return false;
+  put_together(made, model().output_forms, outputs);
   return true;
 }
 
-bool Variant::try_parts(std::span<const Datum> inputs, Call& call) const {
+bool Variant::try_ports(std::span<const Datum> inputs, Call& call) const {
   Workspace& workspace = call.workspace;
-  const std::span<Datum> outputs = call.outputs;
   if (workspace.inputs.size() < inputs.size()) workspace.inputs.resize(inputs.size());
-  if (!held_at_start_.empty()) workspace.held = held_at_start_;
+  if (!model().held.empty()) workspace.held.assign(model().held.begin(), model().held.end());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const Port& port = inputs_[i];
-    if (port.resident) {
-      const Resident& resident = workspace.residents[*port.resident];
-      if (!port.accepts(resident.type(), resident.shape())) return false;
-      workspace.inputs[i] = resident.tensor();
-      continue;
-    }
-    if (!port.accepts(inputs[i])) return false;
-    if (port.handle >= 0) {
+    const Port& port = model().inputs[i];
+    if (port.state >= 0) {
+      const clew_state& state = workspace.states[port.state];
+      if (!fits(port, state.type, Sizes(state.shape, state.rank))) return false;
+      workspace.inputs[i] = {state.parts[CLEW_STATE_ELEMENTS].slot.data, state.shape};
+    } else if (!fits(port, inputs[i])) {
+      return false;
+    } else if (port.handle >= 0) {
       workspace.held[port.handle] = inputs[i];
     } else if (!port.is_left_out) {
-      workspace.inputs[i] = {const_cast<void*>(inputs[i].array().data()), inputs[i].array().shape().data()};
+      workspace.inputs[i] = tensor_of(inputs[i].array());
     }
   }
 
-  const int32_t status = *call.stop == 0 ? code_.entry(&call, workspace.inputs.data()) : CLEW_STOPPED;
-  if (status == CLEW_STOPPED) StopScope::check();
-  if (status == CLEW_HOST_FAILED) std::rethrow_exception(call.error);
-  if (status != CLEW_OK) {
-    const Failure& failure = failures_[status - CLEW_FIRST_FAILURE];
-    if (failure.is_miss) return false;
-    if (failure.node.empty()) throw Error(failure.message);
-    const std::vector<std::optional<int64_t>> details(std::begin(call.details), std::end(call.details));
-    fail("{}: {}", failure.node, fill_in(failure.message, details));
+  if (const clew_status status = code_.run(workspace, workspace.inputs.data()); status != CLEW_SUCCESS) {
+    if (status == CLEW_ERROR_NOT_COMPILED) return false;
+    if (call.error) std::rethrow_exception(call.error);
+    if (status == CLEW_ERROR_STOPPED) StopScope::check();
+    throw Error(workspace.message);
   }
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (outputs_[i].handle < 0) continue;
-    const Datum& held = workspace.held[outputs_[i].handle];
-    outputs[i] = held.is_tensor() ? held.array().snapshot() : held;
+  for (size_t i = 0; i < call.outputs.size() && !model().held.empty(); ++i) {
+    if (model().outputs[i].handle < 0) continue;
+    const Datum& held = workspace.held[model().outputs[i].handle];
+    call.outputs[i] = held.is_tensor() ? held.array().snapshot() : held;
   }
   return true;
 }

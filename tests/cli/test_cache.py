@@ -1,7 +1,10 @@
-"""The disk cache of code may only ever save time."""
+"""The disk cache may only ever save time."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+import onnx
 import pytest
 
 from case_writer import Case
@@ -18,6 +21,15 @@ def case(tmp_path, op, expected):
     return Case(op, f"(float[2] x) => (float[2] y) {{ y = {op}(x) }}", [[-1, 2]], [expected]).write(tmp_path)
 
 
+def product(tmp_path, last_weight=1):
+    """Its file is large enough to be kept too. The last weight gets to the last output."""
+    weights = np.ones((512, 600), np.float32)
+    weights[-1, -1] = last_weight
+    x = np.ones((8, 512), np.float32)
+    graph = "(float[8,512] x) => (float[8,600] y) { y = MatMul(x, w) }"
+    return Case("product", graph, [x], [x @ weights], weights={"w": weights}).write(tmp_path)
+
+
 def entries(cache):
     return {path: path.stat().st_ino for path in cache.glob("llvmcache-*")}
 
@@ -27,24 +39,52 @@ def test_code_is_kept_for_each_graph_and_processor(tmp_path, cache, monkeypatch)
     negate = case(tmp_path, "Neg", [1, -2])
     assert faults(negate) == {}
     first = entries(cache)
-    assert len(first) == 1
+    assert first
     assert faults(negate) == {}
     assert entries(cache) == first
     assert faults(case(tmp_path, "Abs", [1, 2])) == {}
     monkeypatch.setenv("CLEW_CPU", "x86-64")
     assert faults(negate) == {}
-    assert len(entries(cache)) == 3
+    assert len(entries(cache)) == 3 * len(first)
 
 
-@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:200] + bytes(200) + b[400:]])
-def test_a_damaged_entry_is_replaced(tmp_path, cache, damage):
-    negate = case(tmp_path, "Neg", [1, -2])
-    assert faults(negate) == {}
-    (entry,) = entries(cache)
-    whole = entry.read_bytes()
-    entry.write_bytes(damage(whole))
-    assert faults(negate) == {}
-    assert entry.read_bytes() == whole
+def test_a_warm_start_needs_only_the_model_and_its_compiled_form(tmp_path, cache):
+    folder = product(tmp_path)
+    assert faults(folder) == {}
+    for path in entries(cache):
+        # An object file's entry starts with it, right after the seal.
+        if path.read_bytes()[32:36] == b"\x7fELF":
+            path.unlink()
+    kept = entries(cache)
+    assert sorted(path.suffix for path in kept) == [".entry", ".entry", ".weights", ".weights"]
+    assert faults(folder) == {}
+    assert entries(cache) == kept
+
+
+@pytest.mark.parametrize("is_external", [False, True])
+def test_a_changed_weight_is_seen_whatever_the_files_size_and_time(tmp_path, cache, is_external):
+    for last_weight in (1, 100, 1):
+        folder = product(tmp_path, last_weight)
+        if is_external:
+            (folder / "w").unlink(missing_ok=True)
+            onnx.save(onnx.load(folder / "model.onnx"), folder / "model.onnx", save_as_external_data=True, location="w")
+        for path in folder.iterdir():
+            os.utime(path, (1, 1))
+        assert faults(folder) == {}
+
+
+@pytest.mark.parametrize("kind", [".entry", ".weights"])
+@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:99] + bytes([b[99] ^ 64]) + b[100:]])
+def test_damaged_files_are_replaced(tmp_path, cache, kind, damage):
+    folder = product(tmp_path)
+    assert faults(folder) == {}
+    whole = {path: path.read_bytes() for path in entries(cache) if path.suffix == kind}
+    assert whole
+    for path, contents in whole.items():
+        path.unlink()
+        path.write_bytes(damage(contents))
+    assert faults(folder) == {}
+    assert {path: path.read_bytes() for path in whole} == whole
 
 
 def test_a_folder_that_cannot_be_made_is_done_without(tmp_path, cache):
@@ -63,4 +103,6 @@ def test_a_folder_that_others_may_write_is_not_used(tmp_path, cache):
 def test_processes_fill_it_at_once(tmp_path, cache):
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(faults, [case(tmp_path, "Neg", [1, -2])] * 8)) == [{}] * 8
-    assert len(entries(cache)) == 1
+    kept = entries(cache)
+    assert faults(case(tmp_path, "Neg", [1, -2])) == {}
+    assert entries(cache) == kept != {}

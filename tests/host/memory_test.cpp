@@ -8,6 +8,7 @@
 
 #include "clew/clew.h"
 #include "clew/stream.h"
+#include "host/children.h"
 #include "support/allocations.h"
 #include "support/errors.h"
 #include "support/folder.h"
@@ -165,6 +166,21 @@ TEST(Variants, AreCappedWhileThreadsAndStreamsRunThem) {
   }
   for (auto& count : faults) EXPECT_EQ(count.get(), 0);
   EXPECT_EQ(variants_of(code), 16);
+}
+
+TEST(Variants, ShareTheirPackedWeights) {
+  // With no cache, from which they would be mapped.
+  EXPECT_TRUE(holds_in_child([] {
+    setenv("CLEW_CACHE_DIR", "", 1);
+    const Floats weights = Floats::full({1024, 2048}, 1), x = Floats::full({16, 1024}, 1);
+    const auto code = compile(trace(
+        [&](const Floats& a, const Floats& b) { return std::pair(op::MatMul(a, weights), -b); }, x, Input<float>{"b"}));
+    code(x, Floats{1});
+    const int64_t before = heap_bytes();
+    for (int rank = 2; rank < 7; ++rank) code(x, Floats::full(Shape(rank, 1), 1));
+    // One copy may wait to be used again.
+    return variants_of(code) == 6 && heap_bytes() - before < 12 * kMebibyte;
+  }));
 }
 
 TEST(Types, DoNotPileUpWithTheShapesOfCalls) {

@@ -111,8 +111,7 @@ TEST(Trust, AFailedCallNamesItsCauseAndLeavesTheModelUsable) {
   EXPECT_TRUE(works());
   EXPECT_ERROR(call(1, 5, INT64_MAX, 4), "has a negative size or is too large");
   EXPECT_TRUE(works());
-  EXPECT_ERROR(call(1, 5, 2, int64_t{1} << 45),
-               "not enough memory for an intermediate tensor of 140737488355328 bytes");
+  EXPECT_ERROR(call(1, 5, 2, int64_t{1} << 45), "not enough memory for a tensor of 140737488355328 bytes");
   EXPECT_TRUE(works());
 }
 

@@ -9,7 +9,7 @@
 #include "cases.h"
 #include "clew/executable.h"
 #include "commands.h"
-#include "native/runtime/parallel.h"
+#include "native/runtime/pool.h"
 #include "ort/ort.h"
 #include "print.h"
 #include "results.h"

@@ -35,7 +35,7 @@ void wait_for_idle_threads() {
   const auto deadline = std::chrono::steady_clock::now() + 10s;
   while (running_threads() > 1) {
     if (std::chrono::steady_clock::now() > deadline) {
-      fail("idle threads keep spinning, so timing would be unfair; is OMP_WAIT_POLICY set to active?");
+      fail("idle threads keep spinning, so timing would be unfair");
     }
     std::this_thread::sleep_for(500us);
   }

@@ -17,7 +17,7 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "native/codegen/cache.h"
+#include "native/cache/store.h"
 #include "native/codegen/entry.h"
 #include "native/codegen/target_machine.h"
 #include "types/fail.h"
@@ -125,12 +125,15 @@ ObjectCode compile_program(LoopProgram& program, const std::string& hidden_name)
     code.bytes = optimise_and_emit(module, *machine, fmt::format("{}/model{}", folder, dumps++));
     return code;
   }
-  // The unoptimised IR says all that the graph and the options have to say, whichever build of Clew wrote it.
+  // The unoptimised IR says all that the code depends on, so this also serves other weights and other builds of Clew.
   llvm::SmallString<0> source;
   llvm::raw_svector_ostream out(source);
   llvm::WriteBitcodeToFile(module, out);
   out << LLVM_VERSION_STRING << target.cpu << target.features << kKernelPasses << kEntryPasses << "unmask";
-  code.bytes = cached_object(source.str(), [&] { return optimise_and_emit(module, *machine, ""); });
+  const Digest key = digest_of(source.str());
+  std::optional<std::string> kept = find_entry(key);
+  if (!kept) keep_entry(key, kept.emplace(optimise_and_emit(module, *machine, "")));
+  code.bytes = std::move(*kept);
   return code;
 }
 

@@ -1,8 +1,8 @@
 // What goes into a library, once its code is compiled.
 #pragma once
 
-#include "native/codegen/compiler.h"
 #include "native/codegen/processors.h"
+#include "native/compiled_model.h"
 
 namespace clew::native {
 
@@ -14,10 +14,7 @@ struct LibraryPort {
 
 struct LibraryVariant {
   std::string entry;
-  ObjectCode object;
-  std::vector<Failure> failures;
-  int slots = 0;
-  bool is_random = false;
+  CompiledModel model;
 };
 
 struct LibraryContents {

@@ -7,7 +7,7 @@
 #include <unordered_map>
 
 #include "native/codegen/target_machine.h"
-#include "native/runtime/policy.h"
+#include "types/printable.h"
 
 namespace clew::native {
 namespace {
@@ -29,13 +29,13 @@ class TableWriter {
   explicit TableWriter(llvm::Module& module) : module_(module), context_(module.getContext()) {}
 
   Constant* tables(const LibraryContents& contents) {
-    const auto port_of = [&](const LibraryPort& each) { return port(each); };
+    const auto port_of = [&](const LibraryPort& each) { return parameter(each); };
     Constant *inputs = list(contents.inputs, port_of), *outputs = list(contents.outputs, port_of),
              *processors = list(contents.codes, [&](const auto& code) { return processor(code); }),
              *limits = text(contents.limits);
     return global(row<clew_tables>(number(contents.inputs.size()), inputs, number(contents.outputs.size()), outputs,
-                                   number(contents.codes.size()), processors, number(slots_), number(is_random_),
-                                   limits, number(longest_text_)));
+                                   number(contents.codes.size()), processors, number(slots_), limits,
+                                   number(longest_text_)));
   }
 
  private:
@@ -66,8 +66,7 @@ class TableWriter {
     return global(llvm::ConstantArray::get(llvm::ArrayType::get(rows[0]->getType(), rows.size()), rows));
   }
 
-  Constant* text(std::string text) {
-    std::ranges::replace(text, '\0', ' ');
+  Constant* text(const std::string& text) {
     longest_text_ = std::max(longest_text_, std::ssize(text));
     llvm::GlobalVariable* variable = global(llvm::ConstantDataArray::getString(context_, text));
     if (!variable->getAlign()) variable->setAlignment(llvm::Align(1));
@@ -83,26 +82,29 @@ class TableWriter {
     return variable;
   }
 
-  Constant* port(const LibraryPort& port) {
-    return row<clew_port>(text(port.name), text(port.type.str()), number(bits_of(port.type.dtype())),
-                          number(port.type.dims().size()),
-                          list(port.type.dims(), [&](const Dim& dim) { return number(dim.size); }));
+  Constant* parameter(const LibraryPort& given) {
+    const Type type = given.type;
+    Constant* port = row<clew_port>(number(static_cast<int>(type.dtype())), number(type.dims().size()),
+                                    list(type.dims(), [&](const Dim& dim) { return number(dim.size); }));
+    return row<clew_parameter>(text(given.name), text(printable(type.str())), number(bits_of(type.dtype())),
+                               global(port));
   }
 
   Constant* failure(const Failure& failure) {
     if (failure.is_miss) return row<clew_failure>(null(), null());
-    if (failure.node.empty()) return row<clew_failure>(text(failure.message), text(""));
-    return row<clew_failure>(text(failure.node + ": "), text(failure.message));
+    const Wording words = wording_of(failure);
+    return row<clew_failure>(text(words.start), text(words.rest));
   }
 
   Constant* variant(const LibraryVariant& variant) {
-    slots_ = std::max(slots_, variant.slots);
-    is_random_ |= variant.is_random;
+    const CompiledModel& model = variant.model;
+    slots_ = std::max(slots_, model.slots);
     auto* entry = llvm::Function::Create(llvm::FunctionType::get(llvm::Type::getVoidTy(context_), false),
                                          llvm::Function::ExternalLinkage, variant.entry, module_);
     entry->setVisibility(llvm::GlobalValue::HiddenVisibility);
-    return row<clew_variant>(entry, list(variant.object.constants, [&](const Array& each) { return weight(each); }),
-                             list(variant.failures, [&](const Failure& each) { return failure(each); }));
+    return row<clew_model>(entry, list(model.constants, [&](const Array& each) { return weight(each); }),
+                           list(model.failures, [&](const Failure& each) { return failure(each); }),
+                           number(model.slots), number(model.is_random));
   }
 
   Constant* processor(const LibraryContents::Code& code) {
@@ -118,8 +120,7 @@ class TableWriter {
   llvm::Module& module_;
   llvm::LLVMContext& context_;
   std::unordered_map<Constant*, llvm::GlobalVariable*> globals_;
-  int slots_ = 0;
-  bool is_random_ = false;
+  int64_t slots_ = 0;
   int64_t longest_text_ = 0;
 };
 

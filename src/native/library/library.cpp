@@ -71,46 +71,39 @@ class LibraryBuilder {
   bool add_variant(std::span<const Datum> call, Guessing guessing) {
     Scheduled scheduled(*model_.graph, call, guessing, host_, target());
     if (scheduled.lowered.needs_call) return false;
-    Program& program = scheduled.program;
-    // Lowering leaves the failures of code that it threw away, whose messages would only take room.
-    std::vector<Failure> failures(program.failures.size(), {.is_miss = true});
-    int guesses = 0;
-    for_each<Check>(scheduled.loops.body, [&](const Check& check) {
-      guesses += (failures[check.failure] = program.failures[check.failure]).is_miss;
-    });
+    const auto guesses = static_cast<int>(std::ranges::count_if(failures_in(scheduled.loops), &Failure::is_miss));
     if (guesses >= guesses_) return true;
-    merge_outputs(scheduled);
 
     std::vector<LibraryVariant>& variants = contents_.codes.back().variants;
     // No C name has a dot.
     const std::string entry = fmt::format("{}.{}.{}", contents_.name, contents_.codes.size(), variants.size());
-    ObjectCode object = compile_program(scheduled.loops, entry);
-    check_is_self_contained(object.bytes, contents_.codes.back().processor.name);
-    variants.push_back({entry, std::move(object), std::move(failures), scheduled.loops.slots, scheduled.is_random});
+    CompiledModel compiled = compile_model(scheduled, *model_.graph, entry);
+    merge_outputs(compiled);
+    check_is_self_contained(compiled.object, contents_.codes.back().processor.name);
+    variants.push_back({entry, std::move(compiled)});
     guesses_ = guesses;
     return true;
   }
 
   /// Widens the outputs' types to cover this variant's.
-  void merge_outputs(const Scheduled& scheduled) {
+  void merge_outputs(const CompiledModel& compiled) {
     std::vector<LibraryPort> merged;
     for (size_t i = 0; i < model_.output_names.size(); ++i) {
       const std::string name = printable(fmt::format("the output '{}'", model_.output_names[i]));
-      const Stage& stage = *scheduled.program.outputs[i];
-      const Type container = scheduled.lowered.outputs[i].type, hint = model_.graph->outputs[i]->type;
-      const auto* held = scheduled.program.buffer_of(stage)->as<place::Held>();
-      if (container || stage.type == DType::undefined)
-        fail("{} is {}, but {}", name, (container ? container : held->type).str(), kOnlyNumbers);
+      const CompiledModel::Port& port = compiled.outputs[i];
+      const Type container = compiled.output_forms[i].type, hint = model_.graph->outputs[i]->type;
+      if (container || port.type == DType::undefined)
+        fail("{} is {}, but {}", name, (container ? container : port.held_type).str(), kOnlyNumbers);
       const Type earlier = contents_.outputs.empty() ? Type() : contents_.outputs[i].type;
-      if (earlier && earlier.dims().size() != stage.shape.size()) fail("the rank of {} varies", name);
-      const bool has_names = hint.has_rank() && hint.dims().size() == stage.shape.size();
+      if (earlier && earlier.dims().size() != port.shape.size()) fail("the rank of {} varies", name);
+      const bool has_names = hint.has_rank() && hint.dims().size() == port.shape.size();
       std::vector<Dim> dims;
-      for (size_t axis = 0; axis < stage.shape.size(); ++axis) {
-        const Dim size = stage.shape[axis].integer().value_or(-1);
+      for (size_t axis = 0; axis < port.shape.size(); ++axis) {
+        const Dim size = port.shape[axis];
         const bool is_fixed = size.is_fixed() && (!earlier || earlier.dims()[axis] == size);
         dims.push_back(is_fixed ? size : Dim(has_names ? hint.dims()[axis].name : ""));
       }
-      merged.push_back({name, Type::tensor(declared(stage.type), std::move(dims))});
+      merged.push_back({name, Type::tensor(declared(port.type), std::move(dims))});
     }
     contents_.outputs = std::move(merged);
   }
@@ -141,7 +134,7 @@ Library compile_library(ir::Model& model, const Host& host, const LibraryRequest
   const std::string tables = compile_tables(contents);
   std::vector<ObjectFile> objects{{request.name + ".o", tables}};
   for (const auto& code : contents.codes) {
-    for (const LibraryVariant& variant : code.variants) objects.push_back({variant.entry + ".o", variant.object.bytes});
+    for (const LibraryVariant& variant : code.variants) objects.push_back({variant.entry + ".o", variant.model.object});
   }
   library.bytes = request.is_shared ? link_shared(objects, "lib" + request.name + ".so", processors[0].target)
                                     : link_static(objects);

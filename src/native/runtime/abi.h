@@ -19,6 +19,9 @@ enum {
   CLEW_PARALLEL_WORK = 20000,
 };
 
+/// Code asks for the parts of a stream's state as for outputs, by indices from -1 down.
+enum { CLEW_STATE_ELEMENTS, CLEW_JOURNAL_VALUES, CLEW_JOURNAL_POSITIONS, CLEW_STATE_PARTS };
+
 typedef struct clew_tensor {
   void* data;
   const int64_t* shape;

@@ -27,7 +27,7 @@ Array guarded(DType type, Sizes shape, const Array& source) {
   void* start = mmap(nullptr, mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   const std::shared_ptr<void> owner(start, [mapped](void* pages) { munmap(pages, mapped); });
   if (start == MAP_FAILED || mprotect(static_cast<std::byte*>(start) + page, usable, PROT_READ | PROT_WRITE) != 0)
-    fail("there is not enough memory for an intermediate tensor of {} bytes", bytes);
+    fail("there is not enough memory for a tensor of {} bytes", bytes);
   std::byte* data = static_cast<std::byte*>(start) + page + (guarded_side() == "after" ? usable - bytes : 0);
   std::memset(data, 0xff, bytes);
   if (source) std::copy_n(static_cast<const std::byte*>(source.data()), std::min(bytes, source.bytes()), data);
@@ -44,7 +44,7 @@ bool uses_guard_pages() {
 Array guarded_copy(const Array& source) { return guarded(source.dtype(), source.shape(), source); }
 
 void GuardedMemory::resize(clew_slot& slot, int64_t bytes, bool keeps_contents) {
-  if (bytes < 0) fail("an intermediate tensor is too large for any memory");
+  if (bytes < 0) fail("a tensor is too large for any memory");
   const auto old = arrays_.extract(slot.data);
   const Array array = guarded(DType::uint8, std::array{bytes}, keeps_contents && old ? old.mapped() : Array());
   slot = {const_cast<void*>(array.data()), 0};

@@ -1,7 +1,7 @@
-// How the compiler describes a model to the runtime in its library. Each member takes 8 bytes on every target.
+// How the compiler describes a library to the code that runs it. Each member takes 8 bytes on every target.
 #pragma once
 
-#include "native/runtime/abi.h"
+#include "native/runtime/runtime.h"
 
 // NOLINTBEGIN(modernize-use-using)
 /// The words in which a processor reports its features.
@@ -14,26 +14,13 @@ typedef struct clew_feature {
   int64_t word, bit;
 } clew_feature;
 
-typedef struct clew_port {
+/// An input or output as the header declares it.
+typedef struct clew_parameter {
   /// For messages, such as "the input 'x'" and "float[n,3]".
   const char *name, *type;
-  int64_t bits, rank;
-  /// -1 for a size that may vary.
-  const int64_t* sizes;
-} clew_port;
-
-/// Both are null if the failure only means that the code is for other inputs.
-typedef struct clew_failure {
-  const char* start;
-  /// Each "{}" stands for a detail.
-  const char* rest;
-} clew_failure;
-
-typedef struct clew_variant {
-  clew_entry entry;
-  const void* const* constants;
-  const clew_failure* failures;
-} clew_variant;
+  int64_t bits;
+  const clew_port* port;
+} clew_parameter;
 
 typedef struct clew_processor {
   const char* name;
@@ -41,20 +28,19 @@ typedef struct clew_processor {
   const clew_feature* features;
   /// In the order to try them.
   int64_t variant_count;
-  const clew_variant* variants;
+  const clew_model* variants;
 } clew_processor;
 
 typedef struct clew_tables {
   int64_t input_count;
-  const clew_port* inputs;
+  const clew_parameter* inputs;
   int64_t output_count;
-  const clew_port* outputs;
+  const clew_parameter* outputs;
   /// The most demanding first.
   int64_t processor_count;
   const clew_processor* processors;
   /// The most that any variant needs.
   int64_t slots;
-  int64_t is_random;
   /// Why some valid inputs have no code.
   const char* limits;
   /// The length of the longest text in these tables.

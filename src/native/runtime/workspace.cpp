@@ -1,13 +1,8 @@
 #include "native/runtime/workspace.h"
 
-#include <malloc.h>
-
 #include <algorithm>
-#include <boost/scope/scope_exit.hpp>
-#include <cstdlib>
-#include <cstring>
 
-#include "native/runtime/policy.h"
+#include "native/runtime/pool.h"
 #include "types/fail.h"
 
 namespace clew::native {
@@ -15,47 +10,27 @@ namespace {
 
 /// Memory that is needed even this rarely is kept.
 constexpr uint32_t kCallsBetweenTrims = 4096;
-constexpr int64_t kLeastBytesTrimmed = 256 << 10;
 
-int64_t room_of(const clew_slot& slot) {
-  return static_cast<int64_t>(malloc_usable_size(slot.data)) / CLEW_ALIGNMENT * CLEW_ALIGNMENT;
-}
+static_assert(CLEW_MAX_RANK == max_rank);
 
 }  // namespace
 
-void Workspace::free_slots() {
-  for (clew_slot& slot : slots) std::free(std::exchange(slot, {}).data);
-  slot_bytes = 0;
+Workspace::Workspace(size_t pieces) : clew_workspace{.setup = {.parallel_for = run_on_pool}}, states_(pieces) {
+  states = states_.data();
+  state_count = std::ssize(states_);
 }
 
-void grow_slot(clew_slot& slot, int64_t bytes, bool keeps_contents) {
-  if (bytes < 0 || bytes > CLEW_MAX_BYTES) fail("an intermediate tensor is too large for any memory");
-  const int64_t capacity = clew_capacity(&slot, bytes, keeps_contents);
-  if (!keeps_contents) std::free(std::exchange(slot, {}).data);
-  void* data = std::aligned_alloc(CLEW_ALIGNMENT, capacity);
-  if (!data) fail("there is not enough memory for an intermediate tensor of {} bytes", bytes);
-  if (slot.data) std::memcpy(data, slot.data, slot.bytes);
-  std::free(std::exchange(slot, {data, capacity}).data);
+void Workspace::set_state(size_t number, const Array& array, size_t outermost) {
+  const clew_port port{static_cast<int>(array.dtype()), std::ssize(array.shape()), array.shape().data()};
+  if (!clew_set_state(this, &states[number], &port, bits_of(array.dtype()) / 8, outermost, array.data()))
+    fail("there is not enough memory for a state of {} bytes", array.bytes());
 }
 
-void Workspace::grow(clew_slot& slot, int64_t bytes, bool keeps_contents) {
-  const int64_t room = room_of(slot);
-  if (bytes >= 0 && bytes <= room) {
-    slot.bytes = std::min(room, clew_capacity(&slot, bytes, keeps_contents));
-    return;
-  }
-  const boost::scope::scope_exit count([&] { slot_bytes += room_of(slot) - room; });
-  grow_slot(slot, bytes, keeps_contents);
-}
-
-void Workspace::trim() {
-  for (clew_slot& slot : slots) {
-    const int64_t room = room_of(slot);
-    if (room < kLeastBytesTrimmed) continue;
-    if (std::exchange(slot.bytes, 0) >= room / 4) continue;
-    std::free(std::exchange(slot.data, nullptr));
-    slot_bytes -= room;
-  }
+Array Workspace::state(size_t number) const {
+  const clew_state& kept = states[number];
+  Array array = Array::allocate(static_cast<DType>(kept.type), Sizes(kept.shape, kept.rank));
+  clew_get_state(&kept, array.mutable_data());
+  return array;
 }
 
 WorkspacePool::Lease WorkspacePool::take() {
@@ -74,9 +49,9 @@ WorkspacePool::Lease WorkspacePool::take() {
 
 void WorkspacePool::GiveBack::operator()(Workspace* workspace) const {
   workspace->held.clear();
-  if (workspace->slot_bytes > pool->most_bytes_) workspace->free_slots();
+  if (workspace->bytes > pool->most_bytes_) clew_clear(workspace);
   if (++workspace->calls % kCallsBetweenTrims == 0) {
-    workspace->trim();
+    clew_trim(workspace);
     pool->free_stale_workspaces();
   }
   if (Workspace* displaced = pool->ready_.exchange(workspace, std::memory_order_acq_rel)) {

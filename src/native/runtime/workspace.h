@@ -6,39 +6,31 @@
 #include <vector>
 
 #include "clew/array.h"
-#include "native/runtime/abi.h"
-#include "native/runtime/resident.h"
+#include "native/runtime/runtime.h"
 #include "os/locks.h"
 
 namespace clew::native {
 
-/// What one call at a time works in. Any program can use any workspace.
-struct Workspace {
-  Workspace() = default;
+/// What one call at a time works in, on the pool's threads. Any model can use any workspace.
+struct Workspace : clew_workspace {
+  /// A stream's has room for each piece of its state.
+  explicit Workspace(size_t pieces = 0);
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
-  ~Workspace() { free_slots(); }
+  ~Workspace() { clew_clear(this); }
 
-  /// As `grow_slot`, but first uses the room that the slot has and does not claim.
-  void grow(clew_slot& slot, int64_t bytes, bool keeps_contents);
-  /// Frees the large slots that calls have used little of since the last time. The others then claim no room, so that
-  /// the code asks again and shows what it needs.
-  void trim();
-  void free_slots();
+  void set_state(size_t number, const Array& array, size_t outermost);
+  /// A row-major copy.
+  Array state(size_t number) const;
 
-  std::vector<clew_slot> slots;
   std::vector<clew_tensor> inputs;
-  /// The values that the host holds for a program, by handle.
+  /// The values that the host holds for a model, by handle.
   std::vector<Datum> held;
-  /// A stream's, for each piece of its state.
-  std::vector<Resident> residents;
-  /// The memory that `grow` has given the slots.
-  int64_t slot_bytes = 0;
   uint32_t calls = 0;
-};
 
-/// Throws `Error` if there is not enough memory, and then leaves the slot valid.
-void grow_slot(clew_slot& slot, int64_t bytes, bool keeps_contents);
+ private:
+  std::vector<clew_state> states_;
+};
 
 /// Hands each running call a workspace of its own, and gives back memory that calls no longer use. A lone caller rarely
 /// takes a lock.

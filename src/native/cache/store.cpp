@@ -1,0 +1,174 @@
+#include "native/cache/store.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <llvm/Support/CachePruning.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Path.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+
+#include "os/locks.h"
+#include "os/unnamed_files.h"
+
+namespace clew::native {
+namespace {
+
+namespace fs = llvm::sys::fs;
+
+constexpr uint64_t kMaxBytes = uint64_t{4} << 30, kMaxFiles = 20000, kMaxPercentOfFreeSpace = 25;
+
+/// Empty unless the folder is this user's alone, as the code in it gets run.
+std::string folder() {
+  llvm::SmallString<128> path;
+  if (const char* given = std::getenv("CLEW_CACHE_DIR")) {
+    path = given;
+  } else if (llvm::sys::path::cache_directory(path)) {
+    llvm::sys::path::append(path, "clew", "code");
+  }
+  fs::file_status status;
+  if (path.empty() || fs::create_directories(path, true, fs::owner_all) || fs::status(path, status)) return {};
+  const bool is_private =
+      status.getUser() == geteuid() && (status.permissions() & (fs::group_write | fs::others_write)) == 0;
+  return is_private ? std::string(path) : std::string();
+}
+
+/// LLVM prunes only files with this prefix, so nothing else in the folder is at risk.
+std::string path_of(const std::string& home, const Digest& name, std::string_view kind) {
+  return fmt::format("{}/llvmcache-{:016x}{:016x}.{}", home, name[0], name[1], kind);
+}
+
+/// A whole file. It has no bytes if there is none.
+struct Mapping {
+  Mapping(const Digest& name, std::string_view kind) : name(name) {
+    const std::string home = folder();
+    const os::Descriptor file(home.empty() ? -1 : open(path_of(home, name, kind).c_str(), O_RDONLY | O_CLOEXEC));
+    struct stat status{};
+    if (!file || fstat(file.number(), &status) != 0) return;
+    const void* start = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file.number(), 0);
+    if (start != MAP_FAILED) bytes = {static_cast<const char*>(start), static_cast<size_t>(status.st_size)};
+  }
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+  ~Mapping() {
+    if (!bytes.empty()) munmap(const_cast<char*>(bytes.data()), bytes.size());
+  }
+
+  Digest name;
+  std::string_view bytes;
+};
+
+/// The weights that this process has mapped and found whole.
+class MappedWeights {
+ public:
+  using Shared = std::shared_ptr<const Mapping>;
+
+  Shared find(const Digest& digest) {
+    if (Shared known = look_up(by_digest_, digest)) return known;
+    const auto mapping = std::make_shared<const Mapping>(digest, "weights");
+    if (mapping->bytes.empty() || digest_of(mapping->bytes) != digest) return nullptr;
+    const std::scoped_lock lock(mutex_);
+    by_digest_[digest] = by_address_[mapping->bytes.data()] = mapping;
+    if (by_digest_.size() + by_address_.size() > next_sweep_) sweep();
+    return mapping;
+  }
+
+  Shared at(const void* address) { return look_up(by_address_, address); }
+
+ private:
+  template <class Key>
+  using Table = std::map<Key, std::weak_ptr<const Mapping>>;
+
+  template <class Key>
+  Shared look_up(const Table<Key>& table, const Key& key) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = table.find(key);
+    return found == table.end() ? nullptr : found->second.lock();
+  }
+
+  void sweep() {
+    const auto is_gone = [](const auto& row) { return row.second.expired(); };
+    std::erase_if(by_digest_, is_gone);
+    std::erase_if(by_address_, is_gone);
+    next_sweep_ = 2 * (by_digest_.size() + by_address_.size());
+  }
+
+  os::BriefMutex mutex_;
+  Table<Digest> by_digest_;
+  Table<const void*> by_address_;
+  size_t next_sweep_ = 0;
+};
+
+MappedWeights& mapped_weights() {
+  static MappedWeights instance;
+  return instance;
+}
+
+std::string_view bytes_of(const Array& array) { return {static_cast<const char*>(array.data()), array.bytes()}; }
+
+/// An entry starts with this, which shows damage, and a file that has the wrong name.
+std::string seal_of(const Digest& key, std::string_view bytes) {
+  const Digest digest = digest_of(bytes);
+  return fmt::format("{:016x}{:016x}", digest[0] ^ key[0], digest[1] ^ key[1]);
+}
+
+bool write(const std::string& home, const Digest& name, std::string_view kind, std::string_view bytes) {
+  os::Draft draft(path_of(home, name, kind), home, S_IRUSR);
+  return draft.file() && draft.file().write(bytes) && draft.publish();
+}
+
+}  // namespace
+
+Digest digest_of(std::string_view bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return {hash.high64, hash.low64};
+}
+
+Digest digest_of(const Array& weights) {
+  const auto mapping = mapped_weights().at(weights.data());
+  return mapping && mapping->bytes.size() == weights.bytes() ? mapping->name : digest_of(bytes_of(weights));
+}
+
+bool has_cache() { return !folder().empty(); }
+
+bool is_worth_keeping(size_t bytes) { return bytes <= kMaxBytes / 4; }
+
+void keep_entry(const Digest& key, std::string_view bytes, std::span<const Weights> weights) {
+  const std::string home = folder();
+  size_t total = bytes.size();
+  for (const Weights& each : weights) total += each.array.bytes();
+  if (home.empty() || !is_worth_keeping(total)) return;
+  const auto keep = [&](const Weights& each) {
+    return Mapping(each.digest, "weights").bytes == bytes_of(each.array) ||
+           write(home, each.digest, "weights", bytes_of(each.array));
+  };
+  if (std::ranges::all_of(weights, keep)) write(home, key, "entry", seal_of(key, bytes).append(bytes));
+  // Small entries cannot add up to much in a minute.
+  llvm::pruneCache(home, {.Interval = std::chrono::seconds(total > kMaxBytes / 256 ? 0 : 60),
+                          .Expiration = std::chrono::hours(24 * 90),
+                          .MaxSizePercentageOfAvailableSpace = kMaxPercentOfFreeSpace,
+                          .MaxSizeBytes = kMaxBytes,
+                          .MaxSizeFiles = kMaxFiles});
+}
+
+std::optional<std::string> find_entry(const Digest& key) {
+  const Mapping file(key, "entry");
+  std::string bytes(file.bytes.substr(std::min(file.bytes.size(), 2 * sizeof(Digest))));
+  if (!file.bytes.starts_with(seal_of(key, bytes))) return std::nullopt;
+  return bytes;
+}
+
+Array find_weights(const Digest& digest, DType type, Sizes shape) {
+  const auto mapping = mapped_weights().find(digest);
+  return mapping ? Array::adopt(type, shape, mapping->bytes.data(), mapping) : Array();
+}
+
+}  // namespace clew::native

@@ -1,0 +1,78 @@
+#include "native/compiled_model.h"
+
+#include <fmt/format.h>
+
+#include "native/codegen/compiler.h"
+#include "native/kernel/report.h"
+#include "native/pipeline.h"
+#include "types/printable.h"
+
+namespace clew::native {
+namespace {
+
+std::vector<CompiledModel::Port> ports_of(const Program& program, const std::vector<Stage*>& stages) {
+  std::vector<CompiledModel::Port> ports;
+  for (const Stage* stage : stages) {
+    CompiledModel::Port& port = ports.emplace_back();
+    if (!stage) continue;
+    port = {.is_left_out = false, .type = stage->type};
+    for (const Expr size : stage->shape) port.shape.push_back(size.integer().value_or(-1));
+    const Buffer& buffer = *program.buffer_of(*stage);
+    if (const auto* held = buffer.as<place::Held>()) port.handle = held->handle, port.held_type = held->type;
+    if (const auto* state = buffer.as<place::State>()) port.state = static_cast<int64_t>(state->number);
+  }
+  return ports;
+}
+
+std::string in_words(const Carry& carry) {
+  if (carry.kind == Carry::appended) return fmt::format("grows in place along axis {}", carry.outermost);
+  return carry.kind == Carry::updated ? "is updated in place" : "is written whole, to two buffers in turn";
+}
+
+}  // namespace
+
+std::vector<Failure> failures_in(LoopProgram& loops) {
+  std::vector<Failure> failures(loops.source.failures.size());
+  for_each<Check>(loops.body,
+                  [&](const Check& check) { failures[check.failure] = loops.source.failures[check.failure]; });
+  return failures;
+}
+
+Wording wording_of(const Failure& failure) {
+  if (failure.node.empty()) return {printable(failure.message), ""};
+  return {printable(failure.node) + ": ", printable(failure.message)};
+}
+
+CompiledModel compile_loops(LoopProgram& loops, const std::string& hidden_name) {
+  ObjectCode code = compile_program(loops, hidden_name);
+  return {std::move(code.bytes), std::move(code.constants), failures_in(loops), loops.slots};
+}
+
+CompiledModel compile_model(Scheduled& scheduled, const ir::Graph& graph, const std::string& hidden_name) {
+  const Program& program = scheduled.program;
+  CompiledModel model = compile_loops(scheduled.loops, hidden_name);
+  model.is_random = scheduled.is_random;
+  model.inputs = ports_of(program, program.inputs);
+  model.outputs = ports_of(program, program.outputs);
+  model.input_forms = scheduled.lowered.inputs;
+  model.output_forms = scheduled.lowered.outputs;
+
+  for_each<External>(scheduled.loops.body, [&](const External& call) {
+    const Fallback& fallback = scheduled.lowered.fallbacks[call.id];
+    model.externals.push_back({call.id, fallback.node, fallback.reason, ir::clone(fallback.model), fallback.operands,
+                               ports_of(program, call.operands), ports_of(program, call.results)});
+  });
+  model.held.resize(program.handles);
+  for (const Buffer& buffer : program.buffers) {
+    if (const auto* held = buffer.as<place::Held>(); held && held->initial) model.held[held->handle] = held->initial;
+  }
+
+  model.kernels_report = Report(scheduled.loops, [&](int id) { return scheduled.describe_fallback(id); }).text();
+  for (const ir::Value* input : std::span(graph.inputs).last(program.states.size())) {
+    const Carry& carry = model.carries.emplace_back(program.states[model.carries.size()].carry);
+    model.state_report += fmt::format("State '{}' {}\n", input->name, in_words(carry));
+  }
+  return model;
+}
+
+}  // namespace clew::native

@@ -1,0 +1,24 @@
+#include "native/loaded_model.h"
+
+#include <algorithm>
+
+#include "native/runtime/guard.h"
+
+namespace clew::native {
+
+LoadedModel::LoadedModel(CompiledModel compiled)
+    : compiled_(std::move(compiled)), code_(load_code(std::exchange(compiled_.object, {}))) {
+  for (Array& constant : compiled_.constants) {
+    if (uses_guard_pages()) constant = guarded_copy(constant);
+    constants_.push_back(constant.data());
+  }
+  wordings_.reserve(compiled_.failures.size());
+  for (const Failure& failure : compiled_.failures) {
+    const auto& [start, rest] = wordings_.emplace_back(wording_of(failure));
+    failures_.push_back(failure.is_miss ? clew_failure{} : clew_failure{start.c_str(), rest.c_str()});
+    longest_text_ = std::max({longest_text_, std::ssize(start), std::ssize(rest)});
+  }
+  model_ = {code_.entry, constants_.data(), failures_.data(), compiled_.slots, compiled_.is_random};
+}
+
+}  // namespace clew::native

@@ -1,0 +1,36 @@
+// A compiled model in this process, as the runtime takes it.
+#pragma once
+
+#include "native/codegen/jit.h"
+#include "native/compiled_model.h"
+#include "native/runtime/workspace.h"
+
+namespace clew::native {
+
+class LoadedModel {
+ public:
+  explicit LoadedModel(CompiledModel compiled);
+  LoadedModel(const LoadedModel&) = delete;
+  LoadedModel& operator=(const LoadedModel&) = delete;
+
+  const CompiledModel& compiled() const { return compiled_; }
+
+  void prepare(Workspace& workspace) const {
+    if (!clew_prepare(&workspace, model_.slots, longest_text_)) throw std::bad_alloc();
+  }
+  /// As `clew_run`.
+  clew_status run(Workspace& workspace, const clew_tensor* inputs) const {
+    return clew_run(&workspace, &model_, inputs);
+  }
+
+ private:
+  CompiledModel compiled_;
+  LoadedCode code_;
+  std::vector<const void*> constants_;
+  std::vector<Wording> wordings_;
+  std::vector<clew_failure> failures_;
+  int64_t longest_text_ = 0;
+  clew_model model_{};
+};
+
+}  // namespace clew::native
