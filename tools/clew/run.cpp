@@ -48,7 +48,7 @@ void write_outputs(std::span<const Datum> outputs, std::span<const std::string> 
 }  // namespace
 
 void run(const RunArguments& arguments, const CompileOptions& options) {
-  const ir::Model model = formats::read_model(arguments.model);
+  const ir::Model model = engine::load(arguments.model);
   const std::vector<Datum> inputs = read_inputs(arguments.inputs, *model.graph);
   std::vector<Datum> outputs(model.output_names.size());
   engine::compile(model, options)->run(inputs, outputs);

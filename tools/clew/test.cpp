@@ -6,7 +6,6 @@
 #include "cases.h"
 #include "commands.h"
 #include "engine/engine.h"
-#include "formats/onnx.h"
 #include "print.h"
 #include "results.h"
 
@@ -14,7 +13,7 @@ namespace clew::cli {
 namespace {
 
 void test_case(Result& result, const CompileOptions& options) {
-  const ir::Model model = formats::read_model(model_file(result.folder));
+  const ir::Model model = engine::load(model_file(result.folder));
   const Expectations expectations(result.folder, model);
   const auto runnable = engine::compile(model, options);
   result.record(expectations.check(*runnable));
