@@ -42,7 +42,7 @@ class NativeModel final : public ir::Runnable {
   }
 
   bool try_run(const Variant& variant, std::span<const Datum> inputs, std::span<Datum> outputs,
-                  Workspace& workspace) const {
+               Workspace& workspace) const {
     return variant.try_run(inputs, outputs, workspace, calls_);
   }
 

@@ -112,7 +112,7 @@ struct Variant::Call {
 };
 
 bool Variant::try_run(std::span<const Datum> inputs, std::span<Datum> outputs, Workspace& workspace,
-                         std::atomic<uint64_t>& calls) const {
+                      std::atomic<uint64_t>& calls) const {
   code_.prepare(workspace);
   Call call{*this, workspace, outputs};
   workspace.setup.user = &call;

@@ -42,7 +42,8 @@ Variants::Shared VariantSource::compile(const Request& request, const Variants& 
   host_.prepare = nullptr;
   std::optional<CompiledModel> compiled;
   std::optional<Report> profile;
-  if (Scheduled scheduled(graph(), request.call, request.guessing, host_, host_machine()); !scheduled.lowered.needs_call) {
+  if (Scheduled scheduled(graph(), request.call, request.guessing, host_, host_machine());
+      !scheduled.lowered.needs_call) {
     compiled = compile_model(scheduled, graph());
     if (host_.profile) profile.emplace(scheduled.loops, [&](int id) { return scheduled.describe_fallback(id); });
   }

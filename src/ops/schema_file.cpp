@@ -79,6 +79,12 @@ Schema parse_operator(const json& entry, const json& file) {
   const json variables = entry.value("types", json::object());
   for (const json& input : entry.at("inputs")) schema.inputs.push_back(parse_parameter(input, variables));
   for (const json& output : entry.at("outputs")) schema.outputs.push_back(parse_parameter(output, variables));
+  const auto declares_cache = [](const json& parameter) { return parameter.contains("cache"); };
+  if (std::ranges::none_of(entry.at("inputs"), declares_cache) &&
+      std::ranges::none_of(entry.at("outputs"), declares_cache)) {
+    for (Parameter& input : schema.inputs) input.is_cache = input.name.starts_with("past");
+    for (Parameter& output : schema.outputs) output.is_cache = output.name.starts_with("present");
+  }
   for (const json& item : entry.value("attributes", json::array())) schema.attributes.push_back(parse_attribute(item));
   std::ranges::sort(schema.attributes, {}, &AttributeSchema::name);
   for (const Parameter& output : schema.outputs) {

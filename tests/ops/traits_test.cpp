@@ -35,6 +35,16 @@ TEST(Traits, CoverTheStandardOperators) {
   }
 }
 
+TEST(Traits, ASchemaFileThatDeclaresNoCacheNamesIt) {
+  const auto schemas = ops::parse_schemas(R"({"domain": "com.example.traits", "operators": [{"name": "Old",
+    "inputs": [{"name": "x", "type": "float"}, {"name": "past_key", "type": "float", "optional": true}],
+    "outputs": [{"name": "y", "type": "float"}, {"name": "present_key", "type": "float", "optional": true}]}]})");
+  for (const auto& parameters : {schemas[0].inputs, schemas[0].outputs}) {
+    EXPECT_FALSE(parameters[0].is_cache);
+    EXPECT_TRUE(parameters[1].is_cache);
+  }
+}
+
 TEST(Traits, ACacheIsDeclaredAndNotNamed) {
   ops::register_schemas(ops::parse_schemas(R"({"domain": "com.example.traits", "operators": [{"name": "Step",
     "inputs": [{"name": "x", "type": "float"}, {"name": "memory", "type": "float", "optional": true, "cache": true}],

@@ -80,7 +80,7 @@ std::vector<Datum> run_nodes(const ir::Graph& graph, const std::vector<Datum>& g
 }
 
 template <class Compile>
-Subject compiled_by(const ir::Model& model, const CompileOptions& options, Compile compile) {
+Subject compiled_by(const ir::Model& model, const CompileOptions& options, const Compile& compile) {
   const auto run = [&model, compile, code = std::shared_ptr<const ir::Runnable>()](const auto& inputs) mutable {
     if (!code) code = compile();
     std::vector<Datum> outputs(model.graph->outputs.size());
