@@ -24,11 +24,15 @@ Command = dict[str, str]
 
 
 def compile_commands() -> dict[Path, Command]:
-    """How Clang compiles each source that is not generated."""
+    """How Clang compiles each source that is neither generated nor a dependency's."""
     commands = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         source = Path(entry["file"]).resolve()
-        if source.is_relative_to(ROOT) and not source.is_relative_to(BUILD):
+        if (
+            source.is_relative_to(ROOT)
+            and not source.is_relative_to(BUILD)
+            and not source.is_relative_to(ENV.resolve())
+        ):
             sysroot = next(ENV.glob("*-conda-*/sysroot"))
             commands[source] = entry | {"command": f'{entry["command"]} "--sysroot={sysroot}"'}
     return commands

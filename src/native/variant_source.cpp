@@ -5,6 +5,7 @@
 #include "native/cache/archive.h"
 #include "native/codegen/compiler.h"
 #include "native/pipeline.h"
+#include "native/runtime/guard.h"
 
 namespace clew::native {
 namespace {
@@ -55,7 +56,7 @@ std::optional<Digest> VariantSource::key_of(const Request& request) const {
   if (!host_.key || host_.profile) return std::nullopt;
   std::vector<Outline> outlines(request.call.size());
   std::ranges::transform(request.call, outlines.begin(), outline_of);
-  return Archive::key_of(*host_.key, host_.states, host_machine(), request.guessing, outlines);
+  return Archive::key_of(*host_.key, host_.states, host_machine(), uses_guard_pages(), request.guessing, outlines);
 }
 
 Variants::Shared VariantSource::load(std::optional<CompiledModel> compiled, const Variants& others,

@@ -1,6 +1,7 @@
 """The disk cache may only ever save time."""
 
 import os
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,7 +9,7 @@ import onnx
 import pytest
 
 from case_writer import Case
-from programs import faults
+from programs import BUILD, faults
 
 
 @pytest.fixture
@@ -106,3 +107,23 @@ def test_processes_fill_it_at_once(tmp_path, cache):
     kept = entries(cache)
     assert faults(case(tmp_path, "Neg", [1, -2])) == {}
     assert entries(cache) == kept != {}
+
+
+def test_a_limit_on_the_size_of_files_only_costs_a_compilation(tmp_path, cache):
+    command = ["sh", "-c", 'ulimit -f 500 && exec "$0" test "$1"', BUILD / "bin/clew", product(tmp_path)]
+    assert subprocess.run(command, capture_output=True, check=False).returncode == 0
+    assert all(path.stat().st_size <= 500 * 1024 for path in entries(cache))
+
+
+def test_a_large_entry_prunes_files_that_were_not_used_for_long(tmp_path, cache):
+    cache.mkdir(mode=0o700)
+    for name in ("llvmcache-old", "notes"):
+        (cache / name).write_text("text")
+        os.utime(cache / name, (0, 0))
+    weights = np.ones((1024, 1100), np.float32)
+    x = np.ones((1, 1024), np.float32)
+    graph = "(float[1,1024] x) => (float[1,1100] y) { y = MatMul(x, w) }"
+    assert faults(Case("large", graph, [x], [x @ weights], weights={"w": weights}).write(tmp_path)) == {}
+    assert not (cache / "llvmcache-old").exists()
+    assert (cache / "notes").exists()
+    assert entries(cache)

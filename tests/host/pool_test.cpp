@@ -69,6 +69,25 @@ TEST(Pool, ServesAllCallersWithTheSameThreads) {
   }));
 }
 
+TEST(Pool, ThreadsAreNotPinnedByTheCallerThatStartsThem) {
+  EXPECT_TRUE(holds_in_child([] {
+    const auto own_cores = [] {
+      cpu_set_t cores;
+      sched_getaffinity(0, sizeof cores, &cores);
+      return CPU_COUNT(&cores);
+    };
+    std::array<int, 2> cores_of_part{};
+    std::jthread([&] {
+      cpu_set_t one{};
+      CPU_SET(sched_getcpu(), &one);
+      sched_setaffinity(0, sizeof one, &one);
+      std::latch both(2);
+      share(2, [&](int64_t part) { cores_of_part[part] = own_cores(), both.arrive_and_wait(); });
+    }).join();
+    return cores_of_part == std::array{1, own_cores()};
+  }));
+}
+
 TEST(Pool, AllocatesNothingOnceItHasStarted) {
   const auto calls = [] {
     for (int round = 0; round < 1000; ++round) share(2, [](int64_t /*part*/) {});

@@ -176,5 +176,16 @@ TEST(Guesses, AreNotNeededToAppendToACacheThatALoopMeasures) {
   }
 }
 
+TEST(Guesses, AreCheckedEvenIfTheirLoopEndedInAnError) {
+  const Native model(R"((bool c, float[2,2] x, int64[1] axes) => (float[2,2] y) <int64 trips = {2}> {
+    y = If(c) <then_branch = t() => (float[2,2] a) {
+      a = Loop(trips, "", x) <body = b(int64 i, bool go, float[2,2] s) => (bool again, float[2,2] next) {
+        again = Identity(go)
+        r = ReduceSum(s, axes)
+        next = Add(s, r) }> }, else_branch = e() => (float[2,2] same) { same = Identity(x) }> })");
+  EXPECT_EQ(model.first({flag(false), ramp({2, 2}), integers({1}, {5})}), ramp({2, 2}));
+  EXPECT_EQ(model.first({flag(true), ramp({2, 2}), integers({1}, {0})}), floats({2, 2}, {8, 17, 10, 19}));
+}
+
 }  // namespace
 }  // namespace clew::test

@@ -111,6 +111,12 @@ void Archive::visit(ir::Value*& value) {
   visit_all(type, name, constant, default_value, notes);
 }
 
+// Boost.PFR cannot count a node's members under Clang.
+void Archive::visit(ir::Node& node) {
+  auto& [domain, op, version, name, location, inputs, outputs, attributes, regions, notes] = node;
+  visit_all(domain, op, version, name, location, inputs, outputs, attributes, regions, notes);
+}
+
 void Archive::visit(ir::Graph& graph) {
   graphs_.push_back(&graph);
   visit_all(graph.name, graph.inputs, graph.nodes, graph.outputs, graph.declared_inputs, graph.declared_outputs,

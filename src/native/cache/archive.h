@@ -101,6 +101,7 @@ class Archive {
   void visit(Array& array);
   void visit(ir::Notes& notes);
   void visit(ir::Value*& value);
+  void visit(ir::Node& node);
   void visit(ir::Graph& graph);
 
   /// Passes the number of something that may be mentioned again, which is the count so far the first time.

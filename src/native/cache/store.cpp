@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <llvm/Support/CachePruning.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,6 +14,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <ctime>
+#include <filesystem>
 #include <map>
 
 #include "os/locks.h"
@@ -24,7 +26,10 @@ namespace {
 
 namespace fs = llvm::sys::fs;
 
-constexpr uint64_t kMaxBytes = uint64_t{4} << 30, kMaxFiles = 20000, kMaxPercentOfFreeSpace = 25;
+constexpr uint64_t kMaxBytes = uint64_t{4} << 30, kMaxFiles = 20000;
+constexpr time_t kMaxIdleSeconds = time_t{90} * 24 * 3600;
+/// Only files with this prefix are pruned, so nothing else in the folder is at risk.
+constexpr std::string_view kPrefix = "llvmcache-";
 
 /// Empty unless the folder is this user's alone, as the code in it gets run.
 std::string folder() {
@@ -41,9 +46,8 @@ std::string folder() {
   return is_private ? std::string(path) : std::string();
 }
 
-/// LLVM prunes only files with this prefix, so nothing else in the folder is at risk.
 std::string path_of(const std::string& home, const Digest& name, std::string_view kind) {
-  return fmt::format("{}/llvmcache-{:016x}{:016x}.{}", home, name[0], name[1], kind);
+  return fmt::format("{}/{}{:016x}{:016x}.{}", home, kPrefix, name[0], name[1], kind);
 }
 
 /// A whole file. It has no bytes if there is none.
@@ -73,7 +77,7 @@ class MappedWeights {
 
   Shared find(const Digest& digest) {
     if (Shared known = look_up(by_digest_, digest)) return known;
-    const auto mapping = std::make_shared<const Mapping>(digest, "weights");
+    auto mapping = std::make_shared<const Mapping>(digest, "weights");
     if (mapping->bytes.empty() || digest_of(mapping->bytes) != digest) return nullptr;
     const std::scoped_lock lock(mutex_);
     by_digest_[digest] = by_address_[mapping->bytes.data()] = mapping;
@@ -121,8 +125,38 @@ std::string seal_of(const Digest& key, std::string_view bytes) {
 }
 
 bool write(const std::string& home, const Digest& name, std::string_view kind, std::string_view bytes) {
+  // To write past this limit would end the process.
+  if (rlimit most{}; getrlimit(RLIMIT_FSIZE, &most) == 0 && bytes.size() > most.rlim_cur) return false;
   os::Draft draft(path_of(home, name, kind), home, S_IRUSR);
   return draft.file() && draft.file().write(bytes) && draft.publish();
+}
+
+/// Keeps the files that were used last. Any of them, or the folder, may vanish meanwhile, which LLVM's pruning aborts
+/// on.
+void prune(const std::string& home) {
+  struct File {
+    time_t used;
+    uint64_t bytes;
+    std::string path;
+  };
+  std::vector<File> files;
+  std::error_code error;
+  uint64_t total = 0;
+  for (std::filesystem::directory_iterator at(home, error); !error && at != end(at); at.increment(error)) {
+    struct stat status{};
+    if (at->path().filename().native().starts_with(kPrefix) && stat(at->path().c_str(), &status) == 0)
+      total += files.emplace_back(status.st_atime, status.st_size, at->path()).bytes;
+  }
+  const uint64_t free = std::filesystem::space(home, error).available;
+  if (error) return;
+  const uint64_t most_bytes = std::min(kMaxBytes, (free + total) / 4);
+  std::ranges::sort(files, std::greater(), &File::used);
+  for (; !files.empty(); files.pop_back()) {
+    const File& oldest = files.back();
+    if (total <= most_bytes && files.size() <= kMaxFiles && time(nullptr) - oldest.used <= kMaxIdleSeconds) break;
+    unlink(oldest.path.c_str());
+    total -= oldest.bytes;
+  }
 }
 
 }  // namespace
@@ -151,12 +185,8 @@ void keep_entry(const Digest& key, std::string_view bytes, std::span<const Weigh
            write(home, each.digest, "weights", bytes_of(each.array));
   };
   if (std::ranges::all_of(weights, keep)) write(home, key, "entry", seal_of(key, bytes).append(bytes));
-  // Small entries cannot add up to much in a minute.
-  llvm::pruneCache(home, {.Interval = std::chrono::seconds(total > kMaxBytes / 256 ? 0 : 60),
-                          .Expiration = std::chrono::hours(24 * 90),
-                          .MaxSizePercentageOfAvailableSpace = kMaxPercentOfFreeSpace,
-                          .MaxSizeBytes = kMaxBytes,
-                          .MaxSizeFiles = kMaxFiles});
+  // A key is a random number, so the folder is scanned about once for each 4 MiB or 128 entries.
+  if (key[0] % (4 << 20) < total + (32 << 10)) prune(home);
 }
 
 std::optional<std::string> find_entry(const Digest& key) {

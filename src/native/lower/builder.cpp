@@ -280,8 +280,9 @@ Expr Builder::only_element(Lazy tensor, std::string_view what) {
 void Builder::check(Expr condition, Failure failure, Exprs details) {
   facts_.insert(condition);
   fact_order_.push_back(condition);
-  program_.failures.push_back(std::move(failure));
-  emit(Check{condition, static_cast<int>(program_.failures.size()) - 1, std::move(details)});
+  Check statement{condition, static_cast<int>(program_.failures.size()), std::move(details)};
+  const bool is_guess = program_.failures.emplace_back(std::move(failure)).is_miss;
+  is_guess ? givens_.add_guess(std::move(statement)) : emit(std::move(statement));
 }
 
 void Builder::require(Expr condition, std::string_view message, const Exprs& details) {

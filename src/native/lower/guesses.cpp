@@ -25,18 +25,6 @@ Expr is_in_range(Indices indices, const Exprs& shape) {
   return all;
 }
 
-void take_guesses(const Program& program, Block& block, std::vector<Check>& guesses) {
-  for (Statement& statement : std::exchange(block, {})) {
-    for_each_block(statement, [&](Block& inner) { take_guesses(program, inner, guesses); });
-    const auto* check = std::get_if<Check>(&statement);
-    if (check && program.failures[check->failure].is_miss) {
-      guesses.push_back(*check);
-    } else {
-      block.push_back(std::move(statement));
-    }
-  }
-}
-
 }  // namespace
 
 void Givens::add_input(const Buffer& buffer, const Exprs& shape, const Array& sample) {
@@ -142,12 +130,10 @@ class Givens::Prologue {
   Rewriter evaluate_{[this](Expr e, Rewriter& /*self*/) { return rule(e); }};
 };
 
-void Givens::hoist_guesses() const {
-  std::vector<Check> guesses;
-  take_guesses(program_, program_.body, guesses);
+void Givens::check_guesses() const {
   Block start;
   Prologue prologue(*this, start);
-  for (const Check& guess : guesses) prologue.add(guess);
+  for (const Check& guess : guesses_) prologue.add(guess);
   program_.body.insert(program_.body.begin(), start.begin(), start.end());
 }
 

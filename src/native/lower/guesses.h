@@ -33,8 +33,10 @@ class Givens {
   Expr traced_to_inputs(Expr value) const;
   /// The constant that a value is in the call at hand. Empty if that does not show it.
   Expr sample_of(Expr value) const;
-  /// Moves the check of each guess to the start of the program.
-  void hoist_guesses() const;
+  /// It is checked even if the block that made it is thrown away, since an error found there may follow from it.
+  void add_guess(Check guess) { guesses_.push_back(std::move(guess)); }
+  /// Puts the checks of all guesses at the start of the program.
+  void check_guesses() const;
 
  private:
   struct Symbol {
@@ -47,6 +49,7 @@ class Givens {
   Program& program_;
   std::unordered_map<const Buffer*, Array> inputs_;
   std::unordered_map<Expr, Symbol> symbols_;
+  std::vector<Check> guesses_;
   /// The samples of folds, as each layer of a model asks for the same ones.
   mutable std::unordered_map<Expr, Expr> folds_;
 };

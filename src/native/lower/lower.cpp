@@ -82,7 +82,7 @@ class GraphLowering {
     for (size_t i = 0; i < parts.size(); ++i) {
       if (!program_.outputs[i]) give_output(parts[i], i);
     }
-    b_.givens().hoist_guesses();
+    b_.givens().check_guesses();
     return lowered;
   }
 

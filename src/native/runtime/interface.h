@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// NOLINTBEGIN(modernize-use-using, performance-enum-size): this is C
 typedef enum clew_status {
   CLEW_SUCCESS = 0,
   // A null pointer, a shape that the model does not declare, or an output's buffer that overlaps an input or output.
@@ -41,5 +42,6 @@ typedef struct clew_setup {
   // For random operators with no seed of their own. The default comes from the system.
   uint64_t seed;
 } clew_setup;
+// NOLINTEND(modernize-use-using, performance-enum-size)
 
 #endif

@@ -3,11 +3,13 @@
 #include <immintrin.h>
 #include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <csignal>
+#include <cstring>
 #include <span>
 
 #include "os/cpu_quota.h"
@@ -23,6 +25,13 @@ using Task = void (*)(void* job, int64_t part);
 constexpr int kSpinsBetweenYields = 1 << 10, kSpinsBeforeSleep = 1 << 17;
 /// A caller that has waited this long for a part lends its core, in case the worker has none.
 constexpr int kSpinsOfACaller = 1 << 16;
+
+/// Those of the main thread, as the caller may be pinned to one. All of them on a machine with too many to list.
+cpu_set_t cores_of_the_process() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(getpid(), sizeof allowed, &allowed) != 0) std::memset(&allowed, 0xff, sizeof allowed);
+  return allowed;
+}
 
 /// Has a cache line to itself, and so has the line that is fetched with it.
 class alignas(128) Worker {
@@ -56,10 +65,20 @@ class alignas(128) Worker {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
+    // It serves all callers, so it inherits neither this one's cores nor its real-time priority.
+    const cpu_set_t cores = cores_of_the_process();
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setaffinity_np(&attributes, sizeof cores, &cores);
+    if (const int policy = sched_getscheduler(0) & ~SCHED_RESET_ON_FORK; policy == SCHED_FIFO || policy == SCHED_RR) {
+      pthread_attr_setinheritsched(&attributes, PTHREAD_EXPLICIT_SCHED);
+      pthread_attr_setschedpolicy(&attributes, SCHED_OTHER);
+    }
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_t thread{};
-    const bool has_started = pthread_create(&thread, nullptr, serve, this) == 0;
+    const bool has_started = pthread_create(&thread, &attributes, serve, this) == 0;
+    pthread_attr_destroy(&attributes);
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    if (has_started) pthread_detach(thread);
     return has_started;
   }
 
@@ -137,9 +156,8 @@ constinit Pool pool;
 void run_on_pool(void* /*user*/, Task task, void* job, int64_t parts) { pool.run(task, job, parts); }
 
 int available_cores() {
-  // The call fails only on a machine with more cores than the set has room for.
-  cpu_set_t allowed;
-  const int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
+  const cpu_set_t allowed = cores_of_the_process();
+  const int cores = CPU_COUNT(&allowed);
   return std::min(cores, os::cpu_quota().value_or(cores));
 }
 
