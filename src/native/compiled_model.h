@@ -27,7 +27,7 @@ struct CompiledModel {
   struct External {
     int id = 0;
     std::string node, reason;
-    ir::Model model;
+    std::shared_ptr<const ir::Model> model;
     Forms forms;
     std::vector<Port> operands, results;
   };

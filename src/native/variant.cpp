@@ -42,7 +42,7 @@ Variant::Variant(CompiledModel compiled, const Host& host, std::optional<Report>
       profile_(std::move(profile)) {
   for (const CompiledModel::External& external : model().externals) {
     try {
-      fallbacks_[external.id] = {&external, host.fall_back(external.model)};
+      fallbacks_[external.id] = {&external, host.fall_back(*external.model)};
     } catch (const Error& error) {
       fail("{}: {}, and ONNX Runtime cannot run it either: {}", external.node, external.reason, error.what());
     }

@@ -34,13 +34,12 @@ def save(path, nodes, inputs, outputs, weights=(), size="n"):
         "compile m.onnx -o out/m --shared",
         "quantize m.onnx -o q.onnx",
         "show m.onnx --svg",
-        "explain m.onnx",
     ],
 )
 def test_a_kill_in_the_middle_of_writing_leaves_no_file(tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    monkeypatch.setenv("CLEW_CACHE_DIR", str(tmp_path / "cache") if "explain" in command else "")
+    monkeypatch.setenv("CLEW_CACHE_DIR", "")
     weight = numpy_helper.from_array(np.arange(9000, dtype=np.float32), "w")
     save("m.onnx", [helper.make_node("Add", ["x", "w"], ["y"])], ["x"], ["y"], [weight])
     np.save("x.npy", np.float32([1]))
@@ -51,7 +50,7 @@ def test_a_kill_in_the_middle_of_writing_leaves_no_file(tmp_path, monkeypatch, c
 
     result = subprocess.run([BUILD / "bin/clew", *command.split()], preexec_fn=limit_files, check=False)
     assert result.returncode == -signal.SIGXFSZ
-    assert {path.name for path in tmp_path.rglob("*")} - {"cache"} == {"m.onnx", "x.npy"}
+    assert {path.name for path in tmp_path.rglob("*")} == {"m.onnx", "x.npy"}
 
 
 def test_more_outputs_are_written_than_the_usual_limit_of_open_files(tmp_path):

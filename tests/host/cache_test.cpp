@@ -14,7 +14,7 @@ using Floats = Tensor<float>;
 using native::Archive;
 
 class DiskCache : public testing::Test {
- protected:
+ public:
   DiskCache() {
     if (const char* usual = std::getenv("CLEW_CACHE_DIR")) usual_ = usual;
     setenv("CLEW_CACHE_DIR", (folder / "cache").c_str(), 1);

@@ -25,7 +25,7 @@ const Machine kNeon{.vector_registers = 32, .address_registers = 28, .has_fma = 
 /// Inputs whose names start with "w" become weights.
 ir::Model model_with_weights(std::string_view graph) {
   ir::Model model = test::model_of(graph);
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): runs must repeat
   std::erase_if(model.graph->inputs, [&](ir::Value* input) {
     if (!input->name.starts_with('w')) return false;
     std::vector<int64_t> shape;
@@ -48,7 +48,7 @@ std::string schedule_of(std::string_view graph, const Machine& machine, std::opt
   host.observe = [&](std::string_view pass, const auto& text) {
     if (pass == "choose a schedule") schedule = text();
   };
-  Scheduled(*model.graph, {}, Guessing(), host, machine);
+  const Scheduled scheduled(*model.graph, {}, Guessing(), host, machine);
   return schedule;
 }
 

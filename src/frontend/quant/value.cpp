@@ -153,7 +153,7 @@ Value QuantTensor::member(size_t position, Location where) const {
 }
 
 Value QuantTensor::member(std::string_view name, Location where) const {
-  const std::span<const Type::Member> members = type().element().members();
+  const auto members = type().element().members();
   const auto found = std::ranges::find(members, name, &Type::Member::name);
   if (found == members.end()) fail_at(where, "{} has no member '{}'", type().element().str(), name);
   return member(static_cast<size_t>(found - members.begin()), where);

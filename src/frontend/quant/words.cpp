@@ -112,7 +112,7 @@ QuantTensor gather(Type element, const Value& fields, Location where) {
 std::ostream& print_quantized(std::ostream& out, const Value& quantized) {
   const detail::UseTracer pause(nullptr);
   const QuantTensor tensor(quantized);
-  const std::span<const Type::Member> members = tensor.type().element().members();
+  const auto members = tensor.type().element().members();
   if (members.empty()) return out << tensor.unpack();
   for (size_t i = 0; i < members.size(); ++i)
     out << (i == 0 ? "{" : ", ") << members[i].name << ": " << tensor.member(i);

@@ -94,11 +94,6 @@ void Archive::visit(Array& array) {
   arrays_.push_back(array);
 }
 
-void Archive::visit(ir::Notes& notes) {
-  std::optional<ir::Remarks> remarks = pass(notes ? std::optional(*notes) : std::nullopt);
-  if (is_reading_ && remarks) notes = std::make_shared<const ir::Remarks>(std::move(*remarks));
-}
-
 void Archive::visit(ir::Value*& value) {
   if (const size_t number = pass_number(value, values_.size()); number < values_.size()) {
     if (is_reading_) value = values_[number];

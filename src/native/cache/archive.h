@@ -88,6 +88,12 @@ class Archive {
     if (!owner) owner = std::make_unique<T>();
     visit(*owner);
   }
+  template <class T>
+  void visit(std::shared_ptr<const T>& shared) {
+    if (!pass(shared != nullptr)) return;
+    if (is_reading_) shared = std::make_shared<T>();
+    visit(const_cast<T&>(*shared));
+  }
   template <class... Cases>
   void visit(std::variant<Cases...>& value) {
     boost::mp11::mp_with_index<sizeof...(Cases)>(pass(value.index()), [&](auto index) {
@@ -99,7 +105,6 @@ class Archive {
   void visit(Dim& dim) { visit_all(dim.size, dim.name); }
   void visit(Type& type);
   void visit(Array& array);
-  void visit(ir::Notes& notes);
   void visit(ir::Value*& value);
   void visit(ir::Node& node);
   void visit(ir::Graph& graph);

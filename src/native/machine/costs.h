@@ -1,7 +1,7 @@
 // Every number by which one way to compute is preferred to another. None of them can change what is right.
 //
 // Time is in *cycles*, or in *operations*: plain instructions on one vector, of which `Machine::fma_pipes` start in a
-// cycle. A number that is "measured" comes from the yardstick on a Zen 5; the others follow from the machine.
+// cycle. A number that is "measured" comes from `make bench` on a Zen 5; the others follow from the machine.
 #pragma once
 
 #include <cstddef>
