@@ -89,6 +89,12 @@ def test_a_host_with_the_systems_runtime_loads_unloads_and_reloads_a_plugin(pref
     assert run(host, "build/libplugin.so", *llvm).stdout == expected
 
 
+def test_a_plugin_computes_in_a_c_host_that_has_no_maths_library(prefix):
+    host = build("c_host", SYSTEM_GCC, f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert "libm.so" not in run(Path("ldd"), host).stdout
+    assert run(host, "build/libplugin.so").stdout == "1.557408\n"
+
+
 def test_a_static_destructor_compiles(prefix):
     program = build("last_words", SYSTEM_GCC, f"-DCMAKE_PREFIX_PATH={prefix}")
     assert run(program, "Abs").stdout == "[1, 2]\n[1, -2]\n"

@@ -1,5 +1,6 @@
 #include "native/codegen/jit.h"
 
+#include <llvm/ExecutionEngine/Orc/ExecutionUtils.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 
 #include <atomic>
@@ -17,9 +18,17 @@ T checked(llvm::Expected<T> result) {
   return std::forward<T>(*result);
 }
 
+std::unique_ptr<llvm::orc::LLJIT> make_jit() {
+  auto made = checked(llvm::orc::LLJITBuilder().setPlatformSetUp(llvm::orc::setUpInactivePlatform).create());
+  // Generated code calls these. A C host that loads Clew in a plug-in does not have them among its own symbols.
+  for (const char* library : {"libm.so.6", "libgcc_s.so.1"})
+    made->getProcessSymbolsJITDylib()->addGenerator(
+        checked(llvm::orc::DynamicLibrarySearchGenerator::Load(library, 0)));
+  return made;
+}
+
 llvm::orc::LLJIT& jit() {
-  static const auto instance =
-      checked(llvm::orc::LLJITBuilder().setPlatformSetUp(llvm::orc::setUpInactivePlatform).create());
+  static const auto instance = make_jit();
   return *instance;
 }
 

@@ -28,6 +28,8 @@ target_compile_options(plugin PRIVATE -fvisibility=hidden -fno-gnu-unique)
 add_executable(host host.cpp)
 target_compile_features(host PRIVATE cxx_std_17)
 add_dependencies(host plugin)
+add_executable(c_host c_host.c)
+add_dependencies(c_host plugin)
 
 add_executable(ahead ahead.c)
 clew_add_model(ahead 2x.onnxtxt)

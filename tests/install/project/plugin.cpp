@@ -12,3 +12,5 @@ void use_clew(const std::string& name, const std::function<float()>& number, std
       << op::Cast<float>(op::Cast<bfloat16>(Tensor<double>{1.001, 3})) << ' ';
   load(name);
 }
+
+extern "C" [[gnu::visibility("default")]] double tangent(double x) { return op::Tan(Tensor<double>{x}).values()[0]; }
