@@ -54,7 +54,7 @@ static void report(clew_workspace* w, const clew_model* model, int32_t status) {
   } else if (status == CLEW_HOST_FAILED) {
     if (w->status == CLEW_SUCCESS) clew_fail(w, CLEW_ERROR_OPERATOR, "", "a function of the host failed", NULL, 0);
   } else {
-    const clew_failure* failure = &model->failures[w->failure = status - CLEW_FIRST_FAILURE];
+    const clew_failure* failure = &model->failures[status - CLEW_FIRST_FAILURE];
     w->status = CLEW_ERROR_NOT_COMPILED;
     if (failure->start)
       clew_fail(w, CLEW_ERROR_OPERATOR, failure->start, failure->rest, w->context.details, CLEW_MAX_DETAILS);

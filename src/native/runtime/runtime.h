@@ -76,8 +76,6 @@ struct clew_workspace {
 
   // How the last call ended.
   clew_status status;
-  /// Which of the model's failures ended it, if one did.
-  int64_t failure;
   char *message, *message_end;
 
   // The runtime's own. `tables` holds the slots' memory, the slots as the code sees them, and the message.
