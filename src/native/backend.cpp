@@ -5,6 +5,8 @@
 #include <boost/scope/scope_exit.hpp>
 
 #include "ir/signature.h"
+#include "native/lower/open_sizes.h"
+#include "native/machine/costs.h"
 #include "native/variant_source.h"
 #include "os/shelter.h"
 #include "types/fail.h"
@@ -21,14 +23,28 @@ std::shared_ptr<WorkspacePool> pool_for(const Host& host) {
   return host.shares_memory ? common : std::make_shared<WorkspacePool>();
 }
 
+bool is_small(const CompiledModel& model) {
+  size_t weights = 0;
+  for (const Array& array : model.constants) weights += array.bytes();
+  return model.externals.empty() && model.object.size() <= cost::kMostCodeToCompileTwice &&
+         weights <= cost::kMostWeightsToCompileTwice;
+}
+
 class NativeModel final : public ir::Runnable {
  public:
   NativeModel(ir::Model model, Host host)
       : inputs_(model.graph->inputs.size()),
         outputs_(model.graph->outputs.size()),
+        may_compile_twice_(!host.shares_memory && !host.states &&
+                           std::ranges::any_of(model.graph->inputs, has_open_batch, &ir::Value::type)),
         pool_(pool_for(host)),
         source_(std::move(model), std::move(host)) {
-    if (const Variants::Shared first = add({}, true).variant) variants_.note_use(first);
+    const Variants::Shared first = add({}, true).variant;
+    if (!first) return;
+    if (may_compile_twice_ && is_small(first->model()))
+      for_single_items_ = add({{}, {.has_single_items = true}}, true).variant;
+    if (for_single_items_) variants_.note_use(for_single_items_);
+    variants_.note_use(first);
   }
 
   void run(std::span<const Datum> inputs, std::span<Datum> outputs) const override {
@@ -69,8 +85,11 @@ class NativeModel final : public ir::Runnable {
 
   std::string explain() const override {
     std::string text;
-    for (const Variants::Shared& variant : variants_.all())
-      text += (text.empty() ? "" : "\nCompiled again for other inputs:\n") + variant->report();
+    for (const Variants::Shared& variant : variants_.all()) {
+      if (variant != for_single_items_)
+        text += (text.empty() ? "" : "\nCompiled again for other inputs:\n") + variant->report();
+    }
+    if (for_single_items_) text += "\nFor a batch of one:\n" + for_single_items_->report();
     if (!text.empty()) return printable(text);
     return "The code depends on the inputs' ranks or values, so it is compiled on the first call. Until then, "
            "no node is known to be native.\n";
@@ -101,7 +120,8 @@ class NativeModel final : public ir::Runnable {
     return added;
   }
 
-  Candidate add(const Request& request, bool asks_cache) const {
+  Candidate add(Request request, bool asks_cache) const {
+    request.guessing.compiles_again = true;
     Candidate added = os::sheltered([&]() -> Candidate {
       if (auto kept = asks_cache ? source_.find(request, variants_) : std::nullopt) return {*kept, Candidate::cache};
       return {source_.compile(request, variants_), Candidate::compiler};
@@ -111,6 +131,8 @@ class NativeModel final : public ir::Runnable {
   }
 
   size_t inputs_, outputs_;
+  bool may_compile_twice_;
+  Variants::Shared for_single_items_;
   std::shared_ptr<WorkspacePool> pool_;
   mutable os::Mutex compiling_;
   mutable VariantSource source_;

@@ -79,7 +79,9 @@ int64_t workers_for(const Host& host) { return host.threads > 0 ? host.threads :
 
 Scheduled::Scheduled(const ir::Graph& graph, std::span<const Datum> call, Guessing guessing, const Host& host,
                      const Machine& machine)
-    : program{.precision = host.precision, .allows_winograd = host.winograd},
+    : program{.precision = host.precision,
+              .allows_winograd = host.winograd,
+              .has_fast_shorts = machine.dots == Machine::Dots::shorts || machine.dots == Machine::Dots::pairs},
       lowered(lower(graph, call, guessing, host, program)),
       loops{program, machine} {
   if (lowered.needs_call) return;

@@ -13,14 +13,11 @@ namespace clew::native {
 namespace {
 
 // These are fixed, so that neither a new LLVM nor the processor at hand moves a golden file.
-const Machine kAvx2{
-    .vector_bytes = 32, .has_fma = true, .byte_dot = Machine::ByteDot::pairs, .level2_cache = 512 << 10};
-const Machine kAvx512{.vector_bytes = 64,
-                      .vector_registers = 32,
-                      .has_fma = true,
-                      .has_scalb = true,
-                      .byte_dot = Machine::ByteDot::quads};
-const Machine kNeon{.vector_registers = 32, .address_registers = 28, .has_fma = true};
+const Machine kAvx2{.vector_bytes = 32, .has_fma = true, .dots = Machine::Dots::pairs, .level2_cache = 512 << 10};
+const Machine kAvx512{
+    .vector_bytes = 64, .vector_registers = 32, .has_fma = true, .has_scalb = true, .dots = Machine::Dots::mixed_quads};
+const Machine kNeon{
+    .vector_registers = 32, .address_registers = 28, .has_fma = true, .dots = Machine::Dots::signed_quads};
 
 /// Inputs whose names start with "w" become weights.
 ir::Model model_with_weights(std::string_view graph) {

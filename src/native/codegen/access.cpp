@@ -36,9 +36,9 @@ Value* Values::tagged(llvm::Instruction* access, const Buffer& buffer) const {
   return access;
 }
 
-Value* Values::address(const Buffer& buffer, Expr position) {
+Value* Values::address(DType type, const Buffer& buffer, Expr position) {
   // The elements of a tile differ in the constant alone, and so share one register for the rest.
-  llvm::Type* element = memory_type(ir_.getContext(), buffer.type);
+  llvm::Type* element = memory_type(ir_.getContext(), type);
   const int64_t offset = constant_term(position);
   // A gather takes one base, and narrow indices if it is given nothing but them.
   Terms spread = terms_of(position);
@@ -50,10 +50,11 @@ Value* Values::address(const Buffer& buffer, Expr position) {
   return offset == 0 ? base : ir_.CreateGEP(element, base, ir_.getInt64(offset));
 }
 
-/// `lanes` elements, `step` apart and upward from `first`. Touches nothing past the last of them.
-Value* Values::load_run(const Buffer& buffer, Expr first, int lanes, int step, Value* mask) {
-  llvm::Type* type = memory_type(ir_.getContext(), buffer.type, lanes * step);
-  Value* start = address(buffer, first);
+/// `lanes` elements like the load's, `step` apart and upward from `first`. Touches nothing past the last of them.
+Value* Values::load_run(Expr load, Expr first, int lanes, int step, Value* mask) {
+  const Buffer& buffer = load->buffer();
+  llvm::Type* type = memory_type(ir_.getContext(), load->type, lanes * step);
+  Value* start = address(load->type, buffer, first);
   if (step > 1) {
     llvm::SmallVector<int> spread(static_cast<size_t>(lanes) * step, lanes);
     for (int i = 0; i < lanes; ++i) spread[static_cast<size_t>(i) * step] = i;
@@ -71,27 +72,28 @@ Value* Values::emit_load(Expr e) {
   const Expr position = e->args[0];
   const int lanes = position->lanes;
   Value* mask = e->args.size() > 1 ? widened(e->args[1], lanes) : nullptr;
-  llvm::Type* type = memory_type(ir_.getContext(), buffer.type, lanes);
+  llvm::Type* type = memory_type(ir_.getContext(), e->type, lanes);
   const Expr stride = lanes == 1 ? Expr(1) : stride_of(position, lane(lanes));
   const Expr first = stride ? position - stride * lane(lanes) : Expr();
   const int64_t step = stride ? stride.integer().value_or(0) : 0;
 
   Value* value = llvm::Constant::getNullValue(type);
   if (step >= 1 && step <= cost::kMaxShuffledStride) {
-    value = load_run(buffer, first, lanes, static_cast<int>(step), mask);
+    value = load_run(e, first, lanes, static_cast<int>(step), mask);
   } else if (step == -1) {
     value = ir_.CreateVectorReverse(
-        load_run(buffer, first - (lanes - 1), lanes, 1, mask ? ir_.CreateVectorReverse(mask) : nullptr));
+        load_run(e, first - (lanes - 1), lanes, 1, mask ? ir_.CreateVectorReverse(mask) : nullptr));
   } else if (stride && stride->bounds.low >= 0 && stride->bounds.high <= 1) {
     // An axis that may or may not be broadcast.
     Value* moves = widened(equal(stride, 1), lanes);
-    Value* run = load_run(buffer, first, lanes, 1, mask ? ir_.CreateAnd(mask, moves) : moves);
-    value = ir_.CreateSelect(moves, run, ir_.CreateVectorSplat(lanes, load_run(buffer, first, 1, 1, nullptr)));
+    Value* run = load_run(e, first, lanes, 1, mask ? ir_.CreateAnd(mask, moves) : moves);
+    value = ir_.CreateSelect(moves, run, ir_.CreateVectorSplat(lanes, load_run(e, first, 1, 1, nullptr)));
   } else if (stride && !mask) {
     for (int i = 0; i < lanes; ++i)
-      value = ir_.CreateInsertElement(value, load_run(buffer, first + stride * i, 1, 1, nullptr), i);
+      value = ir_.CreateInsertElement(value, load_run(e, first + stride * i, 1, 1, nullptr), i);
   } else {
-    value = tagged(ir_.CreateMaskedGather(type, address(buffer, position), alignment(buffer), mask, value), buffer);
+    value = tagged(ir_.CreateMaskedGather(type, address(e->type, buffer, position), alignment(buffer), mask, value),
+                   buffer);
   }
   return buffer.type == DType::boolean ? ir_.CreateIsNotNull(value) : value;
 }
@@ -108,15 +110,14 @@ void Values::emit_transposed_loads(Indices roots) {
     const Expr position = e->args[0], stride = stride_of(position, lane(e->lanes));
     if (!stride || stride->bounds.high <= cost::kMaxShuffledStride || e->type == DType::boolean) continue;
     Exprs rows;
-    for (int i = 0; i < cost::kTransposedRows; ++i) rows.push_back(load(e->buffer(), position + i));
+    for (int i = 0; i < cost::kTransposedRows; ++i) rows.push_back(load(e->type, e->buffer(), position + i));
     if (!std::ranges::all_of(rows, [&](Expr row) { return wanted.contains(row) && !known_.contains(row); })) continue;
 
     std::array<Value*, cost::kTransposedRows> vectors{};
     for (int i = 0; i < cost::kTransposedRows; ++i) {
       llvm::SmallVector<Value*> groups;
       for (int at = i; at < e->lanes; at += cost::kTransposedRows)
-        groups.push_back(
-            load_run(e->buffer(), position + stride * (at - lane(e->lanes)), cost::kTransposedRows, 1, nullptr));
+        groups.push_back(load_run(e, position + stride * (at - lane(e->lanes)), cost::kTransposedRows, 1, nullptr));
       vectors[i] = groups.size() > 1 ? llvm::concatenateVectors(ir_, groups) : groups[0];
     }
     vectors = transpose_groups(ir_, vectors, e->lanes);
@@ -160,7 +161,9 @@ void Values::emit_store(const Interleaved& group) {
     if (mask) mask = ir_.CreateShuffleVector(mask, llvm::createReplicatedMask(count, lanes));
   }
   const Expr stride = lanes == 1 ? Expr(1) : stride_of(store.position, lane(lanes));
-  const auto address_of = [&](int i) { return address(buffer, store.position + stride * (i - lane(lanes))); };
+  const auto address_of = [&](int i) {
+    return address(buffer.type, buffer, store.position + stride * (i - lane(lanes)));
+  };
   const llvm::Align align = alignment(buffer);
   if (stride == Expr(count)) {
     Value* start = address_of(0);
@@ -171,7 +174,7 @@ void Values::emit_store(const Interleaved& group) {
     for (int i = 0; i < lanes; ++i)
       tagged(ir_.CreateAlignedStore(ir_.CreateExtractElement(value, i), address_of(i), align), buffer);
   } else {
-    tagged(ir_.CreateMaskedScatter(value, address(buffer, store.position), align, mask), buffer);
+    tagged(ir_.CreateMaskedScatter(value, address(buffer.type, buffer, store.position), align, mask), buffer);
   }
 }
 

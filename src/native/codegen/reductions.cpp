@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "native/codegen/byte_dots.h"
+#include "native/codegen/dots.h"
 #include "native/codegen/kernels.h"
 #include "native/codegen/operations.h"
 #include "native/codegen/values.h"
@@ -52,7 +52,7 @@ class Values::ReductionLoops {
     const auto operand = [&](size_t i) { return values_.widened(body->args[i], reduction->lanes); };
     const Machine& machine = values_.frame_.machine;
     const Step step = step_of(reduction);
-    if (step == Step::dot_bytes) return emit_dot_bytes(ir_, machine, sum, operand(1), operand(2));
+    if (step == Step::dot) return emit_dot(ir_, machine, body->dot(), sum, operand(1), operand(2));
     if (step == Step::multiply_add && is_real(body->type)) return emit_fma(ir_, machine, operand(0), operand(1), sum);
     // The running value comes second, which keeps the test for NaN of a min or max out of its chain.
     return emit_operation(ir_, reduction->combiner(), reduction->type, {values_(body), sum});

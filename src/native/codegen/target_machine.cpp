@@ -71,9 +71,12 @@ Machine describe_machine(std::string triple, std::string cpu, std::string featur
   target.address_registers = is_x86 ? 14 : 28;
   target.has_fma = !is_x86 || has("+fma") || has("+fma4");
   target.has_scalb = is_x86 && has("+avx512bw");
-  if (is_x86 && has("+avx2")) {
-    const bool has_vnni = has(has("+avx512bw") ? "+avx512vnni" : "+avxvnni");
-    target.byte_dot = has_vnni ? Machine::ByteDot::quads : Machine::ByteDot::pairs;
+  using enum Machine::Dots;
+  if (is_x86) {
+    target.dots = !has("+avx2") ? shorts : has(has("+avx512bw") ? "+avx512vnni" : "+avxvnni") ? mixed_quads : pairs;
+    target.has_bfloat_dot = has("+avx512bf16");
+  } else if (has("+dotprod")) {
+    target.dots = signed_quads;
   }
   // The models of generic processors are of old ones, so a model may raise the defaults but not lower them.
   if (const auto fma = timing_of(is_x86 ? "VFMADD231PSYr" : "FMLAv4f32", *machine);

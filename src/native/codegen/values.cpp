@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "native/codegen/byte_dots.h"
+#include "native/codegen/dots.h"
 #include "native/codegen/operations.h"
 #include "native/kernel/arithmetic.h"
 #include "native/kernel/maths.h"
@@ -158,8 +158,9 @@ void Values::emit_in_step(Indices roots, Indices prefetches) {
   for (size_t step = 0; step < steps; ++step) {
     for (; fetched * steps < (step + 1) * prefetches.size(); ++fetched) {
       const Expr e = prefetches[fetched];
-      ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
-                          {address(e->buffer(), e->args[0]), ir_.getInt32(0), ir_.getInt32(2), ir_.getInt32(1)});
+      ir_.CreateIntrinsic(
+          llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
+          {address(e->type, e->buffer(), e->args[0]), ir_.getInt32(0), ir_.getInt32(2), ir_.getInt32(1)});
     }
     for (const Exprs& order : orders) {
       if (step < order.size()) (*this)(order[step]);
@@ -263,7 +264,7 @@ Value* Values::emit(Expr e) {
       if (const Expr expansion = expand_cast(e)) return (*this)(expansion);
       return emit_cast(ir_, e->args[0]->type, e->type, operand(0), type);
     case Op::fma: return emit_fma(ir_, frame_.machine, operand(0), operand(1), operand(2));
-    case Op::dot_bytes: return emit_dot_bytes(ir_, frame_.machine, operand(0), operand(1), operand(2));
+    case Op::dot: return emit_dot(ir_, frame_.machine, e->dot(), operand(0), operand(1), operand(2));
     case Op::call: return emit_call(e);
     case Op::reduce: emit_reductions({&e, 1}); return known_.at(e);
     case Op::reduce_lanes: return emit_reduce_lanes(e);

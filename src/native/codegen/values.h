@@ -62,9 +62,9 @@ class Values {
   void emit_reductions(Indices roots, Indices prefetches = {});
   llvm::Value* emit_reduce_lanes(Expr e);
   // access.cpp
-  llvm::Value* address(const Buffer& buffer, Expr position);
+  llvm::Value* address(DType type, const Buffer& buffer, Expr position);
   llvm::Value* emit_load(Expr e);
-  llvm::Value* load_run(const Buffer& buffer, Expr first, int lanes, int step, llvm::Value* mask);
+  llvm::Value* load_run(Expr load, Expr first, int lanes, int step, llvm::Value* mask);
   void emit_transposed_loads(Indices roots);
   /// Strided stores that fill each other's gaps, and so become one; or a single store.
   using Interleaved = std::vector<const Store*>;

@@ -165,8 +165,8 @@ Expr like(Expr model, double value) { return cast(model->type, real_constant(DTy
 
 Expr fma(Expr a, Expr b, Expr c) { return ExprPool::intern({.op = Op::fma, .type = a->type, .args = {a, b, c}}); }
 
-Expr dot_bytes(Expr sum, Expr unsigned_bytes, Expr signed_bytes) {
-  return ExprPool::intern({.op = Op::dot_bytes, .type = sum->type, .args = {sum, unsigned_bytes, signed_bytes}});
+Expr dot(Dot kind, Expr sum, Expr a, Expr b) {
+  return ExprPool::intern({.op = Op::dot, .type = sum->type, .value = static_cast<int64_t>(kind), .args = {sum, a, b}});
 }
 
 Expr pick(Expr index, Indices values) {
@@ -240,8 +240,10 @@ Expr reduce_lanes(Op combiner, Expr body, int lanes) {
                            .args = {body, lane(lanes)}});
 }
 
-Expr load(Buffer& buffer, Expr position, Expr mask) {
-  ExprNode node{.op = Op::load, .type = buffer.type, .target = &buffer, .args = {position}};
+Expr load(Buffer& buffer, Expr position) { return load(buffer.type, buffer, position); }
+
+Expr load(DType type, Buffer& buffer, Expr position, Expr mask) {
+  ExprNode node{.op = Op::load, .type = type, .target = &buffer, .args = {position}};
   if (mask && !mask.is(1) && position->lanes > 1) node.args.push_back(mask);
   return ExprPool::intern(std::move(node));
 }

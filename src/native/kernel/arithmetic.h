@@ -35,7 +35,7 @@ inline Expr sqrt(Expr a) { return apply(Op::sqrt, a); }
 
 /// a·b + c, rounded once where the machine can. Besides this, only a term of a reduction is ever fused.
 Expr fma(Expr a, Expr b, Expr c);
-Expr dot_bytes(Expr sum, Expr unsigned_bytes, Expr signed_bytes);
+Expr dot(Dot kind, Expr sum, Expr a, Expr b);
 /// `values[index]`.
 Expr pick(Expr index, Indices values);
 /// Both sides are evaluated, so both must be safe to read.
@@ -52,6 +52,8 @@ Expr identity_of(Op combiner, DType type);
 Expr reduce(Op combiner, Expr body, Indices axes);
 Expr reduce_lanes(Op combiner, Expr body, int lanes);
 
-Expr load(Buffer& buffer, Expr position, Expr mask = {});
+Expr load(Buffer& buffer, Expr position);
+/// `type` may be that of a word of several elements.
+Expr load(DType type, Buffer& buffer, Expr position, Expr mask = {});
 
 }  // namespace clew::native

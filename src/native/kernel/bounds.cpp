@@ -90,7 +90,8 @@ double estimate(Expr size, int depth) {
       value = 1;
       for (size_t i = 0; i < size->args.size(); ++i) value *= of(i);
       break;
-    case Op::quotient: value = of(0) / std::max(of(1), 1.0); break;
+    // Whatever the strides of a network, its input is large enough to leave a few steps of each.
+    case Op::quotient: value = std::max(of(0) / std::max(of(1), 1.0), size->args[1].integer() ? 8.0 : 0.0); break;
     case Op::min: value = std::min(of(0), of(1)); break;
     case Op::max: value = std::max(of(0), of(1)); break;
     default: break;

@@ -26,7 +26,8 @@ enum class Op : uint8_t {
   symbol,
   axis,
   lane,
-  // An element of a stage by its indices; once scheduled, of a buffer by its position and an optional mask.
+  // An element of a stage by its indices; once scheduled, of a buffer by its position and an optional mask. With a
+  // wider type than the stage's, it is the word that starts there, and the position counts words.
   read,
   load,
   // Index arithmetic, in a normal form: a weighted sum of products. It is exact, and its values fit in int64.
@@ -44,8 +45,8 @@ enum class Op : uint8_t {
   neg,
   abs,
   fma,
-  // An int32 plus the products of the four unsigned bytes of one int32 and the signed bytes of another.
-  dot_bytes,
+  // A number plus the products of the fields of two words.
+  dot,
   bit_and,
   bit_or,
   bit_xor,
@@ -69,6 +70,19 @@ enum class Op : uint8_t {
   // Folds its first argument over the axes that follow it, or over the lanes.
   reduce,
   reduce_lanes,
+};
+
+/// The fields of the two words of `Op::dot`. The words are int32 unless stated.
+enum class Dot : uint8_t {
+  /// Four unsigned bytes, by four signed ones.
+  mixed_bytes,
+  /// The same where no signed byte is beyond ±64, so that two products add up within 16 bits.
+  small_bytes,
+  signed_bytes,
+  /// Two int16, by two more, or by the two signed bytes of an int16.
+  shorts,
+  /// Two bfloat16 by two more, whose products are added to a float.
+  bfloats,
 };
 
 /// A handle whose `==` is structural equality.
@@ -124,7 +138,7 @@ struct ExprNode {
 
   Op op{};
   DType type{};
-  /// A constant's bits, a sum's constant term, a reduction's operator, or a variable's serial number.
+  /// A constant's bits, a sum's constant term, a reduction's operator, a dot's kind, or a variable's serial number.
   int64_t value = 0;
   /// The stage, buffer or function name.
   const void* target = nullptr;
@@ -154,6 +168,7 @@ struct ExprNode {
   Buffer& buffer() const { return *const_cast<Buffer*>(static_cast<const Buffer*>(target)); }
   const char* function() const { return static_cast<const char*>(target); }
   Op combiner() const { return static_cast<Op>(value); }
+  Dot dot() const { return static_cast<Dot>(value); }
   Indices operands() const { return {args.data(), args.size()}; }
   Indices reduced_axes() const { return operands().subspan(1); }
 };

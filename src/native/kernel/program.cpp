@@ -31,6 +31,12 @@ Buffer* Program::buffer_of(const Stage& stage) const {
   return found == storage.end() ? nullptr : found->second.buffer;
 }
 
+Expr Program::formula_behind(Expr e) const {
+  while (e->op == Op::read && e->divisions <= 2 && can_inline(e->stage()) && !e->stage().pieces[0].value->has_reduce)
+    e = definition_of(e);
+  return e;
+}
+
 std::vector<Stage*> Program::needed_stages() {
   std::vector<Stage*> all, needed;
   std::vector<bool> is_read(stages.size());

@@ -45,6 +45,8 @@ struct StreamState {
 struct Program {
   Precision precision = Precision::exact;
   bool allows_winograd = true;
+  /// Whether products of 16 bits take no longer than those of bytes. No result depends on this.
+  bool has_fast_shorts = false;
   Block body;
   /// The stages whose place is given, such as inputs and outputs. A schedule gives places to others.
   StorageTable storage;
@@ -71,6 +73,8 @@ struct Program {
   Buffer* buffer_of(const Stage& stage) const;
   /// Whether a stage has one formula and no place, so that it may be computed late, inside its readers.
   bool can_inline(const Stage& stage) const { return stage.pieces.size() == 1 && !storage.contains(&stage); }
+  /// The formula that a read stands for, through any plain views. Anything else stands for itself, as a reduction does.
+  Expr formula_behind(Expr e) const;
   /// The stages that have a place, or that statements or other such stages read, in order.
   std::vector<Stage*> needed_stages();
 };

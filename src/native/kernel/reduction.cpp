@@ -16,7 +16,7 @@ constexpr double kMaxBlock = 384;
 Step step_of(Expr reduction) {
   const Expr term = reduction->args[0];
   if (reduction->combiner() != Op::add) return Step::fold;
-  if (term->op == Op::dot_bytes && term->args[0].is(0)) return Step::dot_bytes;
+  if (term->op == Op::dot && term->args[0] == constant(term->type, 0)) return Step::dot;
   return term->op == Op::mul ? Step::multiply_add : Step::fold;
 }
 
@@ -34,6 +34,11 @@ bool Reduction::varies(Expr part) const {
 
 bool Reduction::is_reused_along(Expr axis) const {
   return std::ranges::any_of(operands, [&](Expr operand) { return !operand.uses(axis); });
+}
+
+bool Reduction::reuses_all() const {
+  const auto is_reused = [&](Expr x) { return !std::ranges::all_of(expr->axes, [&](Expr a) { return x.uses(a); }); };
+  return !operands.empty() && std::ranges::all_of(operands, is_reused);
 }
 
 Reductions reductions_in(Indices roots) {

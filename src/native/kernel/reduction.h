@@ -11,8 +11,8 @@ enum class Step : uint8_t {
   fold,
   /// As the two factors of a multiply-add.
   multiply_add,
-  /// As the two words of `Op::dot_bytes`, which widens their bytes.
-  dot_bytes,
+  /// As the two words of `Op::dot`.
+  dot,
 };
 Step step_of(Expr reduction);
 
@@ -30,6 +30,8 @@ struct Reduction {
   bool varies(Expr part) const;
   /// Whether some operand is the same all along an outer axis, so that a tile along it loads that operand once.
   bool is_reused_along(Expr axis) const;
+  /// Whether it is a product of matrices, or like one: it has several operands, and each serves several results.
+  bool reuses_all() const;
 };
 using Reductions = std::vector<Reduction>;
 Reductions reductions_in(Indices roots);

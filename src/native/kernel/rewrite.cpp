@@ -14,8 +14,8 @@ constexpr size_t kUsualNodes = 48;
 Expr rebuild(Expr e, Indices args) {
   if (std::ranges::equal(args, e->args)) return e;
   switch (e->op) {
-    case Op::read: return read(e->stage(), args);
-    case Op::load: return load(e->buffer(), args[0], args.size() > 1 ? args[1] : Expr());
+    case Op::read: return e->type == e->stage().type ? read(e->stage(), args) : read_word(e->stage(), args);
+    case Op::load: return load(e->type, e->buffer(), args[0], args.size() > 1 ? args[1] : Expr());
     case Op::sum: {
       Terms terms;
       for (size_t i = 0; i < args.size(); ++i) terms.push_back({args[i], e->weights[i]});
@@ -24,7 +24,7 @@ Expr rebuild(Expr e, Indices args) {
     case Op::product: return product_of(args);
     case Op::quotient: return floor_div(args[0], args[1]);
     case Op::fma: return fma(args[0], args[1], args[2]);
-    case Op::dot_bytes: return dot_bytes(args[0], args[1], args[2]);
+    case Op::dot: return dot(e->dot(), args[0], args[1], args[2]);
     case Op::select: return select(args[0], args[1], args[2]);
     case Op::pick: return pick(args[0], args.subspan(1));
     case Op::cast: return cast(e->type, args[0]);

@@ -14,6 +14,25 @@ Exprs Stage::values() const {
   return all;
 }
 
+bool Stage::is_same_in_every_call() const {
+  Exprs exprs = shape;
+  for (const Piece& piece : pieces) {
+    exprs.insert(exprs.end(), piece.offset.begin(), piece.offset.end());
+    exprs.push_back(piece.value);
+  }
+  bool is_same = true;
+  visit(exprs, [&](Expr e) {
+    // An index that is itself read from a tensor counts as varying, as a check has to run before it is used.
+    const bool varies =
+        e->op == Op::read ? !e->stage().is_constant || std::ranges::any_of(e->args, [](Expr i) { return i->has_reads; })
+        : e->op == Op::axis ? !e->extent.integer()
+                            : e->op == Op::symbol || e->op == Op::load;
+    is_same = is_same && !varies;
+    return is_same;
+  });
+  return is_same;
+}
+
 Expr read(Stage& stage, Indices indices) {
   const Exprs& elements = stage.elements;
   if (!elements.empty() && std::ranges::count(elements, elements[0]) == std::ssize(elements)) return elements[0];
@@ -28,6 +47,11 @@ Expr read(Stage& stage, Indices indices) {
   }
   return ExprPool::intern(
       {.op = Op::read, .type = stage.type, .target = &stage, .args = {indices.begin(), indices.end()}});
+}
+
+Expr read_word(Stage& stage, Indices indices) {
+  return ExprPool::intern(
+      {.op = Op::read, .type = DType::int32, .target = &stage, .args = {indices.begin(), indices.end()}});
 }
 
 Expr definition_of(Expr read) {

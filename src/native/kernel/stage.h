@@ -35,10 +35,14 @@ struct Stage {
   std::set<int> origins;
 
   Exprs values() const;
+  /// What `is_constant` may be, going by the formulas.
+  bool is_same_in_every_call() const;
 };
 
 /// An element of a stage. Folds if it is known.
 Expr read(Stage& stage, Indices indices);
+/// The int32 that starts at an element. The stage must have a place, in which that lies on a word's boundary.
+Expr read_word(Stage& stage, Indices indices);
 /// What a read of a stage of one piece stands for.
 Expr definition_of(Expr read);
 /// The stages that these expressions read, in order of first mention.

@@ -30,7 +30,9 @@ Rewriter flattener(const StorageTable& storage) {
   return Rewriter([&storage](Expr e, Rewriter& self) -> Expr {
     if (e->op != Op::read) return e->has_reads ? Expr() : e;
     const Storage& where = storage.at(&e->stage());
-    return load(*where.buffer, where.position(self(e->operands())));
+    const Expr position = where.position(self(e->operands()));
+    if (e->type == e->stage().type) return load(*where.buffer, position);
+    return load(e->type, *where.buffer, floor_div(position, bits_of(e->type) / bits_of(e->stage().type)));
   });
 }
 

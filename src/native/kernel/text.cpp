@@ -12,13 +12,12 @@ namespace {
 
 std::string_view spelling(Op op) {
   static const std::map<Op, std::string_view> words{
-      {Op::add, "+"},       {Op::sub, "-"},         {Op::mul, "*"},         {Op::div, "/"},
-      {Op::rem, "%"},       {Op::product, "*"},     {Op::quotient, "//"},   {Op::bit_and, "&"},
-      {Op::bit_or, "|"},    {Op::bit_xor, "^"},     {Op::shift_left, "<<"}, {Op::shift_right, ">>"},
-      {Op::equal, "=="},    {Op::less, "<"},        {Op::less_equal, "<="}, {Op::min, "min"},
-      {Op::max, "max"},     {Op::neg, "neg"},       {Op::abs, "abs"},       {Op::fma, "fma"},
-      {Op::bit_not, "not"}, {Op::select, "select"}, {Op::pick, "pick"},     {Op::dot_bytes, "dot_bytes"},
-      {Op::sqrt, "sqrt"},   {Op::floor, "floor"},   {Op::ceil, "ceil"},     {Op::round, "round"}};
+      {Op::add, "+"},         {Op::sub, "-"},          {Op::mul, "*"},      {Op::div, "/"},    {Op::rem, "%"},
+      {Op::product, "*"},     {Op::quotient, "//"},    {Op::bit_and, "&"},  {Op::bit_or, "|"}, {Op::bit_xor, "^"},
+      {Op::shift_left, "<<"}, {Op::shift_right, ">>"}, {Op::equal, "=="},   {Op::less, "<"},   {Op::less_equal, "<="},
+      {Op::min, "min"},       {Op::max, "max"},        {Op::neg, "neg"},    {Op::abs, "abs"},  {Op::fma, "fma"},
+      {Op::bit_not, "not"},   {Op::select, "select"},  {Op::pick, "pick"},  {Op::dot, "dot"},  {Op::sqrt, "sqrt"},
+      {Op::floor, "floor"},   {Op::ceil, "ceil"},      {Op::round, "round"}};
   const auto found = words.find(op);
   return found == words.end() ? "" : found->second;
 }
@@ -141,10 +140,13 @@ std::string Printer::formula(Expr e) {
     case Op::axis: return name(e.operator->(), 'i');
     case Op::lane: return fmt::format("lane{}", e->lanes);
     case Op::sum: return sum(e);
-    case Op::read: return fmt::format("{}[{}]", (*this)(e->stage()), terms(", ", e->operands()));
+    case Op::read:
+      return fmt::format("{}{}[{}]", (*this)(e->stage()), e->type == e->stage().type ? "" : ".word_at",
+                         terms(", ", e->operands()));
     case Op::load: {
       const std::string buffer = (*this)(e->buffer());
-      return fmt::format("{}[{}]", buffer, terms(e->args.size() > 1 ? " if " : ", ", e->operands()));
+      return fmt::format("{}{}[{}]", buffer, e->type == e->buffer().type ? "" : ".words",
+                         terms(e->args.size() > 1 ? " if " : ", ", e->operands()));
     }
     case Op::cast: return call(type_name(e->type));
     case Op::bit_cast: return call(fmt::format("{}_bits", type_name(e->type)));

@@ -73,12 +73,14 @@ class Verifier {
         const Stage& stage = e->stage();
         const bool is_given = program_.storage.contains(&stage);
         require(kHasStages && (is_given || computed_.contains(&stage)), "a stage that is not defined here", e);
+        require(is_given || e->type == stage.type, "a word of a stage that has no place", e);
         return require(args.size() == stage.shape.size() && are(args, DType::int64), "a read's indices", e);
       }
       case Op::load: return check_buffer(e->buffer(), e), require(args[0]->type == DType::int64, "a position", e);
       case Op::reduce: return require(!args[0]->has_reduce, "a reduction within another", e);
       case Op::select: return require(args[0]->type == DType::boolean && are(args.subspan(1), e->type), "a choice", e);
       case Op::pick: return require(are(args.subspan(1), e->type), "a choice", e);
+      case Op::dot: return require(args[1]->type == DType::int32 && is_integer(args[2]->type), "a dot's words", e);
       case Op::cast:
       case Op::bit_cast:
       case Op::reduce_lanes: return;

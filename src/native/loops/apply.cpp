@@ -19,7 +19,7 @@ std::pair<Expr, Expr> all_of(Expr count) { return {0, count}; }
 Share sharing(Kernel& kernel) {
   if (kernel.work->bounds.high < CLEW_PARALLEL_WORK) return all_of;
   return [&kernel](Expr count) -> std::pair<Expr, Expr> {
-    if (count.is(1) || kernel.ranges.size() == CLEW_MAX_RANGES) return all_of(count);
+    if (count.is(1) || !count->axes.empty() || kernel.ranges.size() == CLEW_MAX_RANGES) return all_of(count);
     const auto& range = kernel.ranges.emplace_back(new_size(), new_size(), count);
     return {range.begin, range.end};
   };
@@ -61,18 +61,28 @@ Kernel kernel_of(const Group& group, const Machine& machine) {
   Kernel kernel{.work = 0,
                 .origins = group.origins,
                 .notes = {fmt::format("{} shared outer loops around:", group.shared.size())}};
-  for (const PlannedNest& planned : group.nests) {
-    kernel.work = kernel.work + work_of(planned, machine) + cost::kNestStart;
-    kernel.notes.push_back("  " + planned.describe());
-    std::ranges::move(tile_nest(planned, machine, all_of), std::back_inserter(kernel.body));
-  }
-  kernel.work = kernel.work * product_of(extents_of(group.shared));
+  const std::span hoisted = std::span(group.nests).first(group.hoisted),
+                  inner = std::span(group.nests).subspan(group.hoisted);
+  for (const PlannedNest& planned : group.nests) kernel.notes.push_back("  " + planned.describe());
+  for (const PlannedNest& planned : inner) kernel.work = kernel.work + work_of(planned, machine) + cost::kNestStart;
+  kernel.work =
+      substitution(group.shared, Exprs(group.shared.size(), 0))(kernel.work) * product_of(extents_of(group.shared));
+
   const Share share = sharing(kernel);
   std::vector<std::pair<Expr, Expr>> ranges;
   for (const Expr axis : group.shared) ranges.push_back(share(axis->extent));
+  // Threads may divide the loops of a nest that only needs copies, which each makes for itself.
+  const bool is_alone = std::ranges::count(group.nests, false, &PlannedNest::is_packing) == 1;
+  const auto append = [&](std::span<const PlannedNest> nests) {
+    for (const PlannedNest& planned : nests)
+      std::ranges::move(tile_nest(planned, machine, is_alone && !planned.is_packing ? share : all_of),
+                        std::back_inserter(kernel.body));
+  };
+  append(inner);
   for (size_t i = ranges.size(); i-- > 0;) {
-    Loops inner = std::exchange(kernel.body, {});
-    kernel.body.emplace_back(For{group.shared[i], ranges[i].first, ranges[i].second, std::move(inner)});
+    Loops body = std::exchange(kernel.body, {});
+    if (i + 1 == ranges.size()) append(hoisted);
+    kernel.body.emplace_back(For{group.shared[i], ranges[i].first, ranges[i].second, std::move(body)});
   }
   return kernel;
 }
@@ -95,7 +105,8 @@ void pack_all_weights(Schedule& schedule, const Program& program) {
     }
   });
   for (const PackedWeights* weights : all) {
-    weights->buffer->place = place::Constant{pack_weights(*weights)};
+    if (!weights->buffer->as<place::Constant>()->array)
+      weights->buffer->place = place::Constant{pack_weights(*weights)};
     Buffer& source = weights->source->buffer();
     if (--needs[&source] == 0 && own.contains(&source)) source.place = place::Constant{};
   }

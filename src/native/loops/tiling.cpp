@@ -18,7 +18,7 @@ Expr masked(Expr value, Expr mask) {
   if (!mask) return value;
   return Rewriter([&](Expr e, Rewriter& self) -> Expr {
     if (!e->has_reads || e->lanes == 1) return e;
-    return e->op == Op::load ? load(e->buffer(), self(e->args[0]), mask) : Expr();
+    return e->op == Op::load ? load(e->type, e->buffer(), self(e->args[0]), mask) : Expr();
   })(value);
 }
 
@@ -58,7 +58,11 @@ Expr in_vectors(Expr reduction, int lanes, int ways) {
 class Tiler {
  public:
   Tiler(const PlannedNest& planned, const Machine& machine, const Share& share)
-      : nest_(planned.nest), plan_(planned.plan), weights_(planned.weights), cache_line_(machine.cache_line) {
+      : nest_(planned.nest),
+        plan_(planned.plan),
+        weights_(planned.weights),
+        cache_line_(machine.cache_line),
+        is_map_(collect(nest_.exprs(), Op::reduce).empty()) {
     for (const Expr axis : plan_.order) ranges_.push_back(share(ceil_div(axis->extent, plan_.step(axis))));
     Rewriter vectorise([&](Expr e, Rewriter& /*self*/) -> Expr {
       if (e->op != Op::reduce) return e->has_reduce ? Expr() : e;
@@ -94,18 +98,22 @@ class Tiler {
     Expr first;
     int64_t count;
     bool may_overrun;
+    bool repeats_the_last = false;
   };
 
-  /// A large remainder is done as one more whole tile, moved back to fit. The rows done twice get the same values.
+  /// A large remainder is done as one more whole tile, moved back to fit, and a small one by lower tiles whose last
+  /// rows may be the same. The rows done twice get the same values.
   Loops rows_of_unknown_count(size_t level) {
     const Expr extent = plan_.row_axis->extent;
     const auto [begin, end] = ranges_[level];
-    const int64_t step = plan_.rows;
-    const Expr whole = select(extent < step, 0, floor_div(extent + step - 3, step)), counter = new_axis(kMaxSize);
+    const int64_t step = plan_.rows, lower = is_map_ ? 1 : Plan::rows_of_a_remainder(plan_.rows);
+    const Expr whole = select(extent < step, 0, floor_div(extent + step - std::max<int64_t>(lower, 2) - 1, step));
+    const Expr counter = new_axis(kMaxSize), rest = new_axis(kMaxSize), first = max(begin, whole) * step;
     cursors_.push_back({min(counter * step, extent - step), step, false});
     Loops block{For{counter, begin, min(end, whole), loops(level + 1)}};
+    cursors_.back() = {first + rest * lower, lower, false, lower > 1};
+    block.emplace_back(For{rest, 0, ceil_div(min(end * step, extent) - first, lower), loops(level + 1)});
     cursors_.pop_back();
-    add_loop(block, level, extent, max(begin, whole) * step, min(end * step, extent), 1, true);
     return block;
   }
 
@@ -139,7 +147,11 @@ class Tiler {
     for (const Cursor& cursor : cursors_) at.push_back(cursor.first);
     Stores tile;
     for (int64_t row = 0; row < (plan_.row_axis ? cursors_[row_level].count : 1); ++row) {
-      if (plan_.row_axis) at[row_level] = cursors_[row_level].first + row;
+      if (plan_.row_axis) {
+        const Cursor& rows = cursors_[row_level];
+        at[row_level] =
+            rows.repeats_the_last && row > 0 ? min(rows.first + row, plan_.row_axis->extent - 1) : rows.first + row;
+      }
       for (int64_t vector = 0; vector < (plan_.vector_axis ? cursors_[vector_level].count : 1); ++vector) {
         Expr mask;
         if (plan_.vector_axis) {
@@ -207,6 +219,7 @@ class Tiler {
   const Plan& plan_;
   std::span<const PackedWeights> weights_;
   int64_t cache_line_;
+  bool is_map_;
   std::vector<std::pair<Expr, Expr>> ranges_;
   std::vector<Cursor> cursors_;
 };

@@ -22,22 +22,6 @@ constexpr int kMaxSizeNodes = 32;
 
 bool is_constant(Expr e) { return e->op == Op::constant; }
 
-/// An index that is itself read from a tensor counts as varying, as a check has to run before it is used.
-bool is_same_in_every_call(const Stage& stage) {
-  Exprs exprs = stage.shape;
-  for (const Piece& piece : stage.pieces) exprs = concat(exprs, piece.offset, Exprs{piece.value});
-  bool is_same = true;
-  visit(exprs, [&](Expr e) {
-    const bool varies =
-        e->op == Op::read ? !e->stage().is_constant || std::ranges::any_of(e->args, [](Expr i) { return i->has_reads; })
-        : e->op == Op::axis ? !e->extent.integer()
-                            : e->op == Op::symbol || e->op == Op::load;
-    is_same = is_same && !varies;
-    return is_same;
-  });
-  return is_same;
-}
-
 std::vector<Piece> one_piece_each(const Exprs& shape, const Exprs& elements) {
   std::vector<Piece> pieces;
   pieces.reserve(elements.size());
@@ -102,7 +86,7 @@ Lazy Builder::define(DType type, const Exprs& shape, std::vector<Piece> pieces) 
   Stage& stage = add_stage(type, shape);
   if (stage.elements.empty()) {
     stage.pieces = std::move(pieces);
-    stage.is_constant = is_same_in_every_call(stage);
+    stage.is_constant = stage.is_same_in_every_call();
     if (Exprs elements = try_elements(stage); !elements.empty()) return from_elements(type, shape, std::move(elements));
     if (stage.pieces.size() == 1 && is_constant(stage.pieces[0].value)) stage.elements = {stage.pieces[0].value};
   }

@@ -16,6 +16,10 @@ struct Guessing {
   bool builds_in_sizes = true;
   /// Whether to add up an input for a guess. Only a stream gains enough from that, as its cache can stay in place.
   bool folds_inputs = false;
+  /// Whether the code is for a batch of one.
+  bool has_single_items = false;
+  /// Whether a miss leads to a new compilation, so that a guess may turn away calls that other code would do faster.
+  bool compiles_again = false;
 };
 
 /// The scalars that follow from the inputs with no kernel, and so are the only ones that a guess may be about.

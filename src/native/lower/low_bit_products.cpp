@@ -1,10 +1,12 @@
-// MatMulNBits: products with block-scaled weights of a few bits, which are unpacked in registers and nowhere else.
+// MatMulNBits: products with block-scaled weights of a few bits, which are never all unpacked at once.
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
 #include "native/lower/operators.h"
+#include "native/lower/procedure.h"
 #include "native/lower/tensors.h"
+#include "native/machine/costs.h"
 #include "types/fail.h"
 
 namespace clew::native {
@@ -67,7 +69,12 @@ class LowBitProduct {
     const Lazy padded =
         pad_with(b_, x, none, with(none, rows_.size(), chunks_ * kChunk - depth_), constant(float32, 0));
     const bool may_round = c_.integer("accuracy_level") == 4 && block_ >= kChunk;
-    return with_bias(may_round ? in_bytes(padded) : in_floats(padded));
+    if (may_round) return with_bias(in_bytes(padded));
+    const Lazy packed = plain_words();
+    if (!packed.stage().is_constant) return with_bias(in_floats(padded, packed));
+    return with_bias(either(
+        b_, product_of(rows_) < cost::kLeastRowsToUnpack, [&] { return in_floats(padded, packed); },
+        [&] { return as_plain_product(padded, packed); }));
   }
 
  private:
@@ -124,6 +131,8 @@ class LowBitProduct {
     return here == bits_ ? low : low | ((from({column, chunk, word + 1}) & ones(bits_ - here)) << here);
   }
 
+  Expr block_of(Expr chunk, int64_t k) const { return min(floor_div(chunk * kChunk + k, block_), blocks_ - 1); }
+
   using RunSum = std::function<Expr(Indices row, Expr column, Expr chunk, int64_t first, Expr zero, Expr scale)>;
 
   /// Adds up runs of `run` weights, each of which lies within a block.
@@ -132,7 +141,7 @@ class LowBitProduct {
       return fold(Op::add, float32, {chunks_}, [&](Indices chunk) {
         Exprs parts;
         for (int64_t first = 0; first < kChunk; first += run) {
-          const Expr block = min(floor_div(chunk[0] * kChunk + first, block_), blocks_ - 1), column = at.back();
+          const Expr block = block_of(chunk[0], first), column = at.back();
           parts.push_back(
               run_sum(at.first(rows_.size()), column, chunk[0], first, zero(column, block), scales_({column, block})));
         }
@@ -163,14 +172,13 @@ class LowBitProduct {
   }
 
   /// The zero point comes off each weight, so that a weight of 0 adds nothing, however large its activation.
-  Lazy in_floats(Lazy x) const {
+  Lazy in_floats(Lazy x, Lazy packed) const {
     // A run is summed before it is scaled, so one with a huge activation is shrunk meanwhile, lest it overflow.
     const Lazy shrinkage = each(b_, over_chunks(x, Op::max, [](Expr a) { return abs(a); }), [&](Expr peak) {
       return select(peak > like(peak, 0x1p100), constant(float32, kChunk << bits_), 1);
     });
     const Lazy shrunk = b_.map(
         x.shape(), [&](Indices at) { return x(at) / shrinkage(with(at, rows_.size(), floor_div(at.back(), kChunk))); });
-    const Lazy packed = plain_words();
     const int64_t run = std::min(block_, kChunk);
     return over_blocks(run, [&](Indices row, Expr column, Expr chunk, int64_t first, Expr zero, Expr scale) {
       Exprs chains(2);
@@ -181,6 +189,20 @@ class LowBitProduct {
         chain = chain ? fma(weight, a, chain) : weight * a;
       }
       return scale * shrinkage(concat(row, Exprs{chunk})) * tree_sum(chains);
+    });
+  }
+
+  /// For many rows, where the scheduler decodes each weight once for them all.
+  Lazy as_plain_product(Lazy x, Lazy packed) const {
+    return b_.map(concat(rows_, Exprs{width_}), [&](Indices at) {
+      return fold(Op::add, float32, {chunks_, kChunk}, [&](Indices k) {
+        Exprs weights;
+        for (int64_t i = 0; i < kChunk; ++i) {
+          const Expr block = block_of(k[0], i), column = at.back();
+          weights.push_back(centred_weight(packed, column, k[0], i, zero(column, block)) * scales_({column, block}));
+        }
+        return x(with(at, rows_.size(), k[0] * kChunk + k[1])) * pick(k[1], weights);
+      });
     });
   }
 
@@ -207,13 +229,13 @@ class LowBitProduct {
     });
     const Lazy packed = straddles ? words([&](Expr word, int place) { return word + place * bits_; }) : plain_words();
     return over_blocks(kChunk, [&](Indices row, Expr column, Expr chunk, int64_t /*first*/, Expr zero, Expr scale) {
-      Expr dot = constant(int32, 0);
+      Expr sum = constant(int32, 0);
       for (int64_t k = 0; k < 8; ++k)
-        dot = dot_bytes(dot, bit_cast(int32, extract(packed, column, chunk, k * bits_, 8)),
-                        quads(concat(row, Exprs{chunk, k})));
+        sum = dot(Dot::mixed_bytes, sum, bit_cast(int32, extract(packed, column, chunk, k * bits_, 8)),
+                  quads(concat(row, Exprs{chunk, k})));
       // Both terms are whole numbers below 2²⁴, so nothing is lost before they cancel.
       const Exprs at = concat(row, Exprs{chunk});
-      return fma(-zero, totals(at), cast(float32, dot)) * (scale * steps(at));
+      return fma(-zero, totals(at), cast(float32, sum)) * (scale * steps(at));
     });
   }
 

@@ -6,6 +6,7 @@
 
 #include "native/kernel/narrow.h"
 #include "native/lower/boundary.h"
+#include "native/lower/open_sizes.h"
 #include "native/lower/operators.h"
 #include "native/lower/quantized.h"
 #include "native/lower/tensors.h"
@@ -53,7 +54,7 @@ struct TooComplex : std::runtime_error {
 class GraphLowering {
  public:
   GraphLowering(Program& program, Guessing guessing, bool can_wait, const Host& host)
-      : program_(program), b_(program, guessing), can_wait_(can_wait), host_(host) {}
+      : program_(program), b_(program, guessing), guessing_(guessing), can_wait_(can_wait), host_(host) {}
 
   bool has_guessed_blindly() const { return b_.has_guessed_blindly(); }
 
@@ -144,18 +145,12 @@ class GraphLowering {
     if (type.dims().size() > max_rank) fail("an input has {} axes, but the limit is {}", type.dims().size(), max_rank);
     Buffer& buffer = program_.add_buffer(type.dtype(), place::Input{std::ssize(program_.inputs)});
     Stage*& stage = program_.inputs.emplace_back();
-    Exprs sizes;
-    for (const Dim& dim : type.dims()) {
-      // Of a shape that is not declared, only the sizes of 1 are built in. In a declared one, a first axis is
-      // likely to be a small batch.
-      const bool is_fixed = is_declared ? dim.is_fixed() : dim.size == 1;
-      const bool is_batch = is_declared && sizes.empty() && type.dims().size() > 1;
-      sizes.push_back(is_fixed ? Expr(dim.size) : new_size(0, is_batch ? 8 : 128));
-    }
+    Exprs sizes = sizes_of_input(type, is_declared);
     b_.givens().add_input(buffer, sizes, given ? given.array() : Array());
     if (is_packed(type.dtype())) return contents(*(stage = &provided(buffer, sizes)));
     const Lazy x = b_.stored_in(buffer, sizes);
     stage = &x.stage();
+    build_in_small_sizes(b_, type, guessing_, sizes);
     for (size_t i = 0; i < sizes.size(); ++i) {
       // A stream mostly takes one token, frame or channel at a time, so a size of 1 gets code of its own.
       if (tells_single_steps_ && !sizes[i].integer()) {
@@ -167,6 +162,7 @@ class GraphLowering {
       const std::string name(type.dims()[i].name);
       if (name.empty()) continue;
       const Expr first = named_sizes_.emplace(name, sizes[i]).first->second;
+      if (sizes[i].integer() && !first.integer()) continue;
       if (b_.assume(equal(first, sizes[i]), fmt::format("the sizes named '{}' are equal", name))) sizes[i] = first;
     }
     return sizes == x.shape() ? x : b_.stored_in(buffer, sizes);
@@ -378,6 +374,7 @@ class GraphLowering {
 
   Program& program_;
   Builder b_;
+  Guessing guessing_;
   bool can_wait_;
   const Host& host_;
   std::unordered_map<const ir::Value*, Lazy> values_;
@@ -395,6 +392,7 @@ Lowered lower(const ir::Graph& graph, std::span<const Datum> call, Guessing gues
               Program& program) {
   const bool can_wait = guessing.beyond_the_call && std::ranges::none_of(call, [](const Datum& x) { return bool(x); });
   guessing.folds_inputs = host.states.has_value();
+  const Program blank = program;
   try {
     GraphLowering first(program, guessing, can_wait, host);
     try {
@@ -404,7 +402,7 @@ Lowered lower(const ir::Graph& graph, std::span<const Datum> call, Guessing gues
     }
     // The model is wrong for the inputs that were thought likely, but there may be others for which it is right.
     guessing.beyond_the_call = false;
-    program = {.precision = program.precision, .allows_winograd = program.allows_winograd};
+    program = blank;
     return GraphLowering(program, guessing, can_wait, host).run(graph, call);
   } catch (const TooComplex& reason) {
     fail("the model cannot be compiled: {}", reason.what());

@@ -1,13 +1,30 @@
 // Matrix products. They are plain sums of products here: the scheduler finds the register tiles.
 #include "native/lower/products.h"
 
+#include "native/lower/codes.h"
 #include "native/lower/operators.h"
 #include "native/lower/tensors.h"
 #include "types/fail.h"
 
 namespace clew::native {
+namespace {
+
+/// Empty unless both are quantized, with scales that can be taken out of each sum.
+Lazy product_of_codes(Builder& b, Lazy left, Lazy right) {
+  if (left.rank() < 2 || right.rank() < 2) return {};
+  const auto y = as_dequantized(b, right), x = y ? as_dequantized(b, left) : std::nullopt;
+  if (!x || x->varies_along(left.rank() - 1) || y->varies_along(right.rank() - 2) ||
+      !sum_fits(b, right.dim(right.rank() - 2)))
+    return {};
+  const Lazy sums = matmul(b, x->centred(b), y->centred(b));
+  const Lazy scales = zip(b, {x->scale, y->scale}, [](Indices both) { return both[0] * both[1]; });
+  return zip(b, {sums, scales}, [](Indices both) { return cast(DType::float32, both[0]) * both[1]; });
+}
+
+}  // namespace
 
 Lazy matmul(Builder& b, Lazy left, Lazy right) {
+  if (const Lazy product = product_of_codes(b, left, right)) return product;
   const std::string message =
       "cannot multiply the shapes " + shape_slots(left.rank()) + " and " + shape_slots(right.rank());
   const Exprs details = concat(left.shape(), right.shape());

@@ -48,10 +48,21 @@ Results cast_to(const Call& c, DType type) {
   return is_narrow(c[0].type()) ? decoded_from(c[0], result) : result;
 }
 
+bool is_uniform(const Array& array) {
+  if (!array || array.size() == 0) return false;
+  const std::string_view bytes(static_cast<const char*>(array.data()), array.bytes());
+  return bytes.starts_with(bytes.substr(bits_of(array.dtype()) / 8));
+}
+
 /// Gives the scale or zero point for each element of `x`: one for all, one for each step of an axis, or one a block.
 Builder::Formula parameter(Builder& b, Lazy values, Lazy x, int64_t given_axis, int64_t block = 0) {
   if (!values) return [](Indices /*at*/) { return Expr(0); };
   if (block < 0) fail("block_size cannot be {}", block);
+  // Zero points are mostly given one by one, and all the same.
+  const auto unless_uniform = [&](const Builder::Formula& formula) -> Builder::Formula {
+    if (!is_uniform(values.literal())) return formula;
+    return [=](Indices /*at*/) { return values(Exprs(values.rank(), 0)); };
+  };
   if (values.size().is(1) || x.rank() == 0 ||
       (block == 0 && b.assume_if_seen(equal(values.size(), 1), "there is one scale"))) {
     b.require(equal(values.size(), 1), "a scalar takes one scale and zero point, not {}", {values.size()});
@@ -61,22 +72,14 @@ Builder::Formula parameter(Builder& b, Lazy values, Lazy x, int64_t given_axis, 
   if (block > 0) {
     block = std::min(block, kMaxSize);
     require_shape(b, values, "a scale or zero point", with(x.shape(), axis, ceil_div(x.dim(axis), block)));
-    return [=](Indices at) { return values(with(at, axis, floor_div(at[axis], block))); };
+    return unless_uniform([=](Indices at) { return values(with(at, axis, floor_div(at[axis], block))); });
   }
   const Lazy spread = broadcast_to(b, values, {x.dim(axis)});
-  return [=](Indices at) { return spread({at[axis]}); };
+  return unless_uniform([=](Indices at) { return spread({at[axis]}); });
 }
 
 Builder::Formula parameter(const Call& c, size_t input) {
   return parameter(c.b, c.optional(input), c[0], c.integer("axis"), c.integer("block_size"));
-}
-
-/// Rounds a real to the nearest even integer, moves it by the zero point and saturates it.
-Expr to_integer(DType type, Expr x, Expr zero) {
-  type = declared(type);
-  const double span = std::ldexp(1.0, bits_of(type)), low = is_signed(type) ? -span / 2 : 0;
-  const Expr moved = apply(Op::round, x) + cast(x->type, zero);
-  return cast(type, cast(int32, clamp(moved, like(x, low), like(x, low + span - 1))));
 }
 
 Results quantize(const Call& c) {
@@ -96,24 +99,7 @@ Results quantize(const Call& c) {
 Results dequantize(const Call& c) {
   const DType type = type_attribute(c, "output_dtype", c[1].type() == float8e8m0 ? float32 : c[1].type());
   if (!is_native(type)) return no_native(type);
-  const DType exact = is_real(declared(c[0].type())) ? float32 : int32;
-  const auto scale = parameter(c, 1), zero = parameter(c, 2);
-  return decoded_from(c[0], c.b.map(c[0].shape(), [&](Indices at) {
-    return cast(type, cast(float32, cast(exact, c[0](at)) - cast(exact, zero(at))) * cast(float32, scale(at)));
-  }));
-}
-
-Results quantize_dynamically(const Call& c) {
-  // As two rows of one fold, both ends are found in one pass.
-  const Lazy reaches = c.b.map({2}, [&](Indices end) {
-    const Expr sign = cast(float32, end[0] * 2 - 1);
-    return fold(Op::max, float32, c[0].shape(), [&](Indices at) { return c[0](at) * sign; });
-  });
-  const Expr low = min(-c.b.bind(reaches({0})), 0), high = max(c.b.bind(reaches({1})), 0);
-  const Expr scale = c.b.bind(select(equal(low, high), 1, (high - low) / 255));
-  const Expr zero = c.b.bind(to_integer(uint8, -low / scale, 0));
-  return Lazies{each(c.b, c[0], [&](Expr x) { return to_integer(uint8, x / scale, zero); }), c.b.scalar(scale),
-                c.b.scalar(zero)};
+  return dequantized(c.b, c[0], c[1], c.optional(2), c.integer("axis"), c.integer("block_size"), type);
 }
 
 Objection not_integers(const std::vector<size_t>& inputs) {
@@ -135,46 +121,7 @@ Builder::Formula matrix_parameter(const Call& c, size_t input, Lazy x, int64_t a
   return broadcast_to(c.b, c[input], x.shape());
 }
 
-/// A factor as unsigned or signed bytes, which dot instructions take. Flipping the top bit moves values and zero
-/// points alike.
-class ByteFactor {
- public:
-  /// `axis` is the one that is summed over.
-  ByteFactor(const Call& c, size_t input, size_t zero_input, size_t axis, Expr depth, DType type) {
-    const Lazy x = c[input];
-    const auto moved = [&](Expr e) { return x.type() == type ? cast(type, e) : bit_cast(type, cast(uint8, e) ^ 0x80); };
-    const Exprs kept = with(x.shape(), axis, 1);
-    bytes = c.b.map(with(x.shape(), axis, depth), [&](Indices at) { return moved(x(at)); });
-    sums = fold_axes(c.b, Op::add, bytes.shape(), mark_axes(std::array{static_cast<int64_t>(axis)}, x.rank()), int32,
-                     [&](Indices at) { return (*this)(at); });
-    const auto zero = matrix_parameter(c, zero_input, sums, type == uint8 ? -2 : -1);
-    zeros = c.b.map(kept, [&](Indices at) { return cast(int32, moved(zero(at))); });
-  }
-
-  Expr operator()(Indices at) const { return cast(int32, bytes(at)); }
-
-  Lazy bytes, sums, zeros;
-};
-
-/// Multiplies the bytes as they are, and takes the zero points off afterwards.
-Lazy product_of_bytes(const Call& c, size_t left_zero, size_t right, size_t right_zero) {
-  const size_t last = c[0].rank() - 1;
-  const Expr depth = c[right].dim(0);
-  c.b.require(equal(c[0].dim(last), depth), "cannot multiply the shapes " + shape_slots(last + 1) + " and [{}, {}]",
-              concat(c[0].shape(), c[right].shape()));
-  const ByteFactor a(c, 0, left_zero, last, depth, uint8), w(c, right, right_zero, 0, depth, int8);
-  return c.b.map(with(c[0].shape(), last, c[right].dim(1)), [&](Indices at) {
-    const Expr sum =
-        fold(Op::add, int32, {depth}, [&](Indices k) { return a(with(at, last, k[0])) * w(Exprs{k[0], at[last]}); });
-    const Exprs column{0, at[last]};
-    return sum - a.zeros(at) * (w.sums(column) - cast(int32, depth) * w.zeros(column)) - w.zeros(column) * a.sums(at);
-  });
-}
-
 Lazy integer_product(const Call& c, size_t left_zero, size_t right, size_t right_zero) {
-  const auto is_bytes = [](Lazy x) { return x.type() == uint8 || x.type() == int8; };
-  if (c[0].rank() >= 2 && c[right].rank() == 2 && is_bytes(c[0]) && is_bytes(c[right]))
-    return product_of_bytes(c, left_zero, right, right_zero);
   const Lazy a = centred(c, 0, matrix_parameter(c, left_zero, c[0], -2));
   return matmul(c.b, a, centred(c, right, matrix_parameter(c, right_zero, c[right], -1)));
 }
@@ -188,7 +135,7 @@ Lazy integer_convolution(const Call& c, size_t input_zero, size_t weights, size_
 Lazy requantize(const Call& c, Lazy sums, const std::array<Builder::Formula, 4>& parameters) {
   return c.b.map(sums.shape(), [&](Indices at) {
     const auto real = [&](size_t i) { return cast(float32, parameters[i](at)); };
-    return to_integer(c[7].type(), cast(float32, sums(at)) * (real(0) * real(1) / real(2)), real(3));
+    return to_integer(c[7].type(), cast(float32, sums(at)) * (real(0) * real(1) / real(2)), parameters[3](at));
   });
 }
 
@@ -208,6 +155,39 @@ Results quantized_convolution(const Call& c) {
 }
 
 }  // namespace
+
+Expr to_integer(DType type, Expr x, Expr zero) {
+  type = declared(type);
+  if (bits_of(type) > 16) x = wide(x);
+  const double span = std::ldexp(1.0, bits_of(type)), lowest = is_signed(type) ? -span / 2 : 0;
+  const Expr low = like(x, lowest) - cast(x->type, zero), high = like(x, lowest + span - 1) - cast(x->type, zero);
+  x = select(x > low, x, low);
+  x = select(x < high, x, high);
+  // Adding this rounds to an integer, and leaves it in the low bits.
+  const Expr shifted = x + like(x, x->type == float64 ? 0x1.8p52 : 0x1.8p23);
+  const Expr digits = x->type == float64 ? cast(int32, bit_cast(int64, shifted)) : bit_cast(int32, shifted);
+  return cast(type, digits + cast(int32, zero));
+}
+
+Lazies quantize_dynamically(Builder& b, Lazy x) {
+  // As two rows of one fold, both ends are found in one pass.
+  const Lazy reaches = b.map({2}, [&](Indices end) {
+    const Expr sign = cast(float32, end[0] * 2 - 1);
+    return fold(Op::max, float32, x.shape(), [&](Indices at) { return x(at) * sign; });
+  });
+  const Expr low = min(-b.bind(reaches({0})), 0), high = max(b.bind(reaches({1})), 0);
+  const Expr scale = b.bind(select(equal(low, high), 1, (high - low) / 255));
+  const Expr zero = b.bind(to_integer(uint8, -low / scale, 0));
+  return {each(b, x, [&](Expr e) { return to_integer(uint8, e / scale, zero); }), b.scalar(scale), b.scalar(zero)};
+}
+
+Lazy dequantized(Builder& b, Lazy codes, Lazy scale, Lazy zero, int64_t axis, int64_t block, DType type) {
+  const DType exact = is_real(declared(codes.type())) ? float32 : int32;
+  const auto scales = parameter(b, scale, codes, axis, block), zeros = parameter(b, zero, codes, axis, block);
+  return decoded_from(codes, b.map(codes.shape(), [&](Indices at) {
+    return cast(type, cast(float32, cast(exact, codes(at)) - cast(exact, zeros(at))) * cast(float32, scales(at)));
+  }));
+}
 
 Lazy unpack(Builder& b, Buffer& bytes, DType type, const Exprs& shape) {
   const int bits = bits_of(type), in_a_byte = 8 / bits;
@@ -235,7 +215,7 @@ Operators quantized_operators() {
       {"CastLike", [](const Call& c) { return cast_to(c, c[1].type()); }},
       {"QuantizeLinear", quantize},
       {"DequantizeLinear", dequantize},
-      {"DynamicQuantizeLinear", quantize_dynamically},
+      {"DynamicQuantizeLinear", [](const Call& c) { return quantize_dynamically(c.b, c[0]); }},
       {"MatMulInteger", unless(not_integers({0, 1}), [](const Call& c) { return integer_product(c, 2, 1, 3); })},
       {"ConvInteger", unless(not_integers({0, 1}), [](const Call& c) { return integer_convolution(c, 2, 1, 3); })},
       {"QLinearMatMul", unless(not_integers({0, 3, 7}), quantized_product)},

@@ -3,11 +3,28 @@
 
 #include <algorithm>
 
+#include "native/lower/codes.h"
 #include "native/lower/tensors.h"
 #include "native/lower/winograd.h"
 #include "types/fail.h"
 
 namespace clew::native {
+namespace {
+
+/// Empty unless both are quantized, with scales that can be taken out of each sum.
+Lazy convolution_of_codes(const Call& c, Lazy image, Lazy weights) {
+  const auto w = as_dequantized(c.b, weights), x = w ? as_dequantized(c.b, image) : std::nullopt;
+  if (!x || !x->is_uniform_from(0) || !w->is_uniform_from(1) ||
+      !sum_fits(c.b, product_of(Indices(weights.shape()).subspan(1))))
+    return {};
+  const Lazy sums = convolve(c, x->centred(c.b), w->centred(c.b), {});
+  const Exprs first(weights.rank(), 0);
+  const Lazy scales =
+      c.b.map({w->scale.dim(0)}, [&](Indices filter) { return x->scale(first) * w->scale(with(first, 0, filter[0])); });
+  return c.b.map(sums.shape(), [&](Indices at) { return cast(DType::float32, sums(at)) * scales({at[1]}); });
+}
+
+}  // namespace
 
 std::vector<int64_t> per_axis(const Call& c, std::string_view name, size_t count, int64_t least) {
   std::vector<int64_t> values = c.integers(name, std::vector(count, least));
@@ -87,12 +104,12 @@ Lazy convolve(const Call& c, Lazy x, Lazy weights, Lazy bias) {
                 {bias.size(), filters});
   }
   const Window window = window_of(c, taps);
-  if (const Lazy y = groups == 1 ? try_winograd(c.b, x, weights, window) : Lazy()) {
-    return bias ? c.b.map(y.shape(), [&](Indices at) { return y(at) + bias({at[1]}); }) : y;
-  }
+  Lazy y = convolution_of_codes(c, x, weights);
+  if (!y && groups == 1) y = try_winograd(c.b, x, weights, window);
+  if (y) return bias ? c.b.map(y.shape(), [&](Indices at) { return y(at) + bias({at[1]}); }) : y;
   const Exprs none{0, 0};
-  const Lazy padded = pad_with(c.b, x, concat(none, window.each(&Slide::before)),
-                               concat(none, window.each(&Slide::after)), constant(x.type(), 0));
+  const Lazy padded =
+      pad_with_zeros(c.b, x, concat(none, window.each(&Slide::before)), concat(none, window.each(&Slide::after)));
   return c.b.map(concat(Exprs{x.dim(0), filters}, window.each(&Slide::count)), [&](Indices at) {
     const Expr first_channel = groups > 1 ? floor_div(at[1], per_group) * depth : Expr(0);
     const Expr sum = fold(Op::add, x.type(), concat(Exprs{depth}, taps), [&](Indices k) {
@@ -108,7 +125,7 @@ namespace {
 /// Pooling never pads: a tap that falls outside reads the nearest element, and is then left out or is a duplicate.
 class Pool {
  public:
-  explicit Pool(const Call& c) : b_(c.b), x_(c[0]) {
+  Pool(const Call& c, Lazy x) : b_(c.b), x_(x) {
     if (x_.rank() < 3) fail("the input must have rank 3 or more, but has rank {}", x_.rank());
     const auto taps = per_axis(c, "kernel_shape", x_.rank() - 2, 1);
     window = window_of(c, {taps.begin(), taps.end()});
@@ -133,8 +150,12 @@ class Pool {
 };
 
 Results max_pool(const Call& c) {
-  const Pool pool(c);
-  const Lazy x = c[0];
+  // A positive scale keeps the order of the codes, which are a quarter as much to store and to compare.
+  auto codes = c.node.output(1) ? std::nullopt : as_dequantized(c.b, c[0]);
+  if (codes && (!codes->is_uniform_from(0) || codes->scale(Exprs(c[0].rank(), 0)).real().value_or(0) <= 0))
+    codes.reset();
+  const Lazy x = codes ? codes->codes : c[0];
+  const Pool pool(c, x);
   const bool nearest_is_in_window = std::ranges::all_of(pool.window.slides, [&](const Slide& s) {
     return !s.overhangs || (s.dilation == 1 && c.b.holds((s.before < s.taps) & (s.after < s.taps)));
   });
@@ -142,7 +163,7 @@ Results max_pool(const Call& c) {
     const Expr counts = nearest_is_in_window ? boolean(true) : pool.window.is_inside(at.subspan(2), taps);
     return select(counts, pool.element(at, taps), identity_of(Op::max, x.type()));
   });
-  if (!c.node.output(1)) return peak;
+  if (!c.node.output(1)) return codes ? codes->values_of(c.b, peak) : peak;
 
   const Exprs sizes = pool.window.each(&Slide::size);
   const Lazy first = pool.over_windows(Op::min, DType::int64, [&](Indices at, Indices taps) {
@@ -159,7 +180,7 @@ Results max_pool(const Call& c) {
 }
 
 Results average_pool(const Call& c) {
-  const Pool pool(c);
+  const Pool pool(c, c[0]);
   const DType type = c[0].type();
   const Lazy sum = pool.over_windows(Op::add, type, [&](Indices at, Indices taps) {
     return select(pool.window.is_inside(at.subspan(2), taps), pool.element(at, taps), constant(type, 0));
@@ -179,7 +200,7 @@ Results average_pool(const Call& c) {
 }
 
 Results lp_pool(const Call& c) {
-  const Pool pool(c);
+  const Pool pool(c, c[0]);
   const int64_t p = c.integer("p");
   const Lazy sum = pool.over_windows(Op::add, c[0].type(), [&](Indices at, Indices taps) {
     const Expr term = norm_term(pool.element(at, taps), p);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "native/kernel/bounds.h"
+#include "native/kernel/codes.h"
 #include "native/lower/procedure.h"
 #include "native/lower/tensors.h"
 #include "native/machine/costs.h"
@@ -42,6 +43,25 @@ std::span<const Method> methods(Precision precision) {
        {{1, 1, 1, 1, 1, 0}, {0, 1, -1, 2, -2, 0}, {0, 1, 1, 4, 4, 0}, {0, 1, -1, 8, -8, 1}}},
   }};
   return std::span(all).first(precision == Precision::fast ? 2 : 1);
+}
+
+/// F(2, 3) with each row of the filters' transform doubled, so that whole numbers stay whole. It gives 4 times the
+/// sums.
+const Method& method_for_integers() {
+  static const Method method{methods(Precision::exact)[0].input,
+                             {{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}},
+                             methods(Precision::exact)[0].output};
+  return method;
+}
+
+/// Whether both are centred bytes, whose transforms fit 16 bits, and 4 times any sum fits 32.
+bool suits_integers(Builder& b, Lazy x, Lazy weights) {
+  const auto largest = [&](Lazy factor) {
+    const std::optional<Centred> centred = as_centred(b.program(), factor(new_axes(factor.shape())));
+    if (!centred || bits_of(centred->code->type) != 8) return HUGE_VAL;
+    return centred->zero.is(centred->code->type == DType::int8 ? 0 : 128) ? 128.0 : 255.0;
+  };
+  return 4 * 9 * estimate(weights.dim(1)) * largest(x) * largest(weights) < 0x1p31;
 }
 
 /// Row `row` of the matrix times a vector. The scheduler unrolls the axis that picks the row.
@@ -147,14 +167,21 @@ Lazy with_huge_tiles_redone(Builder& b, Lazy products, Lazy padded, Lazy weights
 
 Lazy try_winograd(Builder& b, Lazy x, Lazy weights, const Window& window) {
   const auto is_plain = [](const Slide& s) { return s.taps.is(3) && s.stride == 1 && s.dilation == 1; };
-  if (!b.program().allows_winograd || x.type() != DType::float32 || window.slides.size() != 2 ||
-      !weights.stage().is_constant || !std::ranges::all_of(window.slides, is_plain))
+  if (!b.program().allows_winograd || window.slides.size() != 2 || !weights.stage().is_constant ||
+      !std::ranges::all_of(window.slides, is_plain))
     return {};
-  const Precision precision = b.program().precision;
+  const DType type = x.type();
+  const bool is_whole = type == DType::int32 && b.program().has_fast_shorts && suits_integers(b, x, weights);
+  const Precision precision = is_whole ? Precision::exact : b.program().precision;
+  const bool needs_care = !is_whole && precision == Precision::exact;
   const Expr batch = x.dim(0), channels = weights.dim(1), filters = weights.dim(0);
-  if (std::min(channels->value, filters->value) < 16) return {};
+  if ((type != DType::float32 && !is_whole) || std::min(channels->value, filters->value) < 16) return {};
   const Method* method = choose(precision, window, estimate(channels), estimate(filters));
-  if (!method || (precision == Precision::exact && !has_mixed_signs(weights))) return {};
+  if (!method || (needs_care && !has_mixed_signs(weights))) return {};
+  if (is_whole) {
+    method = &method_for_integers();
+    x = convert(b, x, DType::int16), weights = convert(b, weights, DType::int16);
+  }
 
   const int64_t tile = method->tile(), span = method->span();
   Exprs tiles, after{0, 0};
@@ -171,14 +198,17 @@ Lazy try_winograd(Builder& b, Lazy x, Lazy weights, const Window& window) {
                      [&](int64_t i, int64_t j) { return padded({at[2], at[5], at[3] * tile + i, at[4] * tile + j}); });
   });
   Lazy products = b.map(with(v.shape(), 5, filters), [&](Indices at) {
-    return fold(Op::add, x.type(), {channels},
-                [&](Indices c) { return v(with(at, 5, c[0])) * u({at[0], at[1], c[0], at[5]}); });
-  });
-  if (precision == Precision::exact) products = with_huge_tiles_redone(b, products, padded, weights);
-  Lazy y = b.map({batch, tiles[0] * tile, tiles[1] * tile, filters}, [&](Indices at) {
-    return transform(method->output, floor_mod(at[1], tile), floor_mod(at[2], tile), [&](int64_t i, int64_t j) {
-      return products({i, j, at[0], floor_div(at[1], tile), floor_div(at[2], tile), at[3]});
+    return fold(Op::add, type, {channels}, [&](Indices c) {
+      return cast(type, v(with(at, 5, c[0]))) * cast(type, u({at[0], at[1], c[0], at[5]}));
     });
+  });
+  if (needs_care) products = with_huge_tiles_redone(b, products, padded, weights);
+  Lazy y = b.map({batch, tiles[0] * tile, tiles[1] * tile, filters}, [&](Indices at) {
+    const Expr sum =
+        transform(method->output, floor_mod(at[1], tile), floor_mod(at[2], tile), [&](int64_t i, int64_t j) {
+          return products({i, j, at[0], floor_div(at[1], tile), floor_div(at[2], tile), at[3]});
+        });
+    return is_whole ? sum >> 2 : sum;
   });
   // Readers whose loops do not cover whole tiles could not share a tile's work.
   const Exprs counts = window.each(&Slide::count);

@@ -29,6 +29,18 @@ constexpr int kTransposedRows = 4;
 /// Operations for each vector of that: a load for each of its quarters, and a share of the shuffles.
 constexpr double kTransposedAccess = 5;
 
+// Open sizes
+
+/// What the scheduler takes them to be. A batch is 1 instead if its items are large, as images are.
+constexpr int64_t kLikelySize = 128, kLikelyBatch = 8;
+/// Elements.
+constexpr double kLeastSingleItem = 1024;
+/// Elements. General code takes microseconds over a smaller input, however ill it suits it.
+constexpr int64_t kLeastElementsToRecompile = 4096;
+/// Bytes. A model with no more code and weights than these is also compiled for a batch of one. Larger ones would not
+/// notice the arithmetic on sizes that this saves.
+constexpr size_t kMostCodeToCompileTwice = size_t{128} << 10, kMostWeightsToCompileTwice = size_t{4} << 20;
+
 // Fusion
 
 /// Operations. Work of up to this cost is done again for each reader, as a store and a load would cost as much.
@@ -41,6 +53,11 @@ constexpr double kLeastOpenTrips = 2 * kShortLoop;
 constexpr double kWindowOverlap = 1.5;
 /// Work on constants is stored unless that takes more bytes than this, given those of its largest source.
 constexpr double most_precomputed_bytes(double source_bytes) { return 2 * source_bytes + 4096; }
+
+/// Steps. A product with at least this many has a nest to itself, as two would have to share the registers.
+constexpr double kLeastLoneProduct = 16;
+/// Steps. Rounding an operand to bfloat16 takes a pass over it, which a shorter sum does not repay.
+constexpr int64_t kLeastBfloatDepth = 32;
 
 // Vectors and layout
 
@@ -79,6 +96,10 @@ bool tile_fits(const Machine& m, double accumulators, double held_vectors, bool 
 int most_rows(const Machine& m, bool has_fixed_distance, bool has_fixed_count);
 /// The same where the lanes run along the reduction, and each row ends in a fold of its lanes.
 constexpr int kMaxFoldedRows = 4;
+/// With fewer rows than this, a product is bound by its loads, and is better planned as one of a matrix and a vector.
+constexpr int64_t kFewRows = 5;
+/// Rows along an open axis that is likely to have few must be this many times faster than any others.
+constexpr double kUnlikelyRowsMargin = 1.5;
 /// For an axis of open size, the share of its steps that fall outside whole tiles of `size` steps.
 double open_remainder(int size, bool is_vector_axis);
 
@@ -98,6 +119,8 @@ constexpr double kLeastInnerWork = 12;
 /// Operations. With more than this inside, the shared loops must have `kEnoughTasks` trips for threads to divide.
 constexpr double kMostInnerWork = 1 << 16;
 constexpr int64_t kEnoughTasks = 4;
+/// The rows that share a pass over the keys and values of attention. Tiles of 4, 6, 8 and 12 rows all divide them.
+constexpr int64_t kBlockRows = 48;
 /// Cycles to start one nest within shared loops: half a mispredicted branch.
 constexpr int64_t kNestStart = 8;
 
@@ -116,6 +139,9 @@ constexpr int64_t kMemoryBytesPerCycle = 8;
 constexpr int64_t kPrefetchLines = 20;
 /// Rows that must read a contiguous operand for a copy of it at run time to pay. Measured.
 constexpr double kLeastRowsToCopy = 64;
+/// Rows that must read weights for a panel of those to be decoded once, and not by each tile. A store and a load then
+/// take the place of the operations.
+constexpr int64_t kLeastRowsToUnpack = 5;
 /// A packed copy may be this many times as large as the constant that it replaces.
 constexpr double kMaxPackedGrowth = 2, kMaxCopiedGrowth = 1.5;
 

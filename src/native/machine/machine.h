@@ -8,14 +8,18 @@ namespace clew::native {
 
 /// `describe_machine` fills this in from LLVM and the host. The defaults stand where neither knows.
 struct Machine {
-  /// How `Op::dot_bytes` is done.
-  enum class ByteDot : uint8_t {
-    /// By multiplications of 32 bits, which gains nothing over a plain sum.
+  /// The best instructions for sums of products of small integers.
+  enum class Dots : uint8_t {
+    /// Multiplications of 32 bits.
     none,
-    /// By AVX2's products in pairs.
+    /// SSE2's products of two int16.
+    shorts,
+    /// Those, and AVX2's products of two bytes, which saturate.
     pairs,
-    /// By one instruction, as with VNNI.
-    quads,
+    /// VNNI's of four unsigned bytes by signed ones, and of two int16.
+    mixed_quads,
+    /// Arm's of four signed bytes.
+    signed_quads,
   };
 
   /// As LLVM spells them.
@@ -28,7 +32,8 @@ struct Machine {
   bool has_fma = false;
   /// Whether one instruction scales a vector of floats by powers of two.
   bool has_scalb = false;
-  ByteDot byte_dot = ByteDot::none;
+  Dots dots = Dots::none;
+  bool has_bfloat_dot = false;
 
   /// The multiply-adds and the loads of vectors that can start in one cycle.
   int fma_pipes = 2, load_ports = 2;

@@ -1,4 +1,4 @@
-// Has sums of products of bytes take four in a step, on a machine that has an instruction for that.
+// Has sums of products of narrow numbers take several in a step, by the best instruction that the machine has.
 #pragma once
 
 #include "native/kernel/program.h"
@@ -6,8 +6,8 @@
 
 namespace clew::native {
 
-/// Applies where a sum's terms are an unsigned byte, a signed one or the product of the two, widened to int32, and
-/// one of its axes runs along a whole axis of each. Those operands get a stage that holds four bytes in a word.
+/// Applies where both factors are bytes or int16, each less any zero point. The codes are multiplied as they are, and
+/// the zero points come off afterwards. Under `Precision::fast`, products with weights may be of bfloat16.
 void select_dots(Program& program, const Machine& machine);
 
 }  // namespace clew::native

@@ -5,6 +5,7 @@
 
 #include "native/kernel/bounds.h"
 #include "native/kernel/index.h"
+#include "native/kernel/reduction.h"
 #include "native/kernel/rewrite.h"
 #include "native/machine/costs.h"
 
@@ -49,6 +50,13 @@ bool is_affine(Expr read) {
   });
 }
 
+/// Whether a stage is a product that wants all the registers for its tiles.
+bool is_large_product(const Stage& stage) {
+  return std::ranges::any_of(reductions_in(stage.values()), [](const Reduction& reduction) {
+    return reduction.reuses_all() && trips(reduction.axes()) >= cost::kLeastLoneProduct;
+  });
+}
+
 class Fusion {
  public:
   Fusion(Program& program, Picker& picker) : program_(program), picker_(picker) {}
@@ -70,6 +78,8 @@ class Fusion {
     double cost = 0;
     /// Of the largest constant that a constant stage is made from.
     double source_bytes = 0;
+    /// Whether it is a large product, and whether it is or would bring one along.
+    bool is_product = false, brings_product = false;
     std::vector<Use> uses;
     bool is_inlined = false, is_stored = false;
   };
@@ -85,12 +95,13 @@ class Fusion {
   void measure(Stage& stage) {
     Facts& facts = facts_[&stage];
     facts.cost = facts.own_cost;
+    facts.brings_product = facts.is_product = facts.own_cost >= cost::kReduction && is_large_product(stage);
     for (Stage* operand : facts.operands) {
       const Facts& other = facts_[operand];
       facts.source_bytes =
           std::max(facts.source_bytes, operand->pieces.empty() ? bytes_of(*operand) : other.source_bytes);
       if (program_.can_inline(*operand) && (other.readers == 1 || other.cost <= cost::kCheapWork))
-        facts.cost += other.cost;
+        facts.cost += other.cost, facts.brings_product |= other.brings_product;
     }
   }
 
@@ -138,7 +149,13 @@ class Fusion {
            (bits_of(value->args[0]->type) < bits_of(value->type) && std::ranges::all_of(uses, is_outside));
   }
 
-  static bool is_better_inlined(const Stage& stage, const Facts& facts) {
+  /// A second product is stored, after its epilogue if that makes it narrower.
+  bool would_share_registers(const Stage& stage, const Facts& facts) const {
+    return (facts.is_product || (facts.brings_product && bits_of(stage.type) < 32)) &&
+           std::ranges::any_of(facts.uses, [&](const Use& use) { return sites_with_products_.contains(use.site.id); });
+  }
+
+  bool is_better_inlined(const Stage& stage, const Facts& facts) const {
     const Expr value = stage.pieces[0].value;
     const auto any_use = [&](auto holds) { return std::ranges::any_of(facts.uses, holds); };
     if (facts.own_cost == 0 || stage.stays_inline || only_widens(value, facts.uses)) return true;
@@ -146,7 +163,8 @@ class Fusion {
     const auto leaves_constants = [](const Use& use) { return !use.site.stage || !use.site.stage->is_constant; };
     const bool stays_small = bytes_of(stage) <= cost::most_precomputed_bytes(facts.source_bytes);
     if (stage.is_constant && any_use(leaves_constants) && stays_small) return false;
-    if (any_use([&](const Use& use) { return repeats(stage, use); })) return false;
+    if (any_use([&](const Use& use) { return repeats(stage, use); }) || would_share_registers(stage, facts))
+      return false;
     if (facts.uses.size() > 1) return facts.cost <= cost::kCheapWork;
     return !value->has_reduce || is_affine(facts.uses[0].read);
   }
@@ -158,12 +176,15 @@ class Fusion {
     facts.is_inlined = may_inline(stage, uses) && picker_.decide(is_better_inlined(stage, facts));
     facts.is_stored = !facts.is_inlined;
     if (facts.is_stored) {
-      for (const Piece& piece : stage.pieces)
+      for (const Piece& piece : stage.pieces) {
+        if (facts.is_product) sites_with_products_.insert(sites_);
         note_reads(piece.value, {&stage, sites_++, stage.scope, piece.axes, true});
+      }
       return;
     }
     for (Use use : std::vector(uses)) {
       if (use.site.stage) use.site.stage->origins.insert(stage.origins.begin(), stage.origins.end());
+      if (facts.is_product) sites_with_products_.insert(use.site.id);
       ++use.site.chain;
       note_reads(definition_of(use.read), use.site);
     }
@@ -207,6 +228,7 @@ class Fusion {
   Picker& picker_;
   std::unordered_map<const Stage*, Facts> facts_;
   std::set<std::pair<int, uint32_t>> seen_;
+  std::unordered_set<int> sites_with_products_;
   int sites_ = 0;
 };
 

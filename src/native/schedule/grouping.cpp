@@ -20,6 +20,9 @@ struct Member {
   size_t free_depth;
   /// The reductions' steps for one element.
   double steps = 1;
+  /// The same where an axis may be shared in blocks, which keeps tiles along it.
+  size_t whole_from;
+  bool multiplies_data = false, multiplies_weights = false;
 
   Member(Nest given, size_t vector_axis) : nest(std::move(given)), free_depth(vector_axis) {
     const auto keep_from = [&](const auto& is_needed) {
@@ -27,9 +30,12 @@ struct Member {
     };
     for (const Expr choice : collect(nest.values(), Op::pick))
       keep_from([&](Expr axis) { return choice->args[0].uses(axis); });
+    whole_from = free_depth;
     for (const Reduction& reduction : reductions_in(nest.values())) {
       steps += estimate(product_of(extents_of(reduction.axes())));
       keep_from([&](Expr axis) { return reduction.is_reused_along(axis); });
+      const bool has_weights = std::ranges::any_of(reduction.operands, [](Expr x) { return x->stage().is_constant; });
+      (has_weights ? multiplies_weights : multiplies_data) |= reduction.reuses_all();
     }
   }
 
@@ -45,6 +51,8 @@ struct Member {
 struct OpenGroup {
   std::vector<Member> members;
   size_t depth;
+  /// The leading loops that all members agree on.
+  size_t aligned = depth;
 };
 
 /// How many leading loops the two agree on, with the reader using only what the writer made in the same trip.
@@ -63,34 +71,60 @@ size_t aligned_depth(const Nest& writer, const Nest& reader, const Exprs& reads)
   return depth;
 }
 
-bool is_worth_sharing(const OpenGroup& group, const Member& member, size_t depth) {
-  if (!member.can_share(depth)) return false;
-  double work = member.inner_work(depth);
-  for (const Member& other : group.members) {
-    if (!other.can_share(depth)) return false;
-    work = std::max(work, other.inner_work(depth));
+/// Whether the axis after the shared ones is worth sharing in blocks: it has the many rows of products of data, as in
+/// attention, and what passes between those would not stay in cache. Weights are better kept there than such rows.
+bool has_blocks(std::span<const Member> members, size_t depth, size_t aligned) {
+  if (aligned <= depth || members[0].nest.axes[depth]->extent->bounds.high < 2 * cost::kBlockRows) return false;
+  const auto allows = [&](const Member& member) {
+    const bool is_small_map = member.nest.axes.size() == depth + 1 && !member.nest.has_reduce();
+    return member.can_share(depth) && (depth < member.whole_from || is_small_map) && !member.multiplies_weights;
+  };
+  const auto needs = [&](const Member& member) { return member.multiplies_data && member.free_depth == depth; };
+  return std::ranges::all_of(members, allows) && std::ranges::any_of(members, needs);
+}
+
+/// The last of the members is the one that would join.
+bool is_worth_sharing(std::span<const Member> members, size_t depth, size_t depth_so_far) {
+  double work = 0;
+  for (const Member& member : members) {
+    if (!member.can_share(depth)) return false;
+    work = std::max(work, member.inner_work(depth));
   }
   if (work < cost::kLeastInnerWork) return false;
 
   int64_t tasks = 1;
-  for (const Expr extent : extents_of(Indices(member.nest.axes).first(depth)))
+  for (const Expr extent : extents_of(Indices(members[0].nest.axes).first(depth)))
     tasks *= std::min(extent.integer().value_or(1), cost::kEnoughTasks);
   if (tasks >= cost::kEnoughTasks) return true;
   // There may be too few trips for threads, so each must be small, and a group keeps the depth that it has.
   if (work > cost::kMostInnerWork) return false;
-  if (group.members.size() > 1) return depth == group.depth;
-  return depth + 1 >= std::max(member.nest.axes.size(), group.members[0].nest.axes.size());
+  if (members.size() > 2) return depth == depth_so_far;
+  return depth + 1 >= std::max(members[0].nest.axes.size(), members[1].nest.axes.size());
 }
 
 bool try_join(OpenGroup& group, const Member& member, const Exprs& reads, Picker& picker) {
-  if (group.members.size() >= kMaxNests) return false;
-  size_t depth = group.depth;
-  for (const Member& other : group.members) depth = std::min(depth, aligned_depth(other.nest, member.nest, reads));
-  while (depth > 0 && !picker.decide(is_worth_sharing(group, member, depth))) --depth;
-  if (depth == 0) return false;
-  group.depth = depth;
-  group.members.push_back(member);
-  return true;
+  std::vector<Member>& members = group.members;
+  if (members.size() >= kMaxNests) return false;
+  size_t aligned = group.aligned;
+  for (const Member& other : members) aligned = std::min(aligned, aligned_depth(other.nest, member.nest, reads));
+  // A group does not give up its blocks for one more nest.
+  const bool had_blocks = members.size() > 1 && has_blocks(members, group.depth, group.aligned);
+  members.push_back(member);
+  for (size_t depth = std::min(group.depth, aligned) + 1; depth-- > 0;) {
+    if (has_blocks(members, depth, aligned) ||
+        (depth > 0 && picker.decide(!had_blocks && is_worth_sharing(members, depth, group.depth)))) {
+      group.depth = depth, group.aligned = aligned;
+      return true;
+    }
+  }
+  members.pop_back();
+  return false;
+}
+
+int64_t block_of(const OpenGroup& group, Picker& picker) {
+  const auto picks = [](const Member& member) { return !collect(member.nest.values(), Op::pick).empty(); };
+  if (group.aligned <= group.depth || std::ranges::any_of(group.members, picks)) return 0;
+  return picker.number<int64_t>(has_blocks(group.members, group.depth, group.aligned) ? cost::kBlockRows : 0, 0, 7);
 }
 
 }  // namespace
@@ -121,7 +155,7 @@ std::vector<SharedLoops> group_nests(std::vector<Nest> nests, std::span<const si
 
   std::vector<SharedLoops> groups;
   for (OpenGroup& group : open) {
-    groups.push_back({.depth = group.members.size() > 1 ? group.depth : 0});
+    groups.push_back(group.members.size() > 1 ? SharedLoops{{}, group.depth, block_of(group, picker)} : SharedLoops());
     for (Member& member : group.members) groups.back().nests.push_back(std::move(member.nest));
   }
   return groups;

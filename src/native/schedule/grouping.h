@@ -11,6 +11,8 @@ struct SharedLoops {
   std::vector<Nest> nests;
   /// How many leading axes of each nest are the shared loops.
   size_t depth = 0;
+  /// If not 0, the next axis is shared too, in blocks of this many steps.
+  int64_t block = 0;
 };
 
 /// `vector_axes` has the result of `choose_layout` for each nest.

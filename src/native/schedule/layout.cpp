@@ -89,22 +89,21 @@ class LayoutChoice {
 
 size_t choose_layout(const Nest& nest, Scheduling& scheduling) { return LayoutChoice(nest, scheduling).choose(); }
 
-void shrink_to_one_trip(const Nest::Write& write, Indices shared, Scheduling& scheduling, BlockOf<Group>& out) {
+void shrink_to_one_trip(const Nest::Write& write, Indices axes, std::span<const Span> trip, Scheduling& scheduling,
+                        BlockOf<Group>& out) {
   // Only the order of the other axes in memory is kept, which has at most one of them moved innermost.
   const Exprs& shape = write.stage->shape;
   Storage& storage = scheduling.storage.at(write.stage);
-  Exprs kept = shape;
+  Exprs kept = shape, firsts(shape.size(), 0);
   std::optional<size_t> innermost;
-  const auto is_shared = [&](size_t dim) { return std::ranges::find(shared, write.indices[dim]) != shared.end(); };
   for (size_t dim = 0; dim < shape.size(); ++dim) {
     if (storage.strides[dim].is(1) && !shape[dim].is(1)) innermost = dim;
-    if (is_shared(dim)) kept[dim] = 1;
+    if (const size_t i = std::ranges::find(axes, write.indices[dim]) - axes.begin(); i < trip.size())
+      kept[dim] = trip[i].count, firsts[dim] = trip[i].first;
   }
   storage.strides = innermost ? strides_with_innermost(kept, *innermost) : dense_strides(kept);
-  for (size_t dim = 0; dim < shape.size(); ++dim) {
-    if (is_shared(dim)) storage.strides[dim] = 0;
-  }
-  storage.first = reserve_for_each_thread(*storage.buffer, product_of(kept), scheduling, out);
+  storage.first =
+      reserve_for_each_thread(*storage.buffer, product_of(kept), scheduling, out) - dot(firsts, storage.strides);
 }
 
 Expr reserve_for_each_thread(Buffer& buffer, Expr size, const Scheduling& scheduling, BlockOf<Group>& out) {

@@ -10,8 +10,16 @@ namespace clew::native {
 /// Returns the position in `nest.axes` of the axis that is vectorised, or their count if it is none of them.
 size_t choose_layout(const Nest& nest, Scheduling& scheduling);
 
-/// Drops the shared axes from a stage that is used up within one trip of them. `shared` are those of `write`'s nest.
-void shrink_to_one_trip(const Nest::Write& write, Indices shared, Scheduling& scheduling, BlockOf<Group>& out);
+/// The steps of an axis that one trip of a shared loop covers: from `first`, at most `count`.
+struct Span {
+  Expr first;
+  int64_t count;
+};
+
+/// Makes a stage that is used up within one trip of the shared loops only as large as that trip needs. There is a
+/// span for each of the leading axes of `write`'s nest.
+void shrink_to_one_trip(const Nest::Write& write, Indices axes, std::span<const Span> trip, Scheduling& scheduling,
+                        BlockOf<Group>& out);
 
 /// Gives `buffer` room for each thread's trip of some shared loops. Returns the position at which this thread's starts.
 Expr reserve_for_each_thread(Buffer& buffer, Expr size, const Scheduling& scheduling, BlockOf<Group>& out);

@@ -124,6 +124,16 @@ void FlatNest::rewrite(const std::function<Expr(Expr)>& change) {
   }
 }
 
+Expr FlatNest::narrow(Expr axis, Expr first, int64_t count) {
+  const bool is_even = floor_mod(axis->extent, count).is(0);
+  const Expr step = new_axis(is_even ? count : min(axis->extent - first, count));
+  Rewriter move = substitution({&axis, 1}, Exprs{first + step});
+  rewrite([&](Expr e) { return move(e); });
+  std::ranges::replace(axes, axis, step);
+  std::erase(axes, Expr(0));
+  return step;
+}
+
 FlatNest flatten(const Nest& nest, const StorageTable& storage) {
   FlatNest flat{nest.axes};
   Rewriter to_loads = flattener(storage);

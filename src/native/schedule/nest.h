@@ -29,6 +29,15 @@ struct FlatNest {
   /// The positions and the values.
   Exprs exprs() const;
   void rewrite(const std::function<Expr(Expr)>& change);
+  /// Has an axis take only `count` steps from `first`, or those that are left. Gives the axis that counts them.
+  Expr narrow(Expr axis, Expr first, int64_t count);
+};
+
+/// Nests within shared loops, whose axes they may use.
+struct FlatGroup {
+  Exprs shared;
+  std::vector<FlatNest> nests;
+  std::set<int> origins;
 };
 
 FlatNest flatten(const Nest& nest, const StorageTable& storage);

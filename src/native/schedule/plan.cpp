@@ -68,11 +68,30 @@ struct TileShare {
   double size, per_step;
 };
 
+/// The steps that an axis mostly has, if it is fixed, is a block of a shared loop, or is open only in a batch that is
+/// likely to be one.
+std::optional<int64_t> usual_extent(Expr axis) {
+  const Expr extent = axis->extent;
+  if (extent.integer() || (!extent->axes.empty() && extent->bounds.high < kMaxSize)) return extent->bounds.high;
+  const bool is_known = std::ranges::all_of(collect(extent, Op::symbol), [](Expr size) { return size->guess == 1; });
+  return is_known ? std::optional(static_cast<int64_t>(estimate(extent))) : std::nullopt;
+}
+bool has_few_steps(Expr axis) {
+  return !axis->extent.integer() && usual_extent(axis).value_or(kMaxSize) < cost::kFewRows;
+}
+
 /// The whole tiles of `size` units that cover an axis, and those that cover the remainder.
 std::array<TileShare, 2> tiles_along(Expr axis, int unit, int size) {
   if (!axis) return {{{1, 1}, {1, 0}}};
-  const auto extent = axis->extent.integer();
+  const auto extent = has_few_steps(axis) ? std::nullopt : usual_extent(axis);
   if (!extent) return {{{static_cast<double>(size), 1.0 / size}, {1, cost::open_remainder(size, unit > 1)}}};
+  // The remainder of an open number of rows takes a tile of half the height, or a whole one.
+  if (unit == 1 && !axis->extent.integer()) {
+    const int64_t half = Plan::rows_of_a_remainder(size), rest = *extent % size;
+    const auto count = static_cast<double>(*extent);
+    return {{{static_cast<double>(size), std::floor(count / size + (rest > half ? 1 : 0)) / count},
+             {static_cast<double>(half), rest > 0 && rest <= half ? 1 / count : 0}}};
+  }
   const double units = std::ceil(static_cast<double>(*extent) / unit), rest = std::fmod(units, size);
   return {{{static_cast<double>(size), std::floor(units / size) / units}, {rest, rest > 0 ? 1 / units : 0}}};
 }
@@ -110,6 +129,7 @@ void tile_reductions(Plan& plan, const FlatNest& nest, const Reductions& reducti
           for (const TileShare across : tiles_along(plan.vector_axis, plan.lanes, vectors))
             cycles += model.cycles(down.size, across.size) * down.per_step * across.per_step;
         }
+        if (axis && has_few_steps(axis)) cycles *= cost::kUnlikelyRowsMargin;
         if (cycles * cost::kTileMargin >= best) continue;
         best = cycles;
         plan.row_axis = rows > 1 ? axis : Expr();
@@ -183,7 +203,12 @@ void vary(Plan& plan, const FlatNest& nest, Picker& picker) {
 
 std::string extents_text(Indices axes) {
   std::vector<std::string> texts;
-  for (const Expr axis : axes) texts.push_back(axis->extent.integer() ? std::to_string(axis->extent->value) : "?");
+  for (const Expr extent : extents_of(axes)) {
+    const bool is_block = !extent->axes.empty() && extent->bounds.high < kMaxSize;
+    texts.push_back(extent.integer() ? std::to_string(extent->value)
+                    : is_block       ? fmt::format("up to {}", extent->bounds.high)
+                                     : "?");
+  }
   return fmt::format("[{}]", fmt::join(texts, ", "));
 }
 
@@ -215,7 +240,7 @@ Plan plan_nest(const FlatNest& nest, const Machine& machine, Picker& picker) {
 std::string Plan::describe(const FlatNest& nest) const {
   std::string text = "loops " + extents_text(order);
   for (const Reduction& reduction : reductions_in(nest.exprs()))
-    text += " reducing " + extents_text(reduction.axes()) + (reduction.step == Step::dot_bytes ? " by dots" : "");
+    text += " reducing " + extents_text(reduction.axes()) + (reduction.step == Step::dot ? " by dots" : "");
   if (vector_axis) {
     text += fmt::format(", {} lanes along loop {}", lanes, std::ranges::find(order, vector_axis) - order.begin());
   } else if (lanes > 1) {

@@ -27,6 +27,8 @@ struct Plan {
 
   /// How far one trip moves along an axis.
   int64_t step(Expr axis) const { return axis == vector_axis ? vectors * lanes : axis == row_axis ? rows : 1; }
+  /// What is left of an open number of rows is done in tiles of this height.
+  static int rows_of_a_remainder(int rows) { return (rows + 1) / 2; }
   std::string describe(const FlatNest& nest) const;
 };
 

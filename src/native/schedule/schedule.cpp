@@ -1,11 +1,13 @@
 #include "native/schedule/schedule.h"
 
-#include "native/kernel/reduction.h"
+#include "native/kernel/arithmetic.h"
 #include "native/kernel/text.h"
 #include "native/schedule/axes.h"
 #include "native/schedule/grouping.h"
 #include "native/schedule/layout.h"
 #include "native/schedule/packing.h"
+#include "native/schedule/single_rows.h"
+#include "native/schedule/unpacking.h"
 
 namespace clew::native {
 namespace {
@@ -27,16 +29,28 @@ class Scheduler {
     vector_axes.reserve(nests.size());
     for (const Nest& nest : nests) vector_axes.push_back(choose_layout(nest, s_));
     for (const SharedLoops& loops : group_nests(std::move(nests), vector_axes, s_.picker)) {
-      reserve(loops, out);
-      Group group = plan(loops, out);
-      out.emplace_back(std::move(group));
+      FlatGroup flat{new_axes(extents_of(Indices(loops.nests[0].axes).first(loops.depth)))};
+      std::vector<Span> trip;
+      for (const Expr axis : flat.shared) trip.push_back({axis, 1});
+      if (loops.block > 0) {
+        flat.shared.push_back(new_axis(ceil_div(loops.nests[0].axes[loops.depth]->extent, loops.block)));
+        trip.push_back({flat.shared.back() * loops.block, loops.block});
+      }
+      reserve(loops, trip, out);
+      for (const Nest& nest : loops.nests) {
+        flat.origins.insert(nest.origins.begin(), nest.origins.end());
+        FlatNest& own = flat.nests.emplace_back(flatten(nest, s_.storage));
+        for (size_t i = 0; i < trip.size(); ++i) own.narrow(nest.axes[i], trip[i].first, trip[i].count);
+      }
+      std::erase(flat.shared, Expr(0));
+      plan_for_any_rows(flat, out);
     }
   }
 
   const StorageTable& storage() const { return s_.storage; }
 
  private:
-  void reserve(const SharedLoops& loops, Schedule& out) {
+  void reserve(const SharedLoops& loops, std::span<const Span> trip, Schedule& out) {
     ReaderCounts inside;
     std::unordered_map<const Stage*, size_t> pieces;
     for (const Nest& nest : loops.nests) {
@@ -48,8 +62,8 @@ class Scheduler {
         const Stage* stage = write.stage;
         if (!reserved_.insert(stage).second) continue;
         const bool stays_inside = pieces[stage] == stage->pieces.size() && inside[stage] == readers_[stage];
-        if (loops.depth > 0 && stays_inside && !s_.program.buffer_of(*stage)) {
-          shrink_to_one_trip(write, Indices(nest.axes).first(loops.depth), s_, out);
+        if (!trip.empty() && stays_inside && !s_.program.buffer_of(*stage)) {
+          shrink_to_one_trip(write, nest.axes, trip, s_, out);
         } else {
           const Storage& where = s_.storage.at(stage);
           out.emplace_back(Reserve{where.buffer, stage->shape, where.keeps_contents});
@@ -58,19 +72,30 @@ class Scheduler {
     }
   }
 
-  Group plan(const SharedLoops& loops, Schedule& out) {
-    Group group{new_axes(extents_of(Indices(loops.nests[0].axes).first(loops.depth)))};
-    for (const Nest& nest : loops.nests) {
-      group.origins.insert(nest.origins.begin(), nest.origins.end());
-      FlatNest flat = flatten(nest, s_.storage);
-      Rewriter share = substitution(Indices(nest.axes).first(loops.depth), group.shared);
-      flat.rewrite([&](Expr e) { return share(e); });
-      flat.axes.erase(flat.axes.begin(), flat.axes.begin() + std::ssize(group.shared));
-      normalise_axes(flat);
-      const Plan chosen = plan_nest(flat, s_.machine, s_.picker);
-      add_with_packing({std::move(flat), chosen}, group, s_, out);
+  /// Products whose open number of rows may well be one get a second plan for that.
+  void plan_for_any_rows(const FlatGroup& flat, Schedule& out) {
+    Schedule many;
+    plan(flat, many);
+    const Exprs sizes = sizes_of_single_rows(std::get<Group>(many.back()));
+    if (sizes.empty()) {
+      std::ranges::move(many, std::back_inserter(out));
+      return;
     }
-    return group;
+    BranchOf<Group> either{boolean(true), {}, std::move(many)};
+    for (const Expr size : sizes) either.condition = either.condition & equal(size, 1);
+    plan(with_sizes_of_one(flat, sizes), either.then);
+    out.emplace_back(std::move(either));
+  }
+
+  void plan(const FlatGroup& flat, Schedule& out) {
+    Group group{.shared = flat.shared, .origins = flat.origins};
+    for (FlatNest nest : flat.nests) {
+      normalise_axes(nest);
+      if (flat.nests.size() == 1 && try_add_with_unpacking(nest, group, s_, out)) continue;
+      const Plan chosen = plan_nest(nest, s_.machine, s_.picker);
+      add_with_packing({std::move(nest), chosen}, group, s_, out);
+    }
+    out.emplace_back(std::move(group));
   }
 
   Scheduling s_;
@@ -93,7 +118,8 @@ void print_work(Printer& p, const Group& group) {
   const std::string shared = group.shared.empty() ? "" : " sharing " + p.ranges(group.shared);
   p.under("group" + shared + p.operators(group.origins), [&] {
     for (const PlannedNest& planned : group.nests) {
-      p.under(planned.describe(), [&] {
+      const bool is_hoisted = std::cmp_less(&planned - group.nests.data(), group.hoisted);
+      p.under(planned.describe() + (is_hoisted ? ", before the last shared loop" : ""), [&] {
         if (!planned.plan.order.empty()) p.line("over " + p.ranges(planned.plan.order));
         for (const PackedWeights& packed : planned.weights) {
           const std::string source = p(packed.source);

@@ -20,7 +20,7 @@ struct PackedWeights {
   /// The load that it replaces.
   Expr source;
   Panels panels;
-  /// It has no contents yet.
+  /// It has no contents yet, and other nests may share it.
   Buffer* buffer;
   /// Whether it is likely to come from memory, and so is fetched ahead.
   bool is_streamed;
@@ -41,6 +41,8 @@ struct Group {
   Exprs shared;
   std::vector<PlannedNest> nests;
   std::set<int> origins;
+  /// How many of the first nests need not be repeated in the last shared loop, and so run before it.
+  size_t hoisted = 0;
 };
 
 /// Its statements load from buffers, and read no stage.
@@ -59,6 +61,8 @@ struct Scheduling {
   Picker& picker;
   /// The program's, and the layouts that have been chosen so far.
   StorageTable storage;
+  /// By the constant that they are copies of.
+  std::unordered_multimap<const Buffer*, PackedWeights> packed;
 };
 
 }  // namespace clew::native

@@ -75,11 +75,8 @@ class NestCost {
   double reduction(const Reduction& r) {
     const Expr axis = vector_axis(r.expr);
     const auto has_vectors = [&](Expr x) { return is_weights(x) && x.uses(axis); };
-    const auto is_reused = [&](Expr x) {
-      return !std::ranges::all_of(r.expr->axes, [&](Expr a) { return x.uses(a); });
-    };
     double step = 1;
-    if (!axis && std::ranges::all_of(r.operands, is_reused)) step = cost::kStepWithoutTile;
+    if (!axis && r.reuses_all()) step = cost::kStepWithoutTile;
     if (axis && std::ranges::any_of(r.operands, is_weights) && std::ranges::none_of(r.operands, has_vectors))
       step = cost::kStepOnUnpackedVectors;
     for (const Expr operand : r.operands) {
