@@ -51,6 +51,7 @@ class Passes {
     SetUp set_up = split_off_constants(program);
     if (set_up.program.body.empty()) return;
     LoopProgram loops{set_up.program, host_machine()};
+    loops.compilers = workers_for(host_);
     const Host unobserved{.schedule_seed = host_.schedule_seed};
     Passes(unobserved).write_loops(loops);
     run_set_up(loops, set_up.results, workers_for(host_));
@@ -90,6 +91,7 @@ Scheduled::Scheduled(const ir::Graph& graph, std::span<const Datum> call, Guessi
   if (!unsupported.empty() && !host.fall_back) throw NeedsFallback(unsupported);
   for_each<Assign>(program.body, [&](const Assign& s) { is_random |= s.symbol == program.draws; });
 
+  loops.compilers = workers_for(host);
   Passes passes(host);
   passes.rewrite_stages(program, machine);
   passes.write_loops(loops);

@@ -19,6 +19,7 @@
 
 #include "native/cache/store.h"
 #include "native/codegen/entry.h"
+#include "native/codegen/partitions.h"
 #include "native/codegen/target_machine.h"
 #include "types/fail.h"
 
@@ -129,10 +130,17 @@ ObjectCode compile_program(LoopProgram& program, const std::string& hidden_name)
   llvm::SmallString<0> source;
   llvm::raw_svector_ostream out(source);
   llvm::WriteBitcodeToFile(module, out);
+  const size_t bitcode_bytes = source.size();
   out << LLVM_VERSION_STRING << target.cpu << target.features << kKernelPasses << kEntryPasses << "unmask";
   const Digest key = digest_of(source.str());
   std::optional<std::string> kept = find_entry(key);
-  if (!kept) keep_entry(key, kept.emplace(optimise_and_emit(module, *machine, "")));
+  if (!kept) {
+    // A library wants one object file, whose kernels are local to it.
+    kept =
+        compile_in_parts(module, source.str().take_front(bitcode_bytes), hidden_name.empty() ? program.compilers : 1,
+                         [&](llvm::Module& part) { return optimise_and_emit(part, *target_machine_for(target), ""); });
+    keep_entry(key, *kept);
+  }
   code.bytes = std::move(*kept);
   return code;
 }

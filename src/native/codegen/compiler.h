@@ -11,7 +11,7 @@ namespace clew::native {
 const Machine& host_machine();
 
 struct ObjectCode {
-  /// Defines a `clew_entry`.
+  /// Defines a `clew_entry`. Without a hidden name, it may be an archive of several object files.
   std::string bytes;
   /// What that expects as its context's constants.
   std::vector<Array> constants;

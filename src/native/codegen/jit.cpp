@@ -2,6 +2,7 @@
 
 #include <llvm/ExecutionEngine/Orc/ExecutionUtils.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
+#include <llvm/Object/Archive.h>
 
 #include <atomic>
 
@@ -27,6 +28,17 @@ std::unique_ptr<llvm::orc::LLJIT> make_jit() {
   return made;
 }
 
+std::vector<llvm::StringRef> files_of(llvm::StringRef object) {
+  if (!object.starts_with(llvm::object::ArchiveMagic)) return {object};
+  const auto archive = checked(llvm::object::Archive::create({object, "model"}));
+  std::vector<llvm::StringRef> files;
+  llvm::Error error = llvm::Error::success();
+  for (const llvm::object::Archive::Child& member : archive->children(error))
+    files.push_back(checked(member.getBuffer()));
+  llvm::cantFail(std::move(error));
+  return files;
+}
+
 llvm::orc::LLJIT& jit() {
   static const auto instance = make_jit();
   return *instance;
@@ -41,7 +53,8 @@ LoadedCode load_code(std::string_view object) {
                               const os::Busy busy;
                               llvm::consumeError(jit().getExecutionSession().removeJITDylib(*loaded));
                             }}};
-  llvm::cantFail(jit().addObjectFile(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
+  for (const llvm::StringRef file : files_of(object))
+    llvm::cantFail(jit().addObjectFile(library, llvm::MemoryBuffer::getMemBufferCopy(file)));
   code.entry = checked(jit().lookup(library, kEntryName)).toPtr<clew_entry>();
   return code;
 }

@@ -1,12 +1,11 @@
 #include "native/codegen/kernels.h"
 
 #include <llvm/IR/MDBuilder.h>
-#include <llvm/IR/StructuralHash.h>
-#include <llvm/Transforms/Utils/FunctionComparator.h>
 
 #include <algorithm>
 #include <map>
 
+#include "native/kernel/fingerprint.h"
 #include "native/kernel/rewrite.h"
 
 namespace clew::native {
@@ -38,58 +37,52 @@ llvm::AllocaInst* emit_stack(llvm::IRBuilder<>& ir, llvm::Type* type, int64_t co
 }
 
 OutlinedKernel KernelOutliner::outline(Kernel& kernel, Expr worker) {
+  OutlinedKernel result{nullptr, kernel.buffers(), collect(kernel.exprs(), Op::symbol)};
+  std::erase_if(result.buffers, [](const Buffer* buffer) { return buffer->as<place::Local>() != nullptr; });
+  std::erase(result.symbols, worker);
+  for (const Kernel::Range& range : kernel.ranges)
+    std::erase(result.symbols, range.begin), std::erase(result.symbols, range.end);
+  llvm::Function*& function = by_fingerprint_[fingerprint_of(kernel, worker)];
+  if (!function) function = emit(kernel, result, worker);
+  result.function = function;
+  return result;
+}
+
+llvm::Function* KernelOutliner::emit(Kernel& kernel, const OutlinedKernel& arguments, Expr worker) {
   llvm::LLVMContext& context = module_.getContext();
   llvm::IRBuilder<> ir(context);
   auto* type = llvm::FunctionType::get(ir.getVoidTy(), {ir.getPtrTy(), ir.getPtrTy(), ir.getInt64Ty()}, false);
-  OutlinedKernel result{llvm::Function::Create(type, llvm::Function::InternalLinkage, "kernel", module_)};
-  llvm::Function& function = *result.function;
-  ir.SetInsertPoint(llvm::BasicBlock::Create(context, "", &function));
+  llvm::Function* function = llvm::Function::Create(type, llvm::Function::InternalLinkage, "kernel", module_);
+  ir.SetInsertPoint(llvm::BasicBlock::Create(context, "", function));
   const auto word = [&](unsigned list, size_t index, llvm::Type* as) {
-    return ir.CreateLoad(as, ir.CreateConstGEP1_64(ir.getInt64Ty(), function.getArg(list), index));
+    return ir.CreateLoad(as, ir.CreateConstGEP1_64(ir.getInt64Ty(), function->getArg(list), index));
   };
 
   // Buffers that are live together never overlap. Giving each a type of its own tells LLVM so.
   llvm::MDBuilder metadata(context);
   llvm::MDNode* root = metadata.createTBAARoot("buffers");
   std::map<const Buffer*, std::pair<llvm::Value*, llvm::MDNode*>> buffers;
+  size_t next = 0;
   for (Buffer* buffer : kernel.buffers()) {
     llvm::MDNode* own = metadata.createTBAAScalarTypeNode(std::to_string(buffers.size()), root);
     const auto* local = buffer->as<place::Local>();
     llvm::Value* start =
         local ? static_cast<llvm::Value*>(emit_stack(ir, memory_type(context, buffer->type), local->elements))
-              : word(0, result.buffers.size(), ir.getPtrTy());
+              : word(0, next++, ir.getPtrTy());
     buffers[buffer] = {start, metadata.createTBAAStructTagNode(own, own, 0)};
-    if (!local) result.buffers.push_back(buffer);
   }
-  std::unordered_map<Expr, llvm::Value*> symbols{{worker, function.getArg(2)}};
+  std::unordered_map<Expr, llvm::Value*> symbols{{worker, function->getArg(2)}};
   for (size_t i = 0; i < kernel.ranges.size(); ++i) {
     symbols[kernel.ranges[i].begin] = word(1, 2 * i, ir.getInt64Ty());
     symbols[kernel.ranges[i].end] = word(1, 2 * i + 1, ir.getInt64Ty());
   }
-  for (const Expr symbol : collect(kernel.exprs(), Op::symbol)) {
-    if (symbols.contains(symbol)) continue;
-    symbols[symbol] = word(0, result.buffers.size() + result.symbols.size(), register_type(context, symbol->type));
-    result.symbols.push_back(symbol);
-  }
+  for (const Expr symbol : arguments.symbols) symbols[symbol] = word(0, next++, register_type(context, symbol->type));
 
   Values values(ir,
                 {[&](Expr symbol) { return symbols.at(symbol); }, [&](const Buffer& b) { return buffers.at(&b).first; },
                  [&](const Buffer& b) { return buffers.at(&b).second; }, machine_});
   emit_loops(values, ir, kernel.body);
   ir.CreateRetVoid();
-  result.function = share(&function);
-  return result;
-}
-
-llvm::Function* KernelOutliner::share(llvm::Function* function) {
-  const uint64_t hash = llvm::StructuralHash(*function);
-  for (auto [same, end] = by_hash_.equal_range(hash); same != end; ++same) {
-    llvm::GlobalNumberState numbers;
-    if (llvm::FunctionComparator(function, same->second, &numbers).compare() != 0) continue;
-    function->eraseFromParent();
-    return same->second;
-  }
-  by_hash_.emplace(hash, function);
   return function;
 }
 

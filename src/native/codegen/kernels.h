@@ -3,6 +3,8 @@
 
 #include <llvm/IR/Module.h>
 
+#include <map>
+
 #include "native/codegen/values.h"
 
 namespace clew::native {
@@ -26,11 +28,11 @@ class KernelOutliner {
   OutlinedKernel outline(Kernel& kernel, Expr worker);
 
  private:
-  llvm::Function* share(llvm::Function* function);
+  llvm::Function* emit(Kernel& kernel, const OutlinedKernel& arguments, Expr worker);
 
   llvm::Module& module_;
   const Machine& machine_;
-  std::unordered_multimap<uint64_t, llvm::Function*> by_hash_;
+  std::map<std::vector<int64_t>, llvm::Function*> by_fingerprint_;
 };
 
 }  // namespace clew::native

@@ -283,6 +283,7 @@ Value* Values::emit(Expr e) {
 
 void Values::store_all(const Stores& stores) {
   Exprs values = stores.values();
+  if (values.empty()) return emit_in_step({}, stores.prefetches);
   emit_reductions(values, stores.prefetches);
   if (values.size() >= cost::kTransposedRows) emit_transposed_loads(values);
   const std::vector<Interleaved> groups = interleave(stores.stores);

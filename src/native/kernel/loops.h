@@ -52,6 +52,8 @@ struct LoopProgram {
   const Machine& machine;
   BlockOf<Kernel> body;
   int slots = 0, kernels = 0;
+  /// The threads that may compile it.
+  int64_t compilers = 1;
   /// If profiling: an int64 for the number of calls, then one for the nanoseconds spent in each kernel.
   Buffer* clocks = nullptr;
 };

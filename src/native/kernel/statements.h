@@ -71,8 +71,8 @@ struct Store {
 /// Stores that do not depend on each other. Their reductions over the same axes run as one loop.
 struct Stores {
   std::vector<Store> stores;
-  /// Loads of memory that is wanted soon: they are asked for in the innermost loop of the reductions, and not waited
-  /// on.
+  /// Loads of memory that is wanted soon, which are not waited on. They are asked for in the innermost loop of the
+  /// reductions, or at once if there are no stores.
   Exprs prefetches;
 
   Exprs values() const;

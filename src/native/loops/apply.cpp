@@ -35,7 +35,8 @@ Expr work_of(const PlannedNest& planned, const Machine& machine) {
     });
     return static_cast<int64_t>(sum);
   };
-  const auto& [nest, plan, weights, is_packing] = planned;
+  const FlatNest& nest = planned.nest;
+  const Plan& plan = planned.plan;
   // A store has an address too. A tile shares the two loads of a step, and fuses its addition.
   constexpr int64_t kStore = 2, kSavedByTile = 3;
   Expr each = operations(nest.exprs()) + kStore * nest.stores.size();
@@ -44,7 +45,7 @@ Expr work_of(const PlannedNest& planned, const Machine& machine) {
     each = each + product_of(extents_of(reduction->reduced_axes())) * std::max<int64_t>(step, 1);
   }
   int64_t streamed = 0;
-  for (const PackedWeights& packed : weights) {
+  for (const PackedWeights& packed : planned.weights) {
     if (packed.is_streamed) streamed += product_of(packed.panels.shape())->value * bits_of(packed.buffer->type) / 8;
   }
   return max(ceil_div(product_of(extents_of(nest.axes)) * each, machine.fma_pipes * plan.lanes),

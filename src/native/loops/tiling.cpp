@@ -61,6 +61,8 @@ class Tiler {
       : nest_(planned.nest),
         plan_(planned.plan),
         weights_(planned.weights),
+        upcoming_(planned.upcoming),
+        sums_(planned.sums),
         cache_line_(machine.cache_line),
         is_map_(collect(nest_.exprs(), Op::reduce).empty()) {
     for (const Expr axis : plan_.order) ranges_.push_back(share(ceil_div(axis->extent, plan_.step(axis))));
@@ -72,7 +74,7 @@ class Tiler {
   }
 
   Loops loops(size_t level) {
-    if (level == plan_.order.size()) return {tile()};
+    if (level == plan_.order.size()) return tile();
     const Expr axis = plan_.order[level], extent = axis->extent;
     const auto [begin, end] = ranges_[level];
     const int64_t step = plan_.step(axis), unit = axis == plan_.vector_axis ? plan_.lanes : 1;
@@ -138,48 +140,96 @@ class Tiler {
     cursors_.pop_back();
   }
 
-  Loop tile() {
-    const auto level_of = [&](Expr axis) {
-      return static_cast<size_t>(std::ranges::find(plan_.order, axis) - plan_.order.begin());
-    };
-    const size_t row_level = level_of(plan_.row_axis), vector_level = level_of(plan_.vector_axis);
+  size_t level_of(Expr axis) const { return std::ranges::find(plan_.order, axis) - plan_.order.begin(); }
+  int64_t count_along(Expr axis) const { return axis ? cursors_[level_of(axis)].count : 1; }
+
+  /// Gives `visitor` what places the nest's formulas at each vector of a row of the tile, and that vector's mask.
+  void for_each_vector(Expr row, const std::function<void(Rewriter& place, Expr mask, int64_t vector)>& visitor) const {
     Exprs at;
     for (const Cursor& cursor : cursors_) at.push_back(cursor.first);
-    Stores tile;
-    for (int64_t row = 0; row < (plan_.row_axis ? cursors_[row_level].count : 1); ++row) {
-      if (plan_.row_axis) {
-        const Cursor& rows = cursors_[row_level];
-        at[row_level] =
-            rows.repeats_the_last && row > 0 ? min(rows.first + row, plan_.row_axis->extent - 1) : rows.first + row;
+    if (plan_.row_axis) at[level_of(plan_.row_axis)] = row;
+    for (int64_t vector = 0; vector < count_along(plan_.vector_axis); ++vector) {
+      Expr mask;
+      if (plan_.vector_axis) {
+        const Cursor& cursor = cursors_[level_of(plan_.vector_axis)];
+        const Expr first = cursor.first + vector * plan_.lanes;
+        at[level_of(plan_.vector_axis)] = first + lane(plan_.lanes);
+        if (cursor.may_overrun) mask = mask_from(first, plan_.vector_axis->extent, plan_.lanes);
       }
-      for (int64_t vector = 0; vector < (plan_.vector_axis ? cursors_[vector_level].count : 1); ++vector) {
-        Expr mask;
-        if (plan_.vector_axis) {
-          const Expr first = cursors_[vector_level].first + vector * plan_.lanes;
-          at[vector_level] = first + lane(plan_.lanes);
-          if (cursors_[vector_level].may_overrun) mask = mask_from(first, plan_.vector_axis->extent, plan_.lanes);
-        }
-        Rewriter place = substitution(plan_.order, at);
-        for (const Store& store : nest_.stores) {
-          tile.stores.push_back({store.buffer, place(store.position), masked(place(store.value), mask), mask});
-        }
-      }
+      Rewriter place = substitution(plan_.order, at);
+      visitor(place, mask, vector);
     }
-    for (const PackedWeights& packed : weights_) {
-      if (packed.is_streamed) add_prefetches(tile, packed, vector_level);
-    }
-    return split_border(std::move(tile));
   }
 
-  /// The tiles that use one panel of weights fetch the next between them, so that memory and arithmetic overlap.
-  void add_prefetches(Stores& tile, const PackedWeights& packed, size_t vector_level) const {
+  Expr place_of_sum(Expr row, int64_t vector) const {
+    return row * plan_.step(plan_.vector_axis) + vector * plan_.lanes + lane(plan_.lanes);
+  }
+
+  Loops tile() {
+    const Cursor rows = plan_.row_axis ? cursors_[level_of(plan_.row_axis)] : Cursor{0, 1, false};
+    const Expr sum = sums_ ? collect(nest_.exprs(), Op::reduce)[0] : Expr();
+    Stores tile;
+    for (int64_t i = 0; i < rows.count; ++i) {
+      const Expr row =
+          rows.repeats_the_last && i > 0 ? min(rows.first + i, plan_.row_axis->extent - 1) : rows.first + i;
+      for_each_vector(row, [&](Rewriter& place, Expr mask, int64_t vector) {
+        if (sums_) return tile.stores.push_back({sums_, place_of_sum(i, vector), masked(place(sum), mask)});
+        for (const Store& store : nest_.stores)
+          tile.stores.push_back({store.buffer, place(store.position), masked(place(store.value), mask), mask});
+      });
+    }
+    for (const PackedWeights& packed : weights_) {
+      if (packed.is_streamed) add_prefetches(tile, packed);
+    }
+    Loops loops = fetch_upcoming();
+    loops.push_back(split_border(std::move(tile)));
+    if (sums_) add_epilogue(loops, rows, sum);
+    return loops;
+  }
+
+  void add_epilogue(Loops& loops, const Cursor& rows, Expr sum) const {
+    const Expr i = new_axis(rows.count);
+    Stores row;
+    for_each_vector(rows.first + i, [&](Rewriter& place, Expr mask, int64_t vector) {
+      Rewriter with_sum([&](Expr e, Rewriter& /*self*/) {
+        return e == sum ? load(*sums_, place_of_sum(i, vector)) : e->has_reduce ? Expr() : e;
+      });
+      for (const Store& store : nest_.stores)
+        row.stores.push_back({store.buffer, place(store.position), masked(place(with_sum(store.value)), mask), mask});
+    });
+    const Expr count = rows.repeats_the_last ? min(plan_.row_axis->extent - rows.first, rows.count) : rows.count;
+    Loop body = split_border(std::move(row));
+    loops.push_back(i.is(0) ? std::move(body) : For{i, 0, count, {std::move(body)}});
+  }
+
+  /// How many tiles there are inside a loop, and which of them this is.
+  std::pair<Expr, Expr> tiles_from(size_t first_level) const {
     Expr tiles = 1, this_tile = 0;
-    for (size_t level = vector_level + 1; level < cursors_.size(); ++level) {
+    for (size_t level = first_level; level < cursors_.size(); ++level) {
       const int64_t step = plan_.step(plan_.order[level]);
       const Expr count = ceil_div(plan_.order[level]->extent, step);
       tiles = tiles * count;
       this_tile = this_tile * count + floor_div(cursors_[level].first, step);
     }
+    return {tiles, this_tile};
+  }
+
+  /// Each tile asks for its share of the lines.
+  Loops fetch_upcoming() const {
+    Loops loops;
+    const auto [tiles, this_tile] = tiles_from(0);
+    for (const auto& [first, count] : upcoming_) {
+      const int64_t line = cache_line_ * 8 / bits_of(first->type);
+      const Expr share = ceil_div(ceil_div(count, line), tiles), i = new_axis(kMaxSize);
+      loops.emplace_back(
+          For{i, 0, share, {Stores{{}, {load(first->buffer(), first->args[0] + (this_tile * share + i) * line)}}}});
+    }
+    return loops;
+  }
+
+  /// The tiles that use one panel of weights fetch the next between them, so that memory and arithmetic overlap.
+  void add_prefetches(Stores& tile, const PackedWeights& packed) const {
+    const auto [tiles, this_tile] = tiles_from(level_of(plan_.vector_axis) + 1);
     Buffer& weights = *packed.buffer;
     const int64_t line = cache_line_ * 8 / bits_of(weights.type);
     if (tiles.is(1)) return fetch_ahead(tile, weights, line);
@@ -218,6 +268,8 @@ class Tiler {
   FlatNest nest_;
   const Plan& plan_;
   std::span<const PackedWeights> weights_;
+  std::span<const std::pair<Expr, int64_t>> upcoming_;
+  Buffer* sums_;
   int64_t cache_line_;
   bool is_map_;
   std::vector<std::pair<Expr, Expr>> ranges_;

@@ -38,7 +38,7 @@ class Lazy {
   const Container* container = nullptr;
   /// For float16 or bfloat16: the floats that this was rounded from, which operators read instead.
   Stage* unrounded = nullptr;
-  /// Whether statements set the elements one by one, in a buffer that holds nothing else.
+  /// Whether statements or the arms of a branch set the elements, in a buffer that holds nothing else.
   bool is_table = false;
 
  private:

@@ -72,9 +72,11 @@ class LowBitProduct {
     if (may_round) return with_bias(in_bytes(padded));
     const Lazy packed = plain_words();
     if (!packed.stage().is_constant) return with_bias(in_floats(padded, packed));
-    return with_bias(either(
-        b_, product_of(rows_) < cost::kLeastRowsToUnpack, [&] { return in_floats(padded, packed); },
-        [&] { return as_plain_product(padded, packed); }));
+    Lazy product = either(
+        b_, product_of(rows_) < cost::kLeastRowsToUnpack, [&] { return in_floats(with_few_rows(padded), packed); },
+        [&] { return as_plain_product(padded, packed); });
+    product.is_table = product.stage().pieces.empty();
+    return with_bias(product);
   }
 
  private:
@@ -136,8 +138,8 @@ class LowBitProduct {
   using RunSum = std::function<Expr(Indices row, Expr column, Expr chunk, int64_t first, Expr zero, Expr scale)>;
 
   /// Adds up runs of `run` weights, each of which lies within a block.
-  Lazy over_blocks(int64_t run, const RunSum& run_sum) const {
-    return b_.map(concat(rows_, Exprs{width_}), [&](Indices at) {
+  Lazy over_blocks(Lazy x, int64_t run, const RunSum& run_sum) const {
+    return b_.map(with(x.shape(), rows_.size(), width_), [&](Indices at) {
       return fold(Op::add, float32, {chunks_}, [&](Indices chunk) {
         Exprs parts;
         for (int64_t first = 0; first < kChunk; first += run) {
@@ -151,7 +153,7 @@ class LowBitProduct {
   }
 
   Lazy over_chunks(Lazy x, Op combiner, const std::function<Expr(Expr)>& formula) const {
-    return b_.map(concat(rows_, Exprs{chunks_}), [&](Indices at) {
+    return b_.map(with(x.shape(), rows_.size(), chunks_), [&](Indices at) {
       return fold(combiner, float32, {kChunk},
                   [&](Indices k) { return formula(x(with(at, rows_.size(), at.back() * kChunk + k[0]))); });
     });
@@ -180,7 +182,7 @@ class LowBitProduct {
     const Lazy shrunk = b_.map(
         x.shape(), [&](Indices at) { return x(at) / shrinkage(with(at, rows_.size(), floor_div(at.back(), kChunk))); });
     const int64_t run = std::min(block_, kChunk);
-    return over_blocks(run, [&](Indices row, Expr column, Expr chunk, int64_t first, Expr zero, Expr scale) {
+    return over_blocks(x, run, [&](Indices row, Expr column, Expr chunk, int64_t first, Expr zero, Expr scale) {
       Exprs chains(2);
       for (int64_t k = first; k < first + run; ++k) {
         const Expr weight = centred_weight(packed, column, chunk, k, zero);
@@ -190,6 +192,14 @@ class LowBitProduct {
       }
       return scale * shrinkage(concat(row, Exprs{chunk})) * tree_sum(chains);
     });
+  }
+
+  /// The same tensor, with sizes that show the scheduler how few its rows are.
+  Lazy with_few_rows(Lazy x) const {
+    Exprs shape = x.shape();
+    for (Expr& size : std::span(shape).first(rows_.size()))
+      size = size.integer() ? size : min(size, cost::kLeastRowsToUnpack - 1);
+    return b_.map(shape, x);
   }
 
   /// For many rows, where the scheduler decodes each weight once for them all.
@@ -228,7 +238,7 @@ class LowBitProduct {
       return word;
     });
     const Lazy packed = straddles ? words([&](Expr word, int place) { return word + place * bits_; }) : plain_words();
-    return over_blocks(kChunk, [&](Indices row, Expr column, Expr chunk, int64_t /*first*/, Expr zero, Expr scale) {
+    return over_blocks(x, kChunk, [&](Indices row, Expr column, Expr chunk, int64_t /*first*/, Expr zero, Expr scale) {
       Expr sum = constant(int32, 0);
       for (int64_t k = 0; k < 8; ++k)
         sum = dot(Dot::mixed_bytes, sum, bit_cast(int32, extract(packed, column, chunk, k * bits_, 8)),

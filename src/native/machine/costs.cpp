@@ -22,6 +22,12 @@ bool tile_fits(const Machine& m, double accumulators, double held_vectors, bool 
   return accumulators * kRegistersPerLongStep <= m.vector_registers;
 }
 
+bool rolls_epilogue(double operations, double steps) {
+  // A store and a load of each sum cost about one operation, which is to be under 2% of the whole.
+  constexpr double kLeastOperations = 2, kLeastWork = 64;
+  return operations >= kLeastOperations && steps + 2 * operations >= kLeastWork;
+}
+
 int most_rows(const Machine& m, bool has_fixed_distance, bool has_fixed_count) {
   // The other operand, the result, two counters and their ends.
   constexpr int kOtherAddresses = 6;
@@ -31,11 +37,11 @@ int most_rows(const Machine& m, bool has_fixed_distance, bool has_fixed_count) {
 }
 
 double open_remainder(int size, bool is_vector_axis) {
-  // Open sizes are mostly multiples of a power of two. If not, half a tile is left of some 256 rows, or of a few
-  // dozen vectors.
-  constexpr double kPerRow = 0.002, kOfVectors = 0.05;
+  // Open sizes are often multiples of a power of two. If not, a quarter of a tile is wasted in some 128 rows, and a
+  // vector is left over in a few dozen.
+  constexpr double kOfRows = 0.004, kOfVectors = 0.05;
   if (std::has_single_bit(static_cast<unsigned>(size))) return 0;
-  return is_vector_axis ? kOfVectors : kPerRow * size;
+  return is_vector_axis ? kOfVectors : kOfRows;
 }
 
 int map_vectors(const Machine& m, double operations) {

@@ -56,6 +56,8 @@ constexpr double most_precomputed_bytes(double source_bytes) { return 2 * source
 
 /// Steps. A product with at least this many has a nest to itself, as two would have to share the registers.
 constexpr double kLeastLoneProduct = 16;
+/// Rows that must read weights of bytes for those to be stored as int16, where only int16 are multiplied.
+constexpr double kLeastRowsToWiden = 32;
 /// Steps. Rounding an operand to bfloat16 takes a pass over it, which a shorter sum does not repay.
 constexpr int64_t kLeastBfloatDepth = 32;
 
@@ -80,6 +82,10 @@ constexpr int in_flight(const Machine& m) { return m.fma_pipes * m.fma_latency; 
 constexpr int kMaxWays = 4;
 /// A larger tile must be this many times faster, as it makes more code.
 constexpr double kTileMargin = 1 / 0.99;
+/// As that, for a tile whose width leaves a remainder, as all the code is written again for that.
+constexpr double kRemainderMargin = 1.02;
+/// Whether an epilogue of this many operations, after a sum of this many steps, is a loop over the rows of a tile.
+bool rolls_epilogue(double operations, double steps);
 
 /// What one step of a tile's reductions does.
 struct TileStep {
@@ -120,7 +126,7 @@ constexpr double kLeastInnerWork = 12;
 constexpr double kMostInnerWork = 1 << 16;
 constexpr int64_t kEnoughTasks = 4;
 /// The rows that share a pass over the keys and values of attention. Tiles of 4, 6, 8 and 12 rows all divide them.
-constexpr int64_t kBlockRows = 48;
+constexpr int64_t kBlockRows = 24;
 /// Cycles to start one nest within shared loops: half a mispredicted branch.
 constexpr int64_t kNestStart = 8;
 
@@ -141,7 +147,7 @@ constexpr int64_t kPrefetchLines = 20;
 constexpr double kLeastRowsToCopy = 64;
 /// Rows that must read weights for a panel of those to be decoded once, and not by each tile. A store and a load then
 /// take the place of the operations.
-constexpr int64_t kLeastRowsToUnpack = 5;
+constexpr int64_t kLeastRowsToUnpack = 4;
 /// A packed copy may be this many times as large as the constant that it replaces.
 constexpr double kMaxPackedGrowth = 2, kMaxCopiedGrowth = 1.5;
 

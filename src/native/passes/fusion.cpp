@@ -149,6 +149,19 @@ class Fusion {
            (bits_of(value->args[0]->type) < bits_of(value->type) && std::ranges::all_of(uses, is_outside));
   }
 
+  /// A scaling of the operand that gives a product its columns, as on the keys of attention. Many rows have it
+  /// done as that is packed, and an open number of them may be just one, for which a pass of its own would not pay.
+  static bool scales_columns(const Stage& stage, const Facts& facts) {
+    const Expr value = stage.pieces[0].value;
+    if (value->op != Op::mul || facts.own_cost != 1 || !value->args[1]->axes.empty() || facts.uses.size() != 1 ||
+        stage.is_constant)
+      return false;
+    const auto& [read, site] = facts.uses[0];
+    if (!site.stage || site.allows_reduction || site.scope != stage.scope || site.stage->shape.size() < 2) return false;
+    const Expr rows = site.loops[site.stage->shape.size() - 2], columns = site.loops[site.stage->shape.size() - 1];
+    return read.uses(columns) && !read.uses(rows) && rows->extent && !rows->extent.integer();
+  }
+
   /// A second product is stored, after its epilogue if that makes it narrower.
   bool would_share_registers(const Stage& stage, const Facts& facts) const {
     return (facts.is_product || (facts.brings_product && bits_of(stage.type) < 32)) &&
@@ -158,7 +171,8 @@ class Fusion {
   bool is_better_inlined(const Stage& stage, const Facts& facts) const {
     const Expr value = stage.pieces[0].value;
     const auto any_use = [&](auto holds) { return std::ranges::any_of(facts.uses, holds); };
-    if (facts.own_cost == 0 || stage.stays_inline || only_widens(value, facts.uses)) return true;
+    if (facts.own_cost == 0 || stage.stays_inline || only_widens(value, facts.uses) || scales_columns(stage, facts))
+      return true;
     // Work on constants is stored, to be done only once, unless that would blow the weights up.
     const auto leaves_constants = [](const Use& use) { return !use.site.stage || !use.site.stage->is_constant; };
     const bool stays_small = bytes_of(stage) <= cost::most_precomputed_bytes(facts.source_bytes);

@@ -74,7 +74,7 @@ size_t aligned_depth(const Nest& writer, const Nest& reader, const Exprs& reads)
 /// Whether the axis after the shared ones is worth sharing in blocks: it has the many rows of products of data, as in
 /// attention, and what passes between those would not stay in cache. Weights are better kept there than such rows.
 bool has_blocks(std::span<const Member> members, size_t depth, size_t aligned) {
-  if (aligned <= depth || members[0].nest.axes[depth]->extent->bounds.high < 2 * cost::kBlockRows) return false;
+  if (aligned <= depth || members[0].nest.axes[depth]->extent->bounds.high < 4 * cost::kBlockRows) return false;
   const auto allows = [&](const Member& member) {
     const bool is_small_map = member.nest.axes.size() == depth + 1 && !member.nest.has_reduce();
     return member.can_share(depth) && (depth < member.whole_from || is_small_map) && !member.multiplies_weights;

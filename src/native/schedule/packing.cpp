@@ -99,13 +99,23 @@ void fit_to_earlier_copies(Plan& plan, const Reductions& reductions, const Sched
   }
 }
 
-PlannedNest copy_into(Buffer& buffer, Expr position, Expr operand, const Panels& panels, int lanes) {
+/// The factor of a product that an operand is in, if the copy can hold all of that. Else the operand itself.
+Expr what_to_copy(Expr operand, const Reduction& reduction) {
+  if (reduction.step != Step::multiply_add) return operand;
+  const auto found = std::ranges::find_if(reduction.term()->args, [&](Expr factor) {
+    const Exprs loads = collect(factor, Op::load);
+    return factor->axes == operand->axes && loads == Exprs{operand} && bits_of(factor->type) <= bits_of(operand->type);
+  });
+  return found == reduction.term()->args.end() ? operand : *found;
+}
+
+PlannedNest copy_into(Buffer& buffer, Expr position, Expr operand, Expr value, const Panels& panels, int lanes) {
   Exprs axes = panels.outer;
   axes.insert(axes.end(), panels.steps.begin(), panels.steps.end());
   // A scattered operand is read down its steps, so that each cache line is used up while it is at hand.
   const bool is_contiguous = stride_of(operand->args[0], panels.axis) == Expr(1);
   axes.insert(is_contiguous ? axes.end() : axes.begin() + std::ssize(panels.outer), panels.axis);
-  PlannedNest copy{.nest = {axes, {{&buffer, position, operand}}},
+  PlannedNest copy{.nest = {axes, {{&buffer, position, value}}},
                    .plan = {.lanes = lanes, .vector_axis = panels.axis, .order = axes},
                    .is_packing = true};
   tile_for_transposing(copy.plan, copy.nest);
@@ -178,12 +188,13 @@ void add_with_packing(PlannedNest planned, Group& group, Scheduling& s, Schedule
             planned.weights.emplace_back(pack_for_tiles(operand, panels, reduction, plan, s));
         packed.emplace(operand, load(*weights.buffer, weights.panels.position()));
       } else if (s.picker.decide(is_worth_copying(operand, panels, planned, group))) {
-        Buffer& buffer = s.program.add_buffer(operand->type);
+        const Expr value = what_to_copy(operand, reduction);
+        Buffer& buffer = s.program.add_buffer(value->type);
         const Expr position = reserve_panels(buffer, panels, group, s, out) + panels.position();
         const size_t place = can_hoist(operand, panels, group) ? group.hoisted++ : group.nests.size();
         group.nests.insert(group.nests.begin() + static_cast<ptrdiff_t>(place),
-                           copy_into(buffer, position, operand, panels, plan.lanes));
-        packed.emplace(operand, load(buffer, position));
+                           copy_into(buffer, position, operand, value, panels, plan.lanes));
+        packed.emplace(value, load(buffer, position));
       }
     }
   }

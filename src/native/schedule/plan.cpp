@@ -33,6 +33,8 @@ class TileModel {
     };
     for (const Reduction& reduction : reductions) {
       count_of(accumulators_, reduction.expr) += 1;
+      // Pairs of products are widened by a multiplication with ones.
+      if (reduction.step == Step::dot && reduction.term()->dot() == Dot::small_bytes) constants_ = 1;
       count_of(operations_, reduction.term()) += reduction.step == Step::fold ? 1 : 0;
       visit(reduction.expr->operands().first(1), [&](Expr e) {
         if (!reduction.varies(e)) return false;
@@ -49,7 +51,7 @@ class TileModel {
 
   bool fits(double rows, double vectors) const {
     const bool is_plain = operations_.in_tile(1, 1) <= 2 * accumulators_.in_tile(1, 1);
-    const double held_vectors = rows > 1 ? vectors * loads_.per_vector : 0;
+    const double held_vectors = constants_ + (rows > 1 ? vectors * loads_.per_vector : 0);
     return cost::tile_fits(machine_, accumulators_.in_tile(rows, vectors), held_vectors, is_plain);
   }
 
@@ -61,6 +63,7 @@ class TileModel {
  private:
   const Machine& machine_;
   TileCounts loads_, operations_, accumulators_;
+  double constants_ = 0;
 };
 
 /// Tiles of one size along an axis, and how many of them there are for each of its steps.
@@ -84,7 +87,10 @@ bool has_few_steps(Expr axis) {
 std::array<TileShare, 2> tiles_along(Expr axis, int unit, int size) {
   if (!axis) return {{{1, 1}, {1, 0}}};
   const auto extent = has_few_steps(axis) ? std::nullopt : usual_extent(axis);
-  if (!extent) return {{{static_cast<double>(size), 1.0 / size}, {1, cost::open_remainder(size, unit > 1)}}};
+  if (!extent) {
+    const double lower = unit > 1 ? 1 : Plan::rows_of_a_remainder(size);
+    return {{{static_cast<double>(size), 1.0 / size}, {lower, cost::open_remainder(size, unit > 1)}}};
+  }
   // The remainder of an open number of rows takes a tile of half the height, or a whole one.
   if (unit == 1 && !axis->extent.integer()) {
     const int64_t half = Plan::rows_of_a_remainder(size), rest = *extent % size;
@@ -102,6 +108,8 @@ int most_units(Expr axis, int unit, int limit) {
 }
 
 int most_rows(Expr axis, const Plan& plan, const Reductions& reductions, const Machine& machine) {
+  // So few would mostly be left to the code for a remainder.
+  if (!usual_extent(axis) && axis->extent->bounds.high < cost::kBlockRows) return 1;
   bool has_fixed_distance = true;
   for (const Reduction& reduction : reductions) {
     for (const Expr operand : reduction.operands) {
@@ -129,6 +137,8 @@ void tile_reductions(Plan& plan, const FlatNest& nest, const Reductions& reducti
           for (const TileShare across : tiles_along(plan.vector_axis, plan.lanes, vectors))
             cycles += model.cycles(down.size, across.size) * down.per_step * across.per_step;
         }
+        const auto columns = plan.vector_axis ? plan.vector_axis->extent.integer() : std::nullopt;
+        if (columns > vectors * plan.lanes && *columns % (vectors * plan.lanes) != 0) cycles *= cost::kRemainderMargin;
         if (axis && has_few_steps(axis)) cycles *= cost::kUnlikelyRowsMargin;
         if (cycles * cost::kTileMargin >= best) continue;
         best = cycles;
@@ -186,6 +196,15 @@ void order_loops(Plan& plan, const FlatNest& nest, const Reductions& reductions,
   plan.is_by_panels = static_cast<bool>(large);
 }
 
+bool has_long_epilogue(const FlatNest& nest, const Reduction& reduction) {
+  double operations = 0;
+  visit(nest.exprs(), [&](Expr e) {
+    operations += e->op == Op::load ? 1 : cost_of(e);
+    return e->op != Op::reduce;
+  });
+  return cost::rolls_epilogue(operations, estimate(product_of(extents_of(reduction.axes()))));
+}
+
 /// One of the nest's axes, or none.
 Expr pick_axis(Picker& picker, const Exprs& axes, Expr preferred) {
   const size_t i = picker.number<size_t>(std::ranges::find(axes, preferred) - axes.begin(), 0, axes.size());
@@ -234,6 +253,8 @@ Plan plan_nest(const FlatNest& nest, const Machine& machine, Picker& picker) {
   reductions.empty() ? tile_map(plan, nest, machine) : tile_reductions(plan, nest, reductions, machine);
   order_loops(plan, nest, reductions, machine);
   vary(plan, nest, picker);
+  if (reductions.size() == 1 && plan.ways == 1 && plan.rows > 2)
+    plan.rolls_epilogue = picker.decide(has_long_epilogue(nest, reductions[0]));
   return plan;
 }
 

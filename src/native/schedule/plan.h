@@ -24,6 +24,8 @@ struct Plan {
   Exprs order;
   /// Whether the loops are ordered so that one panel of a large operand stays in cache.
   bool is_by_panels = false;
+  /// Whether a tile stores its sums, and a loop over its rows does the rest. That makes far less code.
+  bool rolls_epilogue = false;
 
   /// How far one trip moves along an axis.
   int64_t step(Expr axis) const { return axis == vector_axis ? vectors * lanes : axis == row_axis ? rows : 1; }

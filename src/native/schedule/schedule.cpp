@@ -1,6 +1,7 @@
 #include "native/schedule/schedule.h"
 
 #include "native/kernel/arithmetic.h"
+#include "native/kernel/rewrite.h"
 #include "native/kernel/text.h"
 #include "native/schedule/axes.h"
 #include "native/schedule/grouping.h"
@@ -94,6 +95,12 @@ class Scheduler {
       if (flat.nests.size() == 1 && try_add_with_unpacking(nest, group, s_, out)) continue;
       const Plan chosen = plan_nest(nest, s_.machine, s_.picker);
       add_with_packing({std::move(nest), chosen}, group, s_, out);
+    }
+    for (PlannedNest& planned : group.nests) {
+      const Plan& plan = planned.plan;
+      if (!plan.rolls_epilogue || !plan.row_axis || !plan.vector_axis) continue;
+      const DType type = collect(planned.nest.exprs(), Op::reduce)[0]->type;
+      planned.sums = &s_.program.add_buffer(type, place::Local{plan.rows * plan.step(plan.vector_axis)});
     }
     out.emplace_back(std::move(group));
   }

@@ -32,6 +32,10 @@ struct PlannedNest {
   std::vector<PackedWeights> weights;
   /// Whether it only copies an operand of a later nest into panels.
   bool is_packing = false;
+  /// Where the sums of a tile wait, if its plan rolls the epilogue.
+  Buffer* sums = nullptr;
+  /// Weights that the next trip of the shared loops decodes, to be fetched meanwhile: their first, and their count.
+  std::vector<std::pair<Expr, int64_t>> upcoming;
 
   std::string describe() const { return (is_packing ? "packs an operand: " : "") + plan.describe(nest); }
 };

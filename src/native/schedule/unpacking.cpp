@@ -21,7 +21,7 @@ bool is_encoded(Expr factor) {
 double rows_that_read(Expr factor, const FlatNest& nest) {
   double rows = 1;
   for (const Expr axis : nest.axes) {
-    if (!factor.uses(axis)) rows *= axis->extent.integer() ? estimate(axis->extent) : cost::kLeastRowsToUnpack;
+    if (!factor.uses(axis)) rows *= static_cast<double>(axis->extent->bounds.high);
   }
   return rows;
 }
@@ -91,7 +91,18 @@ bool try_add_with_unpacking(FlatNest nest, Group& group, Scheduling& s, Schedule
   if (std::ranges::count(nest.axes, plan.row_axis) == 0) plan.row_axis = {}, plan.rows = 1;
   plan.order = nest.axes, plan.is_by_panels = false;
   merge_reduced_axes(nest);
-  group.nests = {std::move(decoder), {std::move(nest), plan}};
+  PlannedNest product{std::move(nest), plan};
+  for (const PackedWeights& packed : decoder.weights) {
+    const Panels& own = packed.panels;
+    // Of the stored panels, which may have another width, this is the one that the next trip ends in.
+    const Expr start = substitution(own.steps, Exprs(own.steps.size(), 0))(own.position());
+    if (!which.is(0) && own.outer.empty())
+      product.upcoming.emplace_back(
+          load(*packed.buffer,
+               substitute(start, columns, floor_div(first + 2 * panels.width - 1, own.width) * own.width)),
+          product_of(extents_of(own.steps))->value * own.width);
+  }
+  group.nests = {std::move(decoder), std::move(product)};
   return true;
 }
 
