@@ -9,6 +9,7 @@
 #include "native/passes/fusion.h"
 #include "native/passes/in_place.h"
 #include "native/passes/multiply_adds.h"
+#include "native/passes/tables.h"
 #include "native/precompute.h"
 #include "native/runtime/pool.h"
 
@@ -26,6 +27,8 @@ class Passes {
     show("update in place", program);
     fuse_multiply_adds(program);
     show("fuse multiply-adds", program);
+    tabulate_functions_of_bytes(program);
+    show("tabulate functions of bytes", program);
     select_dots(program, machine);
     show("select dots", program);
     inline_stages(program, picker_);

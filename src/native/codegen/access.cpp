@@ -14,6 +14,13 @@ using llvm::Value;
 
 llvm::Align alignment(const Buffer& buffer) { return llvm::Align(bits_of(buffer.type) / 8); }
 
+/// How many of the first lanes a mask lets through, if that is fixed; else 0.
+int live_lanes(Expr mask, int lanes) {
+  if (!mask) return lanes;
+  const bool is_a_count = mask->op == Op::less && mask->args[0]->op == Op::lane;
+  return is_a_count ? static_cast<int>(std::clamp<int64_t>(mask->args[1].integer().value_or(0), 0, lanes)) : 0;
+}
+
 /// Element `c` of group `g` of vector `r` changes places with element `r` of group `g` of vector `c`.
 std::array<Value*, cost::kTransposedRows> transpose_groups(llvm::IRBuilder<>& ir,
                                                            std::array<Value*, cost::kTransposedRows> v, int lanes) {
@@ -88,9 +95,11 @@ Value* Values::emit_load(Expr e) {
     Value* moves = widened(equal(stride, 1), lanes);
     Value* run = load_run(e, first, lanes, 1, mask ? ir_.CreateAnd(mask, moves) : moves);
     value = ir_.CreateSelect(moves, run, ir_.CreateVectorSplat(lanes, load_run(e, first, 1, 1, nullptr)));
-  } else if (stride && !mask) {
-    for (int i = 0; i < lanes; ++i)
+  } else if (const int live = live_lanes(mask ? e->args[1] : Expr(), lanes); stride && live > 0) {
+    for (int i = 0; i < live; ++i)
       value = ir_.CreateInsertElement(value, load_run(e, first + stride * i, 1, 1, nullptr), i);
+  } else if (Value* found = try_look_up(e)) {
+    value = found;
   } else {
     value = tagged(ir_.CreateMaskedGather(type, address(e->type, buffer, position), alignment(buffer), mask, value),
                    buffer);
@@ -132,11 +141,14 @@ std::vector<Values::Interleaved> Values::interleave(std::span<const Store> store
     if (taken.contains(&store)) continue;
     const int lanes = store.position->lanes;
     const Expr stride = lanes == 1 ? Expr() : stride_of(store.position, lane(lanes));
-    const int64_t count = stride ? stride.integer().value_or(1) : 1;
+    const bool transposes = stride && stride.integer().value_or(kMaxSize) > cost::kMaxShuffledStride &&
+                            lanes >= cost::kTransposedRows && live_lanes(store.mask, lanes) > 0;
+    const int64_t count = transposes ? cost::kTransposedRows : stride ? stride.integer().value_or(1) : 1;
     Interleaved group{&store};
     for (const Store& next : stores.subspan(&store - stores.data() + 1)) {
       if (count > cost::kMaxShuffledStride || std::ssize(group) >= count) break;
-      if (next.buffer == store.buffer && next.mask == store.mask && next.position == store.position + group.size())
+      if (!taken.contains(&next) && next.buffer == store.buffer && next.mask == store.mask &&
+          next.position == store.position + group.size())
         group.push_back(&next);
     }
     if (std::ssize(group) != count) group.resize(1);
@@ -146,10 +158,30 @@ std::vector<Values::Interleaved> Values::interleave(std::span<const Store> store
   return groups;
 }
 
+void Values::emit_transposed_store(const Interleaved& group, int live_lanes) {
+  const Store& store = *group[0];
+  const Buffer& buffer = *store.buffer;
+  const int lanes = store.position->lanes, rows = cost::kTransposedRows;
+  std::array<Value*, rows> vectors{};
+  for (int i = 0; i < rows; ++i)
+    vectors[i] =
+        ir_.CreateZExtOrBitCast(widened(group[i]->value, lanes), memory_type(ir_.getContext(), buffer.type, lanes));
+  vectors = transpose_groups(ir_, vectors, lanes);
+  const Expr stride = stride_of(store.position, lane(lanes));
+  for (int i = 0; i < live_lanes; ++i) {
+    Value* run = ir_.CreateShuffleVector(vectors[i % rows], llvm::createSequentialMask(i / rows * rows, rows, 0));
+    Value* start = address(buffer.type, buffer, store.position + stride * (i - lane(lanes)));
+    tagged(ir_.CreateAlignedStore(run, start, alignment(buffer)), buffer);
+  }
+}
+
 void Values::emit_store(const Interleaved& group) {
   const Store& store = *group[0];
   const Buffer& buffer = *store.buffer;
   const int lanes = store.position->lanes, count = static_cast<int>(group.size());
+  const Expr stride = lanes == 1 ? Expr(1) : stride_of(store.position, lane(lanes));
+  const int live = live_lanes(store.mask, lanes);
+  if (count > 1 && stride != Expr(count)) return emit_transposed_store(group, live);
   llvm::SmallVector<Value*> values;
   for (const Store* each : group) {
     values.push_back(
@@ -160,7 +192,6 @@ void Values::emit_store(const Interleaved& group) {
     value = ir_.CreateShuffleVector(llvm::concatenateVectors(ir_, values), llvm::createInterleaveMask(lanes, count));
     if (mask) mask = ir_.CreateShuffleVector(mask, llvm::createReplicatedMask(count, lanes));
   }
-  const Expr stride = lanes == 1 ? Expr(1) : stride_of(store.position, lane(lanes));
   const auto address_of = [&](int i) {
     return address(buffer.type, buffer, store.position + stride * (i - lane(lanes)));
   };
@@ -170,8 +201,8 @@ void Values::emit_store(const Interleaved& group) {
     tagged(mask ? static_cast<llvm::Instruction*>(ir_.CreateMaskedStore(value, start, align, mask))
                 : ir_.CreateAlignedStore(value, start, align),
            buffer);
-  } else if (stride && !mask) {
-    for (int i = 0; i < lanes; ++i)
+  } else if (stride && live > 0) {
+    for (int i = 0; i < live; ++i)
       tagged(ir_.CreateAlignedStore(ir_.CreateExtractElement(value, i), address_of(i), align), buffer);
   } else {
     tagged(ir_.CreateMaskedScatter(value, address(buffer.type, buffer, store.position), align, mask), buffer);

@@ -16,8 +16,6 @@ namespace {
 
 using llvm::Value;
 
-/// Kernels of up to this many cycles are written in place, so that their tensors can live in registers.
-constexpr int64_t kMaxInlineWork = 48;
 /// Constants of up to this many bytes become part of the code, where LLVM can fold them.
 constexpr size_t kMaxEmbeddedBytes = 256;
 /// LLVM's time grows faster than a function's length, so a longer block is cut into functions of half as many.
@@ -30,7 +28,6 @@ class EntryEmitter {
         loops_(program),
         program_(program.source),
         ir_(module.getContext()),
-        outliner_(module, program.machine),
         locals_(ir_),
         values_(ir_, {[this](Expr s) { return ir_.CreateLoad(register_type(ir_.getContext(), s->type), variable(s)); },
                       [this](const Buffer& b) { return start_of(b); }, [](const Buffer& /*any*/) { return nullptr; },
@@ -141,8 +138,17 @@ class EntryEmitter {
   }
 
   void emit(std::span<StatementOf<Kernel>> block) {
-    for (constexpr size_t length = kMaxStatements / 2; block.size() > kMaxStatements; block = block.subspan(length)) {
-      emit_part(block.first(length));
+    // The arms of a branch count, but a loop's body is cut for itself.
+    std::vector<size_t> ends;
+    size_t count = 0;
+    for (size_t i = 0; i < block.size(); ++i) {
+      const auto* branch = std::get_if<BranchOf<Kernel>>(&block[i]);
+      count += 1 + (branch ? std::min(branch->then.size() + branch->otherwise.size(), kMaxStatements / 8) : 0);
+      if (count >= (ends.size() + 1) * kMaxStatements / 2) ends.push_back(i + 1);
+    }
+    if (count > kMaxStatements) {
+      for (size_t begin = 0; const size_t end : ends) emit_part(block.subspan(begin, end - begin)), begin = end;
+      block = block.subspan(ends.back());
     }
     for (StatementOf<Kernel>& statement : block) {
       // Symbols and memory change between statements, so no value outlives one.
@@ -290,37 +296,27 @@ class EntryEmitter {
   }
 
   void emit_statement(Kernel& s) {
-    if (s.ranges.empty() && s.work->bounds.high <= kMaxInlineWork) return emit_loops(values_, ir_, s.body);
+    if (s.routine->is_tiny()) return emit_loops(values_, ir_, s.routine->body);
     Value* start = loops_.clocks ? nanoseconds() : nullptr;
     call_kernel(s);
     if (start) add_to_clock(s.number + 1, ir_.CreateSub(nanoseconds(), start));
   }
 
   void call_kernel(Kernel& s) {
-    const OutlinedKernel kernel = outliner_.outline(s, program_.worker);
-    std::vector<Value*> passed, counts, whole;
-    passed.reserve(kernel.buffers.size() + kernel.symbols.size());
-    for (const Buffer* buffer : kernel.buffers) passed.push_back(start_of(*buffer));
-    for (const Expr symbol : kernel.symbols) passed.push_back(values_(symbol));
-    for (const Kernel::Range& range : s.ranges) {
-      counts.push_back(values_(range.count));
-      whole.insert(whole.end(), {ir_.getInt64(0), counts.back()});
-    }
-    Value* arguments = words(0, passed);
-    const auto alone = [&] { ir_.CreateCall(kernel.function, {arguments, words(1, whole), ir_.getInt64(0)}); };
-    if (s.ranges.empty()) return alone();
-    const auto together = [&] {
-      call_host(offsetof(clew_context, parallel), ir_.getVoidTy(),
-                {kernel.function, arguments, words(1, counts), ir_.getInt64(counts.size())});
-    };
-    values_.branch(values_((s.work >= int64_t{CLEW_PARALLEL_WORK}) & (program_.workers > 1)), together, alone);
+    llvm::Function*& routine = routines_[s.routine.get()];
+    if (!routine) routine = emit_routine(module_, *s.routine, loops_);
+    std::vector<Value*> passed;
+    passed.reserve(s.buffers.size() + s.symbols.size());
+    for (const Buffer* buffer : s.buffers) passed.push_back(start_of(*buffer));
+    for (const Expr symbol : s.symbols) passed.push_back(values_(symbol));
+    ir_.CreateCall(routine, {words(0, passed), context_, ir_.getInt64(0)});
   }
 
   llvm::Module& module_;
   LoopProgram& loops_;
   const Program& program_;
   llvm::IRBuilder<> ir_;
-  KernelOutliner outliner_;
+  std::unordered_map<const Routine*, llvm::Function*> routines_;
   Locals locals_;
   Values values_;
   llvm::Function* function_ = nullptr;

@@ -5,10 +5,67 @@
 #include <algorithm>
 #include <map>
 
-#include "native/kernel/fingerprint.h"
-#include "native/kernel/rewrite.h"
+#include "native/kernel/arithmetic.h"
+#include "native/runtime/abi.h"
 
 namespace clew::native {
+namespace {
+
+using Symbols = std::unordered_map<Expr, llvm::Value*>;
+
+llvm::Function* begin_function(llvm::IRBuilder<>& ir, llvm::Module& module, const char* name,
+                               llvm::ArrayRef<llvm::Type*> parameters) {
+  llvm::Function* function = llvm::Function::Create(llvm::FunctionType::get(ir.getVoidTy(), parameters, false),
+                                                    llvm::Function::InternalLinkage, name, module);
+  ir.SetInsertPoint(llvm::BasicBlock::Create(ir.getContext(), "", function));
+  return function;
+}
+
+llvm::Value* word_at(llvm::IRBuilder<>& ir, llvm::Value* list, size_t index, llvm::Type* type) {
+  return ir.CreateLoad(type, ir.CreateConstGEP1_64(ir.getInt64Ty(), list, index));
+}
+
+Symbols symbols_in(llvm::IRBuilder<>& ir, llvm::Value* arguments, const Routine& routine) {
+  Symbols symbols;
+  for (size_t next = routine.buffers.size(); const Expr symbol : routine.symbols)
+    symbols[symbol] = word_at(ir, arguments, next++, register_type(ir.getContext(), symbol->type));
+  return symbols;
+}
+
+/// A `clew_kernel`.
+llvm::Function* emit_body(llvm::Module& module, Routine& routine, const LoopProgram& program) {
+  llvm::LLVMContext& context = module.getContext();
+  llvm::IRBuilder<> ir(context);
+  llvm::Function* function = begin_function(ir, module, "kernel", {ir.getPtrTy(), ir.getPtrTy(), ir.getInt64Ty()});
+
+  // Buffers that are live together never overlap. Giving each a type of its own tells LLVM so.
+  llvm::MDBuilder metadata(context);
+  llvm::MDNode* root = metadata.createTBAARoot("buffers");
+  std::map<const Buffer*, std::pair<llvm::Value*, llvm::MDNode*>> buffers;
+  const auto add = [&](const Buffer* buffer, llvm::Value* start) {
+    llvm::MDNode* own = metadata.createTBAAScalarTypeNode(std::to_string(buffers.size()), root);
+    buffers[buffer] = {start, metadata.createTBAAStructTagNode(own, own, 0)};
+  };
+  for (const Buffer* buffer : routine.buffers)
+    add(buffer, word_at(ir, function->getArg(0), buffers.size(), ir.getPtrTy()));
+  for (const Buffer* buffer : routine.locals)
+    add(buffer, emit_stack(ir, memory_type(context, buffer->type), buffer->as<place::Local>()->elements));
+
+  Symbols symbols = symbols_in(ir, function->getArg(0), routine);
+  symbols[program.source.worker] = function->getArg(2);
+  for (size_t i = 0; i < routine.ranges.size(); ++i) {
+    symbols[routine.ranges[i].begin] = word_at(ir, function->getArg(1), 2 * i, ir.getInt64Ty());
+    symbols[routine.ranges[i].end] = word_at(ir, function->getArg(1), 2 * i + 1, ir.getInt64Ty());
+  }
+  Values values(ir,
+                {[&](Expr symbol) { return symbols.at(symbol); }, [&](const Buffer& b) { return buffers.at(&b).first; },
+                 [&](const Buffer& b) { return buffers.at(&b).second; }, program.machine});
+  emit_loops(values, ir, routine.body);
+  ir.CreateRetVoid();
+  return function;
+}
+
+}  // namespace
 
 void emit_loops(Values& values, llvm::IRBuilder<>& ir, Loops& loops) {
   for (Loop& loop : loops) {
@@ -36,52 +93,34 @@ llvm::AllocaInst* emit_stack(llvm::IRBuilder<>& ir, llvm::Type* type, int64_t co
   return memory;
 }
 
-OutlinedKernel KernelOutliner::outline(Kernel& kernel, Expr worker) {
-  OutlinedKernel result{nullptr, kernel.buffers(), collect(kernel.exprs(), Op::symbol)};
-  std::erase_if(result.buffers, [](const Buffer* buffer) { return buffer->as<place::Local>() != nullptr; });
-  std::erase(result.symbols, worker);
-  for (const Kernel::Range& range : kernel.ranges)
-    std::erase(result.symbols, range.begin), std::erase(result.symbols, range.end);
-  llvm::Function*& function = by_fingerprint_[fingerprint_of(kernel, worker)];
-  if (!function) function = emit(kernel, result, worker);
-  result.function = function;
-  return result;
-}
+llvm::Function* emit_routine(llvm::Module& module, Routine& routine, const LoopProgram& program) {
+  llvm::Function* body = emit_body(module, routine, program);
+  if (routine.ranges.empty()) return body;
 
-llvm::Function* KernelOutliner::emit(Kernel& kernel, const OutlinedKernel& arguments, Expr worker) {
-  llvm::LLVMContext& context = module_.getContext();
-  llvm::IRBuilder<> ir(context);
-  auto* type = llvm::FunctionType::get(ir.getVoidTy(), {ir.getPtrTy(), ir.getPtrTy(), ir.getInt64Ty()}, false);
-  llvm::Function* function = llvm::Function::Create(type, llvm::Function::InternalLinkage, "kernel", module_);
-  ir.SetInsertPoint(llvm::BasicBlock::Create(context, "", function));
-  const auto word = [&](unsigned list, size_t index, llvm::Type* as) {
-    return ir.CreateLoad(as, ir.CreateConstGEP1_64(ir.getInt64Ty(), function->getArg(list), index));
+  llvm::IRBuilder<> ir(module.getContext());
+  llvm::Function* function = begin_function(ir, module, "launch", {ir.getPtrTy(), ir.getPtrTy(), ir.getInt64Ty()});
+  llvm::Value *arguments = function->getArg(0), *context = function->getArg(1);
+  const auto member = [&](size_t offset, llvm::Type* type) { return word_at(ir, context, offset / 8, type); };
+  Symbols symbols = symbols_in(ir, arguments, routine);
+  symbols[program.source.workers] = member(offsetof(clew_context, workers), ir.getInt64Ty());
+  Values values(ir, {[&](Expr symbol) { return symbols.at(symbol); }, {}, {}, program.machine});
+  const auto list_of = [&](const Exprs& numbers) {
+    llvm::Value* list = emit_stack(ir, ir.getInt64Ty(), std::ssize(numbers));
+    for (size_t i = 0; i < numbers.size(); ++i)
+      ir.CreateStore(values(numbers[i]), ir.CreateConstGEP1_64(ir.getInt64Ty(), list, i));
+    return list;
   };
-
-  // Buffers that are live together never overlap. Giving each a type of its own tells LLVM so.
-  llvm::MDBuilder metadata(context);
-  llvm::MDNode* root = metadata.createTBAARoot("buffers");
-  std::map<const Buffer*, std::pair<llvm::Value*, llvm::MDNode*>> buffers;
-  size_t next = 0;
-  for (Buffer* buffer : kernel.buffers()) {
-    llvm::MDNode* own = metadata.createTBAAScalarTypeNode(std::to_string(buffers.size()), root);
-    const auto* local = buffer->as<place::Local>();
-    llvm::Value* start =
-        local ? static_cast<llvm::Value*>(emit_stack(ir, memory_type(context, buffer->type), local->elements))
-              : word(0, next++, ir.getPtrTy());
-    buffers[buffer] = {start, metadata.createTBAAStructTagNode(own, own, 0)};
-  }
-  std::unordered_map<Expr, llvm::Value*> symbols{{worker, function->getArg(2)}};
-  for (size_t i = 0; i < kernel.ranges.size(); ++i) {
-    symbols[kernel.ranges[i].begin] = word(1, 2 * i, ir.getInt64Ty());
-    symbols[kernel.ranges[i].end] = word(1, 2 * i + 1, ir.getInt64Ty());
-  }
-  for (const Expr symbol : arguments.symbols) symbols[symbol] = word(0, next++, register_type(context, symbol->type));
-
-  Values values(ir,
-                {[&](Expr symbol) { return symbols.at(symbol); }, [&](const Buffer& b) { return buffers.at(&b).first; },
-                 [&](const Buffer& b) { return buffers.at(&b).second; }, machine_});
-  emit_loops(values, ir, kernel.body);
+  Exprs counts, whole;
+  for (const Routine::Range& range : routine.ranges)
+    counts.push_back(range.count), whole.insert(whole.end(), {0, range.count});
+  const auto together = [&] {
+    llvm::Type* pointer = ir.getPtrTy();
+    ir.CreateCall(llvm::FunctionType::get(ir.getVoidTy(), {pointer, pointer, pointer, pointer, ir.getInt64Ty()}, false),
+                  member(offsetof(clew_context, parallel), pointer),
+                  {context, body, arguments, list_of(counts), ir.getInt64(counts.size())});
+  };
+  values.branch(values((routine.work >= int64_t{CLEW_PARALLEL_WORK}) & (program.source.workers > 1)), together,
+                [&] { ir.CreateCall(body, {arguments, list_of(whole), ir.getInt64(0)}); });
   ir.CreateRetVoid();
   return function;
 }

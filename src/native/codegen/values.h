@@ -61,15 +61,19 @@ class Values {
   class ReductionLoops;
   void emit_reductions(Indices roots, Indices prefetches = {});
   llvm::Value* emit_reduce_lanes(Expr e);
+  // lookup.cpp
+  /// Null unless the load is from a small table.
+  llvm::Value* try_look_up(Expr e);
   // access.cpp
   llvm::Value* address(DType type, const Buffer& buffer, Expr position);
   llvm::Value* emit_load(Expr e);
   llvm::Value* load_run(Expr load, Expr first, int lanes, int step, llvm::Value* mask);
   void emit_transposed_loads(Indices roots);
-  /// Strided stores that fill each other's gaps, and so become one; or a single store.
+  /// Strided stores to neighbouring positions, which are shuffled into wider ones; or a single store.
   using Interleaved = std::vector<const Store*>;
   static std::vector<Interleaved> interleave(std::span<const Store> stores);
   void emit_store(const Interleaved& group);
+  void emit_transposed_store(const Interleaved& group, int live_lanes);
   llvm::Value* tagged(llvm::Instruction* access, const Buffer& buffer) const;
 
   llvm::IRBuilder<>& ir_;

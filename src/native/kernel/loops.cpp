@@ -1,6 +1,7 @@
 #include "native/kernel/loops.h"
 
 #include "native/kernel/rewrite.h"
+#include "native/machine/costs.h"
 
 namespace clew::native {
 namespace {
@@ -19,26 +20,25 @@ void walk(Loops& loops, Exprs& exprs, std::vector<Buffer*>& stored) {
 
 }  // namespace
 
-Exprs Kernel::exprs() {
-  Exprs all;
+void Routine::find_parameters(Expr worker) {
+  Exprs all{work};
   std::vector<Buffer*> stored;
+  for (const Range& range : ranges) all.push_back(range.count);
   walk(body, all, stored);
-  for (const Expr reduction : collect(all, Op::reduce)) {
-    for (const Expr axis : reduction->reduced_axes()) all.push_back(axis->extent);
-  }
-  return all;
-}
+  for (const Expr reduction : collect(all, Op::reduce))
+    std::ranges::copy(extents_of(reduction->reduced_axes()), std::back_inserter(all));
 
-std::vector<Buffer*> Kernel::buffers() {
-  Exprs all;
-  std::vector<Buffer*> stored, distinct;
-  walk(body, all, stored);
   const auto add = [&](Buffer* buffer) {
-    if (std::ranges::find(distinct, buffer) == distinct.end()) distinct.push_back(buffer);
+    std::vector<Buffer*>& list = buffer->as<place::Local>() ? locals : buffers;
+    if (std::ranges::find(list, buffer) == list.end()) list.push_back(buffer);
   };
   for (const Expr e : collect(all, Op::load)) add(&e->buffer());
   std::ranges::for_each(stored, add);
-  return distinct;
+  symbols = collect(all, Op::symbol);
+  std::erase(symbols, worker);
+  for (const Range& range : ranges) std::erase(symbols, range.begin), std::erase(symbols, range.end);
 }
+
+bool Routine::is_tiny() const { return ranges.empty() && work->bounds.high <= cost::kMaxInlineWork; }
 
 }  // namespace clew::native

@@ -25,8 +25,8 @@ struct Loop : std::variant<For, When, Stores> {
   using variant::variant;
 };
 
-/// Loops that cannot fail and that allocate nothing.
-struct Kernel {
+/// Loops that cannot fail and that allocate nothing. The layers of a network share them.
+struct Routine {
   /// A loop that threads may share: each is told the range of its `count` trips to run through the two symbols.
   struct Range {
     Expr begin, end, count;
@@ -35,15 +35,25 @@ struct Kernel {
   std::vector<Range> ranges;
   /// An estimate of the cycles that it takes on one thread.
   Expr work;
-  std::set<int> origins;
   /// The schedule in words, a line for each loop nest.
   std::vector<std::string> notes;
-  int number = 0;
+  /// What a kernel gives it, and the buffers that lie on its own stack.
+  std::vector<Buffer*> buffers, locals;
+  Exprs symbols;
 
-  /// At any depth, with the extents of their reductions.
-  Exprs exprs();
-  /// Those that it loads and stores, in order of first mention.
-  std::vector<Buffer*> buffers();
+  /// Fills in those three. `worker` is the symbol that tells which thread this is.
+  void find_parameters(Expr worker);
+  /// Whether it is written in place, so that its tensors can live in registers. Only one kernel then has it.
+  bool is_tiny() const;
+};
+
+/// A call of a routine. The first has the routine's own buffers and symbols for its arguments.
+struct Kernel {
+  std::shared_ptr<Routine> routine;
+  std::vector<Buffer*> buffers;
+  Exprs symbols;
+  std::set<int> origins;
+  int number = 0;
 };
 
 struct LoopProgram {

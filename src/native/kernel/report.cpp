@@ -33,16 +33,17 @@ void Report::add(const Program& program, BlockOf<Kernel>& block, const std::stri
 }
 
 void Report::add(const Program& program, const Kernel& kernel, const std::string& indent) {
+  const Routine& routine = *kernel.routine;
   const bool is_scalar =
-      kernel.body.size() == 1 && std::holds_alternative<Stores>(kernel.body[0]) && kernel.work->bounds.high <= 4;
+      routine.body.size() == 1 && std::holds_alternative<Stores>(routine.body[0]) && routine.work->bounds.high <= 4;
   if (is_scalar) return;
   std::vector<std::string_view> operators;
   for (const int origin : kernel.origins) operators.emplace_back(program.origins[origin].op);
   if (operators.empty()) operators.emplace_back("a copy");
-  const char* threaded = kernel.ranges.empty() ? "" : " (threaded)";
+  const char* threaded = routine.ranges.empty() ? "" : " (threaded)";
   lines_.push_back(
       {fmt::format("{}kernel {}{}: {}", indent, kernels_++, threaded, fmt::join(operators, " ")), kernel.number});
-  for (const std::string& note : kernel.notes) lines_.push_back({fmt::format("{}    {}", indent, note)});
+  for (const std::string& note : routine.notes) lines_.push_back({fmt::format("{}    {}", indent, note)});
 }
 
 std::string Report::text() const {

@@ -4,8 +4,15 @@
 
 #include "native/kernel/arithmetic.h"
 #include "native/kernel/rewrite.h"
+#include "native/machine/costs.h"
 
 namespace clew::native {
+
+int64_t table_bytes(const Buffer& buffer) {
+  const auto* constant = buffer.as<place::Constant>();
+  const size_t bytes = constant && constant->array ? constant->array.bytes() : 0;
+  return bytes <= cost::kMaxPermutedTable ? static_cast<int64_t>(bytes) : 0;
+}
 
 Expr Storage::position(Indices indices) const { return first + dot(indices, strides); }
 

@@ -63,6 +63,9 @@ struct Buffer {
   }
 };
 
+/// The size of a constant that is small enough to be held in registers and looked up there; else 0.
+int64_t table_bytes(const Buffer& buffer);
+
 /// An element lies at `first` plus its indices times the strides.
 struct Storage {
   Buffer* buffer = nullptr;

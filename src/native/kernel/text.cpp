@@ -251,11 +251,22 @@ void print_work(Printer& p, const Compute& compute) {
 
 void print_work(Printer& p, const Kernel& kernel) {
   p.under("kernel" + p.operators(kernel.origins), [&] {
-    for (const Kernel::Range& range : kernel.ranges) {
+    const Routine& routine = *kernel.routine;
+    std::vector<std::string> changes;
+    for (size_t i = 0; i < kernel.buffers.size(); ++i) {
+      const std::string own = p(*kernel.buffers[i]);
+      if (kernel.buffers[i] != routine.buffers[i]) changes.push_back(own + " for " + p(*routine.buffers[i]));
+    }
+    for (size_t i = 0; i < kernel.symbols.size(); ++i) {
+      const std::string own = p(kernel.symbols[i]);
+      if (kernel.symbols[i] != routine.symbols[i]) changes.push_back(own + " for " + p(routine.symbols[i]));
+    }
+    if (!changes.empty()) return p.line(fmt::format("as before, with {}", fmt::join(changes, ", ")));
+    for (const Routine::Range& range : routine.ranges) {
       const std::string begin = p(range.begin), end = p(range.end);
       p.line(fmt::format("{}..{} = this thread's share of {}", begin, end, p(range.count)));
     }
-    print_loops(p, kernel.body);
+    print_loops(p, routine.body);
   });
 }
 

@@ -120,8 +120,11 @@ class Verifier {
   }
 
   void check(Kernel& kernel) {
-    for (const Kernel::Range& range : kernel.ranges) check({range.count}, {}), define(range.begin), define(range.end);
-    check(kernel.body, {});
+    Routine& routine = *kernel.routine;
+    check(kernel.symbols, {});
+    for (const Buffer* buffer : kernel.buffers) check_buffer(*buffer, routine.work);
+    for (const Routine::Range& range : routine.ranges) check({range.count}, {}), define(range.begin), define(range.end);
+    check(routine.body, {});
   }
 
   void check(Loops& loops, const Exprs& open_axes) {

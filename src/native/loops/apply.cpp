@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <map>
+
 #include "native/kernel/arithmetic.h"
 #include "native/kernel/reduction.h"
 #include "native/kernel/rewrite.h"
+#include "native/loops/fingerprint.h"
 #include "native/loops/tiling.h"
 #include "native/loops/weights.h"
 #include "native/machine/costs.h"
@@ -15,12 +18,12 @@ namespace {
 
 std::pair<Expr, Expr> all_of(Expr count) { return {0, count}; }
 
-/// Lets threads share a kernel's loops, if it can have enough work for that.
-Share sharing(Kernel& kernel) {
-  if (kernel.work->bounds.high < CLEW_PARALLEL_WORK) return all_of;
-  return [&kernel](Expr count) -> std::pair<Expr, Expr> {
-    if (count.is(1) || !count->axes.empty() || kernel.ranges.size() == CLEW_MAX_RANGES) return all_of(count);
-    const auto& range = kernel.ranges.emplace_back(new_size(), new_size(), count);
+/// Lets threads share a routine's loops, if it can have enough work for that.
+Share sharing(Routine& routine) {
+  if (routine.work->bounds.high < CLEW_PARALLEL_WORK) return all_of;
+  return [&routine](Expr count) -> std::pair<Expr, Expr> {
+    if (count.is(1) || !count->axes.empty() || routine.ranges.size() == CLEW_MAX_RANGES) return all_of(count);
+    const auto& range = routine.ranges.emplace_back(new_size(), new_size(), count);
     return {range.begin, range.end};
   };
 }
@@ -52,41 +55,69 @@ Expr work_of(const PlannedNest& planned, const Machine& machine) {
              streamed / cost::kMemoryBytesPerCycle);
 }
 
-Kernel kernel_of(const PlannedNest& planned, const Group& group, const Machine& machine) {
-  Kernel kernel{.work = work_of(planned, machine), .origins = group.origins, .notes = {planned.describe()}};
-  kernel.body = tile_nest(planned, machine, sharing(kernel));
-  return kernel;
-}
-
-Kernel kernel_of(const Group& group, const Machine& machine) {
-  Kernel kernel{.work = 0,
-                .origins = group.origins,
-                .notes = {fmt::format("{} shared outer loops around:", group.shared.size())}};
+Routine routine_of(const Group& group, const Machine& machine) {
+  const bool is_shared = !group.shared.empty();
+  Routine routine{.work = 0};
+  if (is_shared) routine.notes.push_back(fmt::format("{} shared outer loops around:", group.shared.size()));
+  for (const PlannedNest& planned : group.nests) routine.notes.push_back((is_shared ? "  " : "") + planned.describe());
   const std::span hoisted = std::span(group.nests).first(group.hoisted),
                   inner = std::span(group.nests).subspan(group.hoisted);
-  for (const PlannedNest& planned : group.nests) kernel.notes.push_back("  " + planned.describe());
-  for (const PlannedNest& planned : inner) kernel.work = kernel.work + work_of(planned, machine) + cost::kNestStart;
-  kernel.work =
-      substitution(group.shared, Exprs(group.shared.size(), 0))(kernel.work) * product_of(extents_of(group.shared));
+  for (const PlannedNest& planned : inner)
+    routine.work = routine.work + work_of(planned, machine) + (is_shared ? cost::kNestStart : 0);
+  routine.work =
+      substitution(group.shared, Exprs(group.shared.size(), 0))(routine.work) * product_of(extents_of(group.shared));
 
-  const Share share = sharing(kernel);
+  const Share share = sharing(routine);
   std::vector<std::pair<Expr, Expr>> ranges;
   for (const Expr axis : group.shared) ranges.push_back(share(axis->extent));
   // Threads may divide the loops of a nest that only needs copies, which each makes for itself.
   const bool is_alone = std::ranges::count(group.nests, false, &PlannedNest::is_packing) == 1;
   const auto append = [&](std::span<const PlannedNest> nests) {
-    for (const PlannedNest& planned : nests)
-      std::ranges::move(tile_nest(planned, machine, is_alone && !planned.is_packing ? share : all_of),
-                        std::back_inserter(kernel.body));
+    for (const PlannedNest& planned : nests) {
+      const bool is_divided = !is_shared || (is_alone && !planned.is_packing);
+      std::ranges::move(tile_nest(planned, machine, is_divided ? share : all_of), std::back_inserter(routine.body));
+    }
   };
   append(inner);
   for (size_t i = ranges.size(); i-- > 0;) {
-    Loops body = std::exchange(kernel.body, {});
+    Loops body = std::exchange(routine.body, {});
     if (i + 1 == ranges.size()) append(hoisted);
-    kernel.body.emplace_back(For{group.shared[i], ranges[i].first, ranges[i].second, std::move(body)});
+    routine.body.emplace_back(For{group.shared[i], ranges[i].first, ranges[i].second, std::move(body)});
   }
-  return kernel;
+  return routine;
 }
+
+/// Writes a routine for each group that is unlike those before it.
+class Kernels {
+ public:
+  Kernels(const Program& program, const Machine& machine) : worker_(program.worker), machine_(machine) {}
+
+  Kernel kernel_of(const Group& group) {
+    Fingerprint print = fingerprint_of(group, worker_);
+    if (const auto found = known_.find(print.words); found != known_.end()) {
+      const auto& [first, routine] = found->second;
+      return {routine, renamed(routine->buffers, first.buffers, print.buffers),
+              renamed(routine->symbols, first.symbols, print.symbols), group.origins};
+    }
+    const auto routine = std::make_shared<Routine>(routine_of(group, machine_));
+    routine->find_parameters(worker_);
+    std::vector<int64_t> key = std::exchange(print.words, {});
+    if (!routine->is_tiny()) known_.emplace(std::move(key), std::pair(std::move(print), routine));
+    return {routine, routine->buffers, routine->symbols, group.origins};
+  }
+
+ private:
+  template <class Name>
+  static std::vector<Name> renamed(std::vector<Name> names, const std::vector<Name>& from,
+                                   const std::vector<Name>& to) {
+    for (Name& name : names) name = to.at(std::ranges::find(from, name) - from.begin());
+    return names;
+  }
+
+  Expr worker_;
+  const Machine& machine_;
+  std::map<std::vector<int64_t>, std::pair<Fingerprint, std::shared_ptr<Routine>>> known_;
+};
 
 /// Lets go of each constant once nothing needs it unpacked, so that few are held twice at any time.
 void pack_all_weights(Schedule& schedule, const Program& program) {
@@ -117,12 +148,14 @@ void pack_all_weights(Schedule& schedule, const Program& program) {
 
 BlockOf<Kernel> apply_schedule(Schedule schedule, const Program& program, const Machine& machine) {
   pack_all_weights(schedule, program);
+  Kernels kernels(program, machine);
   return convert_work<Kernel>(std::move(schedule), [&](const std::vector<Group>& groups, BlockOf<Kernel>& out) {
     for (const Group& group : groups) {
       if (group.shared.empty()) {
-        for (const PlannedNest& planned : group.nests) out.emplace_back(kernel_of(planned, group, machine));
+        for (const PlannedNest& planned : group.nests)
+          out.emplace_back(kernels.kernel_of({{}, {planned}, group.origins}));
       } else {
-        out.emplace_back(kernel_of(group, machine));
+        out.emplace_back(kernels.kernel_of(group));
       }
     }
   });

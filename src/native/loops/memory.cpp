@@ -33,7 +33,7 @@ class MemoryPlanner {
       match(
           statement,
           [&](Kernel& s) {
-            for (Buffer* buffer : s.buffers()) mention(*buffer);
+            for (Buffer* buffer : s.buffers) mention(*buffer);
           },
           [&](Stores& s) {
             for (const Store& store : s.stores) mention(*store.buffer);

@@ -28,6 +28,12 @@ constexpr int kMaxShuffledStride = 4;
 constexpr int kTransposedRows = 4;
 /// Operations for each vector of that: a load for each of its quarters, and a share of the shuffles.
 constexpr double kTransposedAccess = 5;
+/// Bytes. A constant of up to this size is looked up by permutations of registers, where the machine has those.
+constexpr size_t kMaxPermutedTable = 256;
+/// Stores that are a multiple of this many bytes apart compete for one set of the first-level cache, and each then
+/// costs `kConflictingLane` operations.
+constexpr int64_t kCacheWay = 4096;
+constexpr double kConflictingLane = 6;
 
 // Open sizes
 
@@ -54,6 +60,8 @@ constexpr double kWindowOverlap = 1.5;
 /// Work on constants is stored unless that takes more bytes than this, given those of its largest source.
 constexpr double most_precomputed_bytes(double source_bytes) { return 2 * source_bytes + 4096; }
 
+/// Operations. A function of a byte that takes more than this is looked up, which takes up to 20.
+constexpr double kLeastTabulatedWork = 24;
 /// Steps. A product with at least this many has a nest to itself, as two would have to share the registers.
 constexpr double kLeastLoneProduct = 16;
 /// Rows that must read weights of bytes for those to be stored as int16, where only int16 are multiplied.
@@ -127,6 +135,8 @@ constexpr double kMostInnerWork = 1 << 16;
 constexpr int64_t kEnoughTasks = 4;
 /// The rows that share a pass over the keys and values of attention. Tiles of 4, 6, 8 and 12 rows all divide them.
 constexpr int64_t kBlockRows = 24;
+/// Cycles. A kernel of up to this many is written where it is called.
+constexpr int64_t kMaxInlineWork = 48;
 /// Cycles to start one nest within shared loops: half a mispredicted branch.
 constexpr int64_t kNestStart = 8;
 

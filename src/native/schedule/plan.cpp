@@ -168,20 +168,24 @@ void tile_map(Plan& plan, const FlatNest& nest, const Machine& machine) {
   plan.vectors = std::max(wanted / plan.rows, 1);
 }
 
-/// The vector operand that all rows share, if it is too large to stay in cache.
+/// The operand that the tiles of a row share, if it is too large to stay in cache. Where the lanes run along the
+/// reduction, it is any such operand.
 Expr uncached_operand(const Plan& plan, const Reductions& reductions, const Machine& machine) {
+  Expr largest;
+  double most = 0;
   for (const Reduction& reduction : reductions) {
     for (const Expr operand : reduction.operands) {
-      if (!operand.uses(plan.vector_axis) || operand.uses(plan.row_axis)) continue;
-      double bytes = estimate(plan.vector_axis->extent) * bits_of(operand->type) / 8;
+      const Expr across = plan.vector_axis ? plan.vector_axis : plan.row_axis;
+      if (!operand.uses(across) || (plan.vector_axis && operand.uses(plan.row_axis))) continue;
+      double bytes = estimate(across->extent) * bits_of(operand->type) / 8;
       for (const Expr axis : reduction.axes()) bytes *= operand.uses(axis) ? estimate(axis->extent) : 1;
       if (const auto* weights = operand->buffer().as<place::Constant>())
         bytes = static_cast<double>(weights->array.bytes());
-      const bool is_fixed = plan.vector_axis->extent.integer() && reduction.axes().back()->extent.integer();
-      if (bytes > cost::cached_operand_bytes(machine, is_fixed)) return operand;
+      const bool is_fixed = across->extent.integer() && reduction.axes().back()->extent.integer();
+      if (bytes > std::max(most, cost::cached_operand_bytes(machine, is_fixed))) largest = operand, most = bytes;
     }
   }
-  return {};
+  return largest;
 }
 
 void order_loops(Plan& plan, const FlatNest& nest, const Reductions& reductions, const Machine& machine) {
@@ -191,7 +195,7 @@ void order_loops(Plan& plan, const FlatNest& nest, const Reductions& reductions,
   };
   move_last([&](Expr axis) { return axis == plan.row_axis; });
   move_last([&](Expr axis) { return axis == plan.vector_axis; });
-  const Expr large = plan.vector_axis && plan.row_axis ? uncached_operand(plan, reductions, machine) : Expr();
+  const Expr large = plan.row_axis ? uncached_operand(plan, reductions, machine) : Expr();
   if (large) move_last([&](Expr axis) { return !large.uses(axis); });
   plan.is_by_panels = static_cast<bool>(large);
 }
@@ -235,10 +239,13 @@ std::string extents_text(Indices axes) {
 
 void tile_for_transposing(Plan& plan, const FlatNest& nest) {
   if (!plan.vector_axis) return;
-  for (const Expr e : collect(nest.exprs(), Op::load)) {
-    const Expr axis = axis_to_transpose(e, nest, plan.vector_axis, plan.lanes);
+  Exprs positions;
+  for (const Expr e : collect(nest.exprs(), Op::load)) positions.push_back(e->args[0]);
+  positions.push_back(nest.stores[0].position);
+  for (const Expr position : positions) {
+    const Expr axis = axis_to_transpose(position, nest, plan.vector_axis, plan.lanes);
     if (!axis) continue;
-    const bool is_long_copy = nest.stores[0].value == e && estimate(axis->extent) >= 2 * cost::kCopiedRows;
+    const bool is_long_copy = nest.stores[0].value->op == Op::load && estimate(axis->extent) >= 2 * cost::kCopiedRows;
     plan.row_axis = axis;
     plan.rows = is_long_copy ? cost::kCopiedRows : cost::kTransposedRows;
     return;
@@ -253,8 +260,12 @@ Plan plan_nest(const FlatNest& nest, const Machine& machine, Picker& picker) {
   reductions.empty() ? tile_map(plan, nest, machine) : tile_reductions(plan, nest, reductions, machine);
   order_loops(plan, nest, reductions, machine);
   vary(plan, nest, picker);
-  if (reductions.size() == 1 && plan.ways == 1 && plan.rows > 2)
-    plan.rolls_epilogue = picker.decide(has_long_epilogue(nest, reductions[0]));
+  if (reductions.size() == 1 && plan.ways == 1 && plan.rows > 2 && plan.vector_axis) {
+    // Rows whose stores are transposed have to be side by side.
+    const bool transposes =
+        axis_to_transpose(nest.stores[0].position, nest, plan.vector_axis, plan.lanes) == plan.row_axis;
+    plan.rolls_epilogue = picker.decide(!transposes && has_long_epilogue(nest, reductions[0]));
+  }
   return plan;
 }
 

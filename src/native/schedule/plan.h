@@ -36,7 +36,8 @@ struct Plan {
 
 /// The nest must be normalised.
 Plan plan_nest(const FlatNest& nest, const Machine& machine, Picker& picker);
-/// If a load runs across the vectors, takes rows along it: the loads of a tile are then transposed in registers.
+/// If a load or the store runs across the vectors, takes rows along it: those of a tile are then transposed in
+/// registers.
 void tile_for_transposing(Plan& plan, const FlatNest& nest);
 
 }  // namespace clew::native

@@ -22,6 +22,9 @@ class Scheduler {
   Scheduler(Scheduling scheduling, BlockOf<Nest>& nests) : s_(std::move(scheduling)) {
     for_each_statement(nests, [&](auto& statement) { count_readers(exprs_of(statement), readers_); });
     for_each<Nest>(nests, [&](const Nest& nest) { count_readers(nest.values(), readers_); });
+    for_each<BranchOf<Nest>>(nests, [&](BranchOf<Nest>& branch) {
+      for_each<Nest>(branch.otherwise, [&](const Nest& nest) { ruled_out_[nest.writes[0].stage] = branch.condition; });
+    });
   }
 
   /// For nests that no other statement interrupts.
@@ -44,7 +47,7 @@ class Scheduler {
         for (size_t i = 0; i < trip.size(); ++i) own.narrow(nest.axes[i], trip[i].first, trip[i].count);
       }
       std::erase(flat.shared, Expr(0));
-      plan_for_any_rows(flat, out);
+      plan_for_any_rows(flat, ruled_out_[loops.nests[0].writes[0].stage], out);
     }
   }
 
@@ -74,11 +77,11 @@ class Scheduler {
   }
 
   /// Products whose open number of rows may well be one get a second plan for that.
-  void plan_for_any_rows(const FlatGroup& flat, Schedule& out) {
+  void plan_for_any_rows(const FlatGroup& flat, Expr ruled_out, Schedule& out) {
     Schedule many;
     plan(flat, many);
     const Exprs sizes = sizes_of_single_rows(std::get<Group>(many.back()));
-    if (sizes.empty()) {
+    if (sizes.empty() || (ruled_out && holds_for_single_rows(ruled_out))) {
       std::ranges::move(many, std::back_inserter(out));
       return;
     }
@@ -107,6 +110,8 @@ class Scheduler {
 
   Scheduling s_;
   ReaderCounts readers_;
+  /// For a stage in the second arm of a branch: the condition of that.
+  std::unordered_map<const Stage*, Expr> ruled_out_;
   std::unordered_set<const Stage*> reserved_;
 };
 

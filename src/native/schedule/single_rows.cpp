@@ -32,6 +32,10 @@ Exprs sizes_of_single_rows(const Group& group) {
   return {};
 }
 
+bool holds_for_single_rows(Expr condition) {
+  return condition->is_size && making_one(collect(condition, Op::symbol))(condition).is(1);
+}
+
 FlatGroup with_sizes_of_one(FlatGroup group, const Exprs& sizes) {
   Rewriter fix = making_one(sizes);
   group.shared = fix(group.shared);

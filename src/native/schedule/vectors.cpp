@@ -18,7 +18,7 @@ int full_lanes(const FlatNest& nest, const Machine& machine) {
   visit(nest.exprs(), [&](Expr e) {
     if (e->type == DType::float64 && e->op == Op::load) bytes = 8;
     if (!e->is_size || is_real(e->type)) bytes = std::max(bytes, std::min(bits_of(e->type) / 8, 4));
-    return e->op != Op::load;
+    return e->op != Op::load || e->args[0]->has_reads;
   });
   return machine.vector_bytes / bytes;
 }
@@ -51,7 +51,7 @@ class NestCost {
       sum += e->op == Op::reduce ? reduction(Reduction(e)) : each * trips(e->axes);
       return !e->is_size;
     });
-    for (const Store& each : nest_.stores) sum += store(each.position) * trips(nest_.axes);
+    for (const Store& each : nest_.stores) sum += store(each) * trips(nest_.axes);
     return sum;
   }
 
@@ -88,24 +88,29 @@ class NestCost {
   double load(Expr e) const {
     const Expr axis = vector_axis(e);
     if (!axis || packable_.contains(e)) return 1;
+    if (e->args[0]->has_reads && table_bytes(e->buffer()) > 0) return cost::kTransposedAccess;
     const Expr interior = unclamper(axis, [](Expr /*margin*/) { return true; })(e->args[0]);
     const Expr stride = stride_of(interior, axis);
     if (stride && stride->bounds.low >= 0 && stride->bounds.high <= 1) return 1;
     const int64_t count = lanes(axis), step = stride ? std::abs(stride.integer().value_or(count)) : count;
     const auto plain = static_cast<double>(step <= cost::kMaxShuffledStride ? std::min(step + 1, count) : count);
-    const bool transposes = is_map_ && axis_to_transpose(e, nest_, axis, lanes(axis));
+    const bool transposes = is_map_ && axis_to_transpose(e->args[0], nest_, axis, lanes(axis));
     return transposes ? std::min(plain, cost::kTransposedAccess) : plain;
   }
 
-  double store(Expr position) const {
-    const Expr axis = vector_axis(position);
+  double store(const Store& store) const {
+    const Expr position = store.position, axis = vector_axis(position);
     if (!axis || stride_of(position, axis) == Expr(1)) return 1;
     // A short inner loop may fill the gaps between the lanes. It is unrolled, and its rows are stored as one.
     const Expr row = nest_.axes.back();
     const bool is_unrolled = is_map_ && nest_.stores.size() <= cost::kMaxUnrolledStores &&
                              row->extent.integer().value_or(kMaxSize) <= cost::kMaxShuffledStride;
     const bool is_interleaved = stride_of(position, row) == Expr(1) && stride_of(position, axis) == row->extent;
-    return is_unrolled && is_interleaved ? cost::kTransposedAccess : cost::kScatteredLane * lanes(axis);
+    if (is_unrolled && is_interleaved) return cost::kTransposedAccess;
+    const Expr stride = stride_of(position, axis);
+    const bool conflicts =
+        stride && !stride.is(0) && floor_mod(stride * bits_of(store.buffer->type), 8 * cost::kCacheWay).is(0);
+    return (conflicts ? cost::kConflictingLane : cost::kScatteredLane) * lanes(axis);
   }
 
   const FlatNest& nest_;
@@ -122,12 +127,12 @@ int lanes_along(Expr axis, const FlatNest& nest, const Machine& machine) {
   return axis ? fitted_lanes(axis, full) : collect(nest.exprs(), Op::reduce).empty() ? 1 : full;
 }
 
-Expr axis_to_transpose(Expr load, const FlatNest& nest, Expr vector_axis, int lanes) {
-  const Expr stride = stride_of(load->args[0], vector_axis);
+Expr axis_to_transpose(Expr position, const FlatNest& nest, Expr vector_axis, int lanes) {
+  const Expr stride = stride_of(position, vector_axis);
   const bool lie_apart = stride && stride->bounds.high > cost::kMaxShuffledStride && lanes >= cost::kTransposedRows;
   if (!lie_apart || nest.stores.size() > cost::kMaxRepeatedStores) return {};
   const auto found = std::ranges::find_if(nest.axes, [&](Expr axis) {
-    return stride_of(load->args[0], axis) == Expr(1) && axis->extent->bounds.high >= cost::kTransposedRows;
+    return stride_of(position, axis) == Expr(1) && axis->extent->bounds.high >= cost::kTransposedRows;
   });
   return found == nest.axes.end() ? Expr() : *found;
 }

@@ -18,7 +18,7 @@ struct Vectorisation {
 Vectorisation choose_vectorisation(const FlatNest& nest, const Machine& machine);
 /// The lanes that a nest would have along one of its axes, or along its reductions if `axis` is empty.
 int lanes_along(Expr axis, const FlatNest& nest, const Machine& machine);
-/// The axis along which the neighbours of a load lie, if its lanes lie so far apart that it is best transposed.
-Expr axis_to_transpose(Expr load, const FlatNest& nest, Expr vector_axis, int lanes);
+/// The axis along which the neighbours of a position lie, if its lanes lie so far apart that it is best transposed.
+Expr axis_to_transpose(Expr position, const FlatNest& nest, Expr vector_axis, int lanes);
 
 }  // namespace clew::native
