@@ -36,6 +36,17 @@ class Fingerprint {
     }
   }
 
+  void add(const BlockOf<Kernel>& procedure) {
+    words.push_back(std::ssize(procedure));
+    for (const StatementOf<Kernel>& statement : procedure) {
+      words.push_back(static_cast<int64_t>(statement.index()));
+      match(
+          statement, [&](const Assign& s) { add(s.symbol), add(s.value); }, [&](const Stores& s) { add(s); },
+          [&](const BranchOf<Kernel>& s) { add(s.condition), add(s.then), add(s.otherwise); },
+          [&](const WhileOf<Kernel>& s) { add(s.condition), add(s.body); }, [](const auto& /*in no procedure*/) {});
+    }
+  }
+
  private:
   bool is_new(const void* thing) {
     const auto [entry, is_first] = numbers_.emplace(thing, std::ssize(numbers_));
@@ -66,6 +77,7 @@ std::vector<int64_t> fingerprint_of(const Kernel& kernel, Expr worker) {
   print.add(worker);
   for (const Kernel::Range& range : kernel.ranges) print.add(range.begin), print.add(range.end);
   print.add(kernel.body);
+  print.add(kernel.procedure);
   return std::move(print.words);
 }
 

@@ -17,12 +17,20 @@ void walk(Loops& loops, Exprs& exprs, std::vector<Buffer*>& stored) {
   }
 }
 
+void walk(Kernel& kernel, Exprs& exprs, std::vector<Buffer*>& stored) {
+  walk(kernel.body, exprs, stored);
+  for_each_statement(kernel.procedure, [&](auto& s) { for_each_expr(s, [&](Expr e) { exprs.push_back(e); }); });
+  for_each<Stores>(kernel.procedure, [&](const Stores& s) {
+    for (const Store& store : s.stores) stored.push_back(store.buffer);
+  });
+}
+
 }  // namespace
 
 Exprs Kernel::exprs() {
   Exprs all;
   std::vector<Buffer*> stored;
-  walk(body, all, stored);
+  walk(*this, all, stored);
   for (const Expr reduction : collect(all, Op::reduce)) {
     for (const Expr axis : reduction->reduced_axes()) all.push_back(axis->extent);
   }
@@ -32,7 +40,7 @@ Exprs Kernel::exprs() {
 std::vector<Buffer*> Kernel::buffers() {
   Exprs all;
   std::vector<Buffer*> stored, distinct;
-  walk(body, all, stored);
+  walk(*this, all, stored);
   const auto add = [&](Buffer* buffer) {
     if (std::ranges::find(distinct, buffer) == distinct.end()) distinct.push_back(buffer);
   };

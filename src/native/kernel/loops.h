@@ -39,6 +39,8 @@ struct Kernel {
   /// The schedule in words, a line for each loop nest.
   std::vector<std::string> notes;
   int number = 0;
+  /// In place of a body: a loop of `Tasks`, which only assigns, stores, branches and loops.
+  BlockOf<Kernel> procedure;
 
   /// At any depth, with the extents of their reductions.
   Exprs exprs();

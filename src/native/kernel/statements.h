@@ -4,6 +4,7 @@
 #pragma once
 
 #include <algorithm>
+#include <string>
 #include <variant>
 
 #include "native/kernel/storage.h"
@@ -34,12 +35,23 @@ struct BranchOf {
   BlockOf<Work> then, otherwise;
 };
 
+/// Says that a loop of scalar code counts up to `end`, and that its trips do not depend on each other. It becomes a
+/// kernel, in which each thread has its own range of trips, and its own copies of the symbols that they set.
+struct Tasks {
+  Expr counter, end;
+  /// As those of a `Kernel`.
+  Expr work;
+  std::set<int> origins;
+  std::string note;
+};
+
 template <class Work>
 struct WhileOf {
   Expr condition;
   BlockOf<Work> body;
   /// Whether each trip first looks whether the host wants the call to stop.
   bool can_stop = false;
+  std::shared_ptr<const Tasks> tasks;
 };
 
 /// Makes the buffer of `current` hold `next`, at the end of a trip. What that of `next` then holds is undefined.
@@ -149,7 +161,7 @@ BlockOf<To> convert_work(BlockOf<From> block, const auto& convert) {
     match(
         statement, [&](From& work) { run.push_back(std::move(work)); },
         [&](BranchOf<From>& s) { out.emplace_back(BranchOf<To>{s.condition, inner(s.then), inner(s.otherwise)}); },
-        [&](WhileOf<From>& s) { out.emplace_back(WhileOf<To>{s.condition, inner(s.body), s.can_stop}); },
+        [&](WhileOf<From>& s) { out.emplace_back(WhileOf<To>{s.condition, inner(s.body), s.can_stop, s.tasks}); },
         [&](auto& s) { out.emplace_back(std::move(s)); });
   }
   if (!run.empty()) convert(std::move(run), out);

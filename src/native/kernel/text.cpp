@@ -256,6 +256,7 @@ void print_work(Printer& p, const Kernel& kernel) {
       p.line(fmt::format("{}..{} = this thread's share of {}", begin, end, p(range.count)));
     }
     print_loops(p, kernel.body);
+    p.print_block(kernel.procedure);
   });
 }
 

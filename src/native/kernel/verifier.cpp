@@ -122,6 +122,7 @@ class Verifier {
   void check(Kernel& kernel) {
     for (const Kernel::Range& range : kernel.ranges) check({range.count}, {}), define(range.begin), define(range.end);
     check(kernel.body, {});
+    if constexpr (!kHasStages) check(kernel.procedure);
   }
 
   void check(Loops& loops, const Exprs& open_axes) {

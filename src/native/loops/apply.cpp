@@ -88,6 +88,15 @@ Kernel kernel_of(const Group& group, const Machine& machine) {
   return kernel;
 }
 
+void make_kernel_of_tasks(StatementOf<Kernel>& statement) {
+  const auto* loop = std::get_if<WhileOf<Kernel>>(&statement);
+  if (!loop || !loop->tasks) return;
+  const auto [counter, end, work, origins, note] = *loop->tasks;
+  Kernel kernel{.ranges = {{counter, end, end}}, .work = work, .origins = origins, .notes = {note}};
+  kernel.procedure.push_back(std::move(statement));
+  statement = std::move(kernel);
+}
+
 /// Lets go of each constant once nothing needs it unpacked, so that few are held twice at any time.
 void pack_all_weights(Schedule& schedule, const Program& program) {
   std::unordered_map<const Buffer*, int> needs;
@@ -117,7 +126,7 @@ void pack_all_weights(Schedule& schedule, const Program& program) {
 
 BlockOf<Kernel> apply_schedule(Schedule schedule, const Program& program, const Machine& machine) {
   pack_all_weights(schedule, program);
-  return convert_work<Kernel>(std::move(schedule), [&](const std::vector<Group>& groups, BlockOf<Kernel>& out) {
+  auto body = convert_work<Kernel>(std::move(schedule), [&](const std::vector<Group>& groups, BlockOf<Kernel>& out) {
     for (const Group& group : groups) {
       if (group.shared.empty()) {
         for (const PlannedNest& planned : group.nests) out.emplace_back(kernel_of(planned, group, machine));
@@ -126,6 +135,8 @@ BlockOf<Kernel> apply_schedule(Schedule schedule, const Program& program, const 
       }
     }
   });
+  for_each_statement(body, make_kernel_of_tasks);
+  return body;
 }
 
 }  // namespace clew::native

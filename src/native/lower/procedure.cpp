@@ -75,6 +75,22 @@ void for_each_vector(Builder& b, const Exprs& extents, const std::function<void(
   });
 }
 
+void for_each_task(Builder& b, const Exprs& extents, Expr work, std::string note,
+                   const std::function<void(Indices)>& body) {
+  if (product_of(extents).is(0)) return;
+  const int origin = b.set_origin(-1);
+  b.set_origin(origin);
+  const Tasks tasks{new_size(), new_size(), work, {origin}, std::move(note)};
+  b.emit(Assign{tasks.counter, 0, true});
+  b.emit(Assign{tasks.end, product_of(extents), true});
+  Block task = block_of(b, [&] {
+    body(unravel(tasks.counter, extents));
+    b.emit(Assign{tasks.counter, tasks.counter + 1, true});
+  });
+  b.emit(
+      While{.condition = tasks.counter < tasks.end, .body = std::move(task), .tasks = std::make_shared<Tasks>(tasks)});
+}
+
 void for_each_where(Builder& b, Expr count, const std::function<Expr(Expr)>& holds,
                     const std::function<void(Expr)>& body) {
   const Variable next(b, 0);

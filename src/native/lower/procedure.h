@@ -47,6 +47,10 @@ void repeat_while(Builder& b, const std::function<Expr()>& condition, const std:
 void for_each_index(Builder& b, const Exprs& extents, const std::function<void(Indices)>& body);
 /// As `for_each_index`, but the last index may be a vector. The body may only set elements that differ along that.
 void for_each_vector(Builder& b, const Exprs& extents, const std::function<void(Indices)>& body);
+/// Visits a box of indices on many threads, in about `work` cycles in all. The body makes no stage, table or check, and
+/// its variables are its own. It may index memory by `Program::worker`, which is below the number of visits.
+void for_each_task(Builder& b, const Exprs& extents, Expr work, std::string note,
+                   const std::function<void(Indices)>& body);
 /// Visits the positions below `count` at which a rare condition holds. It is also asked of vectors of positions.
 void for_each_where(Builder& b, Expr count, const std::function<Expr(Expr)>& holds,
                     const std::function<void(Expr)>& body);
