@@ -5,9 +5,10 @@ import itertools
 import numpy as np
 import onnx
 import pytest
-from onnx import helper
+from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
-from programs import faults
+from programs import clew, faults
 from recorded import record
 
 MODES = ["BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ"]
@@ -23,18 +24,18 @@ def model_of(op, x, outputs=1, opset=3, **attributes):
     return onnx.shape_inference.infer_shapes(helper.make_model(graph, ir_version=10, opset_imports=opsets))
 
 
-def forest(rng, prefix, targets, splits, *, apart=False):
+def forest(rng, prefix, targets, splits, *, apart=False, trees=29, modes=MODES, features=range(FEATURES)):
     """Trees grow at their newest leaves, so they are deep. Thresholds are whole, and so are often met exactly."""
     nodes, weights = [], []
-    for tree in range(29):
+    for tree in range(trees):
         children = {}
         for split in range(rng.integers(0, splits)):
             leaves = [i for i in range(2 * split + 1) if i not in children]
             children[int(rng.choice(leaves[-2:]))] = (2 * split + 1, 2 * split + 2)
         for i in range(2 * len(children) + 1):
-            test = (int(rng.integers(FEATURES)), float(rng.integers(-2, 3)), int(rng.integers(2)))
+            test = (features[rng.integers(len(features))], float(rng.integers(-2, 3)), int(rng.integers(2)))
             nodes.append(
-                (tree, i, MODES[rng.integers(6)] if i in children else "LEAF", *children.get(i, (0, 0)), *test)
+                (tree, i, modes[rng.integers(len(modes))] if i in children else "LEAF", *children.get(i, (0, 0)), *test)
             )
             goals = [] if i in children else [tree % targets] if apart else range(targets)
             weights += [(tree, i, goal, rng.normal()) for goal in goals]
@@ -75,7 +76,114 @@ def test_they_match_onnxruntime(tmp_path):
     add("FeatureVectorizer", whole, inputdimensions=[7])
     add("LabelEncoder", whole, keys_int64s=[3, -2, 0, 1, 8], values_floats=[1.0, 2, 3, 4, 5], default_float=0.5)
     add("LabelEncoder", holed, 1, 4, keys_floats=[np.nan, -2.0, 0.0], values_int64s=[1, 2, 3])
+    add("LabelEncoder", whole << 61, keys_int64s=[-(2**63), 2**61, 0, 2**63 - 1], values_int64s=[1, 2, 3, 4])
+    add("LabelEncoder", whole + (3 - 2**63), keys_int64s=[-(2**63), 2 - 2**63], values_int64s=[1, 2])
     assert faults(tmp_path, "--no-fallback") == {}
+
+
+def awkward_rows(rng, rows, features):
+    """Each is at a threshold, or next to one, or is no usual number."""
+    x = np.float32(rng.integers(-2, 3, (rows, features)))
+    x = np.where(rng.random(x.shape) < 0.3, np.nextafter(x, np.float32(rng.normal(size=x.shape) * 99)), x)
+    return np.where(
+        rng.random(x.shape) < 0.1, rng.choice(np.float32([np.nan, -np.nan, np.inf, -np.inf, -0.0]), x.shape), x
+    )
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_forests_of_any_size_take_any_number_of_rows(threads, tmp_path):
+    rng = np.random.default_rng(1)
+    kinds = {
+        "one_deep_tree": (1, {"splits": 300, "trees": 1}),
+        "deep": (2, {"splits": 90}),
+        "three_parts": (1, {"splits": 6, "trees": 1001}),
+        "boosted_in_parts": (2, {"splits": 3, "trees": 1003, "apart": True}),
+        "more_targets_than_trees": (40, {"splits": 5, "apart": True}),
+        "many_targets": (19, {"splits": 5}),
+        "few_of_many_features": (1, {"splits": 9, "features": [3, 100, 299]}),
+        "many_features": (1, {"splits": 30, "features": range(300)}),
+        "one_tree_of_many_features": (1, {"splits": 300, "trees": 1, "features": range(900), "modes": MODES[:4]}),
+        "stumps_of_many_features": (1, {"splits": 3, "features": range(200), "modes": MODES[:4], "trees": 30}),
+        "far_apart_features": (1, {"splits": 3, "features": range(0, 900, 9), "modes": MODES[:4], "trees": 12}),
+        "links_of_64_bits": (1, {"splits": 60, "features": range(40000), "modes": MODES[:4], "trees": 800}),
+        "one_feature": (1, {"splits": 4, "features": [0], "modes": MODES[:1]}),
+        "only_equalities": (1, {"splits": 20, "modes": MODES[4:]}),
+    }
+    for name, (targets, options) in kinds.items():
+        features = max(options.get("features", [FEATURES])) + 1
+        x = awkward_rows(rng, min(2500, 10**6 // features), features)
+        model = model_of("TreeEnsembleRegressor", x, n_targets=targets, **forest(rng, "target", targets, **options))
+        record(tmp_path / name, model, [{"x": x[:rows]} for rows in (2500, 0, 1, 10, 11, 12, 47)], rtol=0, atol=3e-4)
+    assert faults(tmp_path, "--no-fallback", f"--threads={threads}") == {}
+
+
+def test_a_row_has_the_same_bits_in_any_batch_on_any_threads(tmp_path):
+    rng = np.random.default_rng(2)
+    x = awkward_rows(rng, 700, FEATURES)
+    trees = forest(rng, "target", 1, 9, trees=700)
+    onnx.save(model_of("TreeEnsembleRegressor", x, n_targets=1, **trees), tmp_path / "model.onnx")
+
+    def bits(rows, threads):
+        np.save(tmp_path / "x.npy", x[:rows])
+        clew("run", tmp_path / "model.onnx", f"x={tmp_path}/x.npy", f"--threads={threads}", "--out", tmp_path / "out")
+        return np.load(tmp_path / "out/y0.npy").tobytes()
+
+    all_rows = bits(700, 1)
+    for rows, threads in ((700, 2), (700, 5), (30, 2), (1, 1), (1, 2)):
+        assert bits(rows, threads) == all_rows[: 4 * rows]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_sets_of_categories(dtype, tmp_path):
+    """Each tree tests for two sets, out of more categories than a key has bits, and then for a threshold."""
+    rng = np.random.default_rng(3)
+    trees, members = 13, []
+    # The reference takes a 0 for the end of a set.
+    for _ in range(2 * trees):
+        members += [*1 + rng.choice(80, rng.integers(1, 40), replace=False), np.nan]
+    node, leaf = 3 * np.arange(trees), 4 * np.arange(trees)
+    x = dtype(rng.integers(-1, 82, (200, 2)))
+    x[::7, 0] = x[::5, 1] = np.nan
+    attributes = {
+        "tree_roots": node,
+        "nodes_modes": numpy_helper.from_array(np.uint8([6, 6, 0] * trees)),
+        "nodes_featureids": rng.integers(2, size=3 * trees),
+        "nodes_splits": numpy_helper.from_array(dtype([0, 0, 40] * trees)),
+        "nodes_missing_value_tracks_true": rng.integers(2, size=3 * trees),
+        "nodes_truenodeids": np.c_[node + 1, leaf, leaf + 2].ravel(),
+        "nodes_falsenodeids": np.c_[node + 2, leaf + 1, leaf + 3].ravel(),
+        "nodes_trueleafs": [0, 1, 1] * trees,
+        "nodes_falseleafs": [0, 1, 1] * trees,
+        "membership_values": numpy_helper.from_array(dtype(members)),
+        "leaf_targetids": rng.integers(2, size=4 * trees),
+        "leaf_weights": numpy_helper.from_array(dtype(rng.integers(1000, size=4 * trees))),
+    }
+    model = model_of("TreeEnsemble", x, 1, 5, n_targets=2, **attributes)
+    record(tmp_path / "case", model, [{"x": x}, {"x": x[:1]}], ReferenceEvaluator(model), rtol=0, atol=0)
+    assert faults(tmp_path, "--no-fallback") == {}
+
+
+def test_a_chain_of_equalities_over_copies_of_a_subtree_is_one_step(tmp_path):
+    """That is how converters write a set."""
+    links = 20
+    nodes = [(4 * links, "LEAF", 0, 0, 0, 0.0)]
+    weights = {4 * links: 1.0}
+    for i in range(0, 4 * links, 4):
+        nodes += [(i, "BRANCH_EQ", i + 1, i + 4, 0, i / 2), (i + 1, "BRANCH_LEQ", i + 2, i + 3, 1, 9.0)]
+        nodes += [(leaf, "LEAF", 0, 0, 0, 0.0) for leaf in (i + 2, i + 3)]
+        weights |= {i + 2: 2.0, i + 3: 3.0}
+    names = ["nodeids", "modes", "truenodeids", "falsenodeids", "featureids", "values"]
+    tree = {f"nodes_{name}": column for name, column in zip(names, zip(*sorted(nodes), strict=True), strict=True)}
+    zeros = [0] * len(weights)
+    leaves = {"target_nodeids": list(weights), "target_weights": list(weights.values()), "target_treeids": zeros}
+    x = np.float32(np.random.default_rng(4).integers(45, size=(200, 2)))
+    model = model_of(
+        "TreeEnsembleRegressor", x, n_targets=1, nodes_treeids=[0] * len(nodes), target_ids=zeros, **tree, **leaves
+    )
+    record(tmp_path / "case", model, [{"x": x}], rtol=0, atol=0)
+    assert faults(tmp_path, "--no-fallback") == {}
+    assert " in 2 steps" in clew("explain", tmp_path / "case/model.onnx").stdout
+    assert "this thread's share" in clew("explain", "--passes", tmp_path / "case/model.onnx").stdout
 
 
 @pytest.mark.parametrize(

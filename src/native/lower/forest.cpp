@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <cmath>
-#include <ranges>
 #include <set>
 
 #include "native/lower/ml.h"
@@ -55,21 +54,19 @@ Forest measured(Forest forest) {
   for (size_t i = 0; i < parents.size(); ++i) {
     if (parents[i] == 0) order.push_back(i);
   }
-  std::vector<int64_t> depths(parents.size());
   for (size_t i = 0; i < order.size(); ++i) {
     const Forest::Node& node = forest.nodes[order[i]];
-    forest.depth = std::max(forest.depth, depths[order[i]]);
     if (node.mode == Mode::leaf) continue;
     checked(node.feature, INT32_MAX, "nodes_featureids");
     for (const size_t child : {node.if_true, node.if_false}) {
-      depths[child] = std::max(depths[child], depths[order[i]] + 1);
       if (--parents[child] == 0) order.push_back(child);
     }
   }
   if (order.size() != parents.size()) fail("the branches of a tree form a cycle");
 
+  forest.upwards.assign(order.rbegin(), order.rend());
   forest.only_target.assign(order.size(), Forest::kNoTarget);
-  for (const size_t i : std::views::reverse(order)) {
+  for (const size_t i : forest.upwards) {
     const auto admit = [&own = forest.only_target[i]](int64_t target) {
       if (target != Forest::kNoTarget && target != own) own = own == Forest::kNoTarget ? target : Forest::kManyTargets;
     };

@@ -21,8 +21,8 @@ struct Forest {
   /// Branches may share nodes, but form no cycle.
   std::vector<Node> nodes;
   std::vector<size_t> roots;
-  /// The most tests on any path.
-  int64_t depth = 0;
+  /// All the nodes, each after its children.
+  std::vector<size_t> upwards;
   /// For each node, the one target that the leaves under it give to.
   static constexpr int64_t kNoTarget = -1, kManyTargets = -2;
   std::vector<int64_t> only_target;

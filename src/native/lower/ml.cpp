@@ -15,6 +15,9 @@ namespace {
 
 using enum DType;
 
+/// Keys that lie closer together than this index a table. Others are found by bisection.
+constexpr size_t kMostEntriesPerKey = 16;
+
 /// Empty if none of these attributes is there.
 Array first_list(const Call& c, std::initializer_list<std::string_view> names) {
   for (const std::string_view name : names) {
@@ -117,6 +120,16 @@ Lazy look_up(Builder& b, Lazy x, const Array& keys) {
   const auto column = [&](const auto& values) {
     return b.constant(Array::from_integers(int64, std::array{std::ssize(values)}, values));
   };
+  const int64_t low = codes.front(), high = codes.back();
+  if (static_cast<uint64_t>(high) - static_cast<uint64_t>(low) < kMostEntriesPerKey * codes.size()) {
+    std::vector<int64_t> entries(high - low + 1, keys.size());
+    for (const auto& [code, position] : sorted) entries[code - low] = position;
+    const Lazy entry_at = column(entries);
+    return each(b, x, [&](Expr element) {
+      const Expr code = code_of(cast(keys.dtype(), element)), near = clamp(code, low, high);
+      return select(equal(near, code), entry_at({apply(Op::sub, near, low)}), keys.size());
+    });
+  }
   const Lazy code_at = column(codes), position_at = column(positions);
   return each(b, x, [&](Expr element) {
     const Expr code = code_of(cast(keys.dtype(), element));
