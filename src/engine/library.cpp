@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/backends.h"
+#include "engine/labels.h"
 #include "formats/c_header.h"
 #include "formats/files.h"
 #include "ir/signature.h"
@@ -45,8 +46,9 @@ LibraryFiles write_library(ir::Model model, const fs::path& path, const LibraryO
   LibraryFiles files{folder / (name + ".h"), folder / ("lib" + name + (options.shared ? ".so" : ".a"))};
   check_can_replace(files.header);
 
-  const native::LibraryRequest request{name, options.shared, options.target, options.cpus,
-                                       settle_inputs(*model.graph, samples)};
+  const std::vector<Datum> call = settle_inputs(*model.graph, samples);
+  const Labels labels(model);
+  const native::LibraryRequest request{name, options.shared, options.target, options.cpus, labels.numbered(call)};
   const native::Host host =
       prepare_for_native(model, {.fallback = false, .winograd = options.winograd, .precision = options.precision});
   const native::Library library = native::compile_library(model, host, request);
@@ -56,6 +58,16 @@ LibraryFiles write_library(ir::Model model, const fs::path& path, const LibraryO
   for (const ir::Value* input : model.graph->inputs) header.inputs.push_back({input->name, input->type});
   for (size_t i = 0; i < model.output_names.size(); ++i)
     header.outputs.push_back({model.output_names[i], library.output_types[i]});
+  header.strings = labels.strings().words;
+  for (const auto& input : labels.strings().inputs) header.inputs[input.position].has_strings = true;
+  for (const size_t output : labels.strings().outputs) header.outputs[output].has_strings = true;
+  for (const passes::ZipMap& map : labels.maps()) {
+    formats::CHeader::Port& port = header.outputs[map.output];
+    std::vector<int64_t> shape;
+    for (const Dim& dim : port.type.dims()) shape.push_back(dim.size);
+    passes::check_scores(map, shape);
+    port.classes = map.classes;
+  }
 
   formats::FileBatch batch(folder);
   formats::write_file(files.library, library.bytes);

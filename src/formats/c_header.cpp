@@ -24,7 +24,7 @@ constexpr std::string_view layout = R"({first_words} for {triple} ({cpus}). Link
 extern "C" {{
 #endif
 
-// Tensors are dense and row-major. Give every size, also those that the model fixes.
+{lists}// Tensors are dense and row-major. Give every size, also those that the model fixes.
 typedef struct {name}_inputs {{
 {inputs}}} {name}_inputs;
 
@@ -71,18 +71,40 @@ ir::Names member_names() {
   return names;
 }
 
-std::string members(const std::vector<CHeader::Port>& ports, bool are_outputs) {
+/// An array of strings or of int64, with an entry on each line, and its length.
+std::string list(const std::string& name, std::string_view comment, const Array& values) {
+  const bool are_strings = values.dtype() == DType::string;
+  std::string entries;
+  for (int64_t i = 0; i < values.size(); ++i) {
+    const std::string entry = are_strings ? c_literal(values.as<std::string>()[i]) : cpp_value(values.integer_at(i));
+    entries += fmt::format("    {},  // {}\n", entry, i);
+  }
+  return fmt::format("{0}enum {{ {1}_count = {2} }};\nstatic const {3} {1}[] = {{\n{4}}};\n\n",
+                     cpp_comment(comment, "// "), name, values.size(), are_strings ? "char* const" : "int64_t",
+                     entries);
+}
+
+/// Appends to `lists` what the members' comments refer to.
+std::string members(const CHeader& header, bool are_outputs, std::string& lists) {
+  const std::vector<CHeader::Port>& ports = are_outputs ? header.outputs : header.inputs;
   if (ports.empty()) return "  char none;\n";
   ir::Names names = member_names();
   std::string text;
-  for (const auto& [name, type] : ports) {
-    const std::string element = c_type(type.dtype());
+  for (const auto& [name, type, has_strings, classes] : ports) {
+    const std::string element = c_type(type.dtype()), member = names.claim(source::identifier_for(name));
     const char* packing = bits_of(type.dtype()) < 8 ? ", packed from the low bits up" : "";
-    text += cpp_comment(fmt::format("{}: {}{}", ir::plain(name), type.str(), packing), "  // ") + "  struct {\n";
+    std::string comment = fmt::format("{}: {}{}", ir::plain(name), type.str(), packing);
+    if (has_strings) comment += fmt::format(", as positions in {}_strings", header.name);
+    if (classes) {
+      const std::string list_name = fmt::format("{}_{}_classes", header.name, member);
+      comment += ", with a column for each of " + list_name;
+      lists += list(list_name, fmt::format("The class of each column of the output {}.", member), classes);
+    }
+    text += cpp_comment(comment, "  // ") + "  struct {\n";
     text += are_outputs ? fmt::format("    {0}* data;\n    {0}* buffer;\n    size_t buffer_bytes;\n", element)
                         : fmt::format("    const {}* data;\n", element);
     if (!type.dims().empty()) text += fmt::format("    int64_t shape[{}];\n", type.dims().size());
-    text += fmt::format("  }} {};\n", names.claim(source::identifier_for(name)));
+    text += fmt::format("  }} {};\n", member);
   }
   return text;
 }
@@ -92,9 +114,16 @@ std::string members(const std::vector<CHeader::Port>& ports, bool are_outputs) {
 std::string text_of(const CHeader& header) {
   using namespace fmt::literals;
   const std::string warning = cpp_comment(header.warning, "// ");
+  std::string lists;
+  if (!header.strings.empty()) {
+    lists = list(header.name + "_strings",
+                 "Strings pass as their positions in this list. Give any other string a negative number.",
+                 Array::copy_of(DType::string, std::array{std::ssize(header.strings)}, header.strings.data()));
+  }
+  const std::string inputs = members(header, false, lists), outputs = members(header, true, lists);
   return fmt::format(layout, "first_words"_a = first_words, "name"_a = header.name, "triple"_a = header.triple,
                      "cpus"_a = source::commas(header.cpus), "warning"_a = warning, "interface"_a = header.interface,
-                     "inputs"_a = members(header.inputs, false), "outputs"_a = members(header.outputs, true));
+                     "lists"_a = lists, "inputs"_a = inputs, "outputs"_a = outputs);
 }
 
 bool is_generated_c_header(std::string_view text) { return without_byte_order_mark(text).starts_with(first_words); }

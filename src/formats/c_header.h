@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "clew/type.h"
+#include "clew/array.h"
 
 namespace clew::formats {
 
@@ -14,6 +14,10 @@ struct CHeader {
     std::string name;
     /// A tensor with a rank.
     Type type;
+    /// Whether its numbers stand for strings.
+    bool has_strings = false;
+    /// If it holds scores: the class of each column.
+    Array classes;
   };
   /// What all its names start with.
   std::string name;
@@ -23,6 +27,8 @@ struct CHeader {
   /// The declarations that all such headers share.
   std::string_view interface;
   std::vector<Port> inputs, outputs;
+  /// The strings that numbers stand for, from 0 up.
+  std::vector<std::string> strings;
 };
 
 std::string text_of(const CHeader& header);

@@ -42,14 +42,18 @@ std::string cpp_identifier(std::string_view name) {
   return identifier;
 }
 
-std::string cpp_string(std::string_view text) {
+std::string c_literal(std::string_view text) {
   std::string literal = "\"";
   for (const char c : text) {
     // Two question marks could start a trigraph.
     if (c == '"' || c == '\\' || (c == '?' && literal.back() == '?')) literal += '\\';
     literal += is_printable(c) ? std::string(1, c) : fmt::format("\\{:03o}", static_cast<uint8_t>(c));
   }
-  literal += '"';
+  return literal + '"';
+}
+
+std::string cpp_string(std::string_view text) {
+  const std::string literal = c_literal(text);
   return text.find('\0') == std::string_view::npos ? literal : fmt::format("std::string({}, {})", literal, text.size());
 }
 

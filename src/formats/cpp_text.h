@@ -11,6 +11,8 @@ namespace clew::formats {
 /// A valid identifier that is no keyword or common macro. Different names may give the same one.
 std::string cpp_identifier(std::string_view name);
 
+/// A string literal, which is one in C too.
+std::string c_literal(std::string_view text);
 /// An expression that converts to a `std::string` of exactly these bytes.
 std::string cpp_string(std::string_view text);
 

@@ -1,4 +1,7 @@
 // Sequences, optionals and maps of arrays.
+#include <array>
+#include <optional>
+
 #include "clew/array.h"
 #include "types/fail.h"
 #include "types/lattice.h"
@@ -6,8 +9,10 @@
 namespace clew {
 
 struct Datum::Composite {
+  /// None for a map: a classifier gives one for each row, and interning a type takes longer than making it.
   Type type;
   std::vector<Datum> items;
+  std::array<Datum, 2> keys_and_values;
 };
 
 namespace {
@@ -22,7 +27,14 @@ void check_item(Type container, const Datum& item) {
 
 Datum Datum::sequence(Type element, std::vector<Datum> items) {
   const Type type = Type::sequence(element);
-  for (const Datum& item : items) check_item(type, item);
+  const auto map_types = [](const Datum& item) {
+    const bool is_map = item.composite_ && !item.composite_->type;
+    return is_map ? std::optional(std::pair(item.items()[0].array().dtype(), item.items()[1].array().dtype()))
+                  : std::nullopt;
+  };
+  for (size_t i = 0; i < items.size(); ++i) {
+    if (i == 0 || !map_types(items[i]) || map_types(items[i]) != map_types(items[0])) check_item(type, items[i]);
+  }
   Datum datum;
   datum.composite_ = std::make_shared<Composite>(type, std::move(items));
   return datum;
@@ -45,14 +57,23 @@ Datum Datum::map(Array keys, Array values) {
     fail("a map needs keys and values of rank 1 and equal length, not {} and {}", keys.type().str(),
          values.type().str());
   }
-  const Type type = Type::map(keys.dtype(), Type::tensor(values.dtype(), {}));
+  const bool has_usual_keys = keys.dtype() == DType::int64 || keys.dtype() == DType::string;
   Datum datum;
-  datum.composite_ = std::make_shared<Composite>(type, std::vector<Datum>{std::move(keys), std::move(values)});
+  datum.composite_ = std::make_shared<Composite>(Type(), std::vector<Datum>(),
+                                                 std::array<Datum, 2>{std::move(keys), std::move(values)});
+  if (!has_usual_keys) datum.type();  // Throws if no map has such keys.
   return datum;
 }
 
-std::span<const Datum> Datum::items() const { return composite_ ? composite_->items : std::span<const Datum>(); }
+std::span<const Datum> Datum::items() const {
+  if (!composite_) return {};
+  return composite_->type ? std::span<const Datum>(composite_->items) : composite_->keys_and_values;
+}
 
-Type Datum::type() const { return composite_ ? composite_->type : array_.type(); }
+Type Datum::type() const {
+  if (!composite_) return array_.type();
+  if (composite_->type) return composite_->type;
+  return Type::map(items()[0].array().dtype(), Type::tensor(items()[1].array().dtype(), {}));
+}
 
 }  // namespace clew

@@ -13,7 +13,7 @@ def examples(tmp_path_factory):
 @pytest.fixture
 def model_file(tmp_path):
     def write(graph, name="model", edit=lambda model: None):
-        model = onnx.parser.parse_model('<ir_version: 10, opset_import: ["" : 21]> graph ' + graph)
+        model = onnx.parser.parse_model('<ir_version: 10, opset_import: ["" : 21, "ai.onnx.ml" : 3]> graph ' + graph)
         edit(model)
         onnx.save(model, tmp_path / f"{name}.onnx")
         return tmp_path / f"{name}.onnx"

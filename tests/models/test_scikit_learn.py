@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from skl2onnx import to_onnx
+from skl2onnx.common.data_types import StringTensorType
 from sklearn import datasets, ensemble, impute, linear_model, naive_bayes, neural_network, preprocessing, svm, tree
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from programs import faults
@@ -47,8 +48,34 @@ def test_it_runs_natively_and_matches_onnxruntime(estimator, classes, tmp_path):
     x, y = datasets.make_classification(700, 12, n_informative=6, n_classes=classes or 7)
     x = np.float32(x)
     fitted = clone(estimator).fit(x[:500], 10 * y[:500] if classes else y[:500] + x[:500, 0])
-    last = fitted[-1] if hasattr(fitted, "steps") else fitted
-    has_map = is_classifier(last) and not isinstance(last, svm.LinearSVC)
-    model = to_onnx(fitted, x[:1], options={id(last): {"zipmap": False}} if has_map else None)
-    record(tmp_path / "case", model, [{"X": x[500:]}, {"X": x[:1]}], rtol=1e-4, atol=1e-5)
+    record(tmp_path / "case", to_onnx(fitted, x[:1]), [{"X": x[500:]}, {"X": x[:1]}], rtol=1e-4, atol=1e-5)
+    assert faults(tmp_path, "--no-fallback") == {}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "encoder",
+    [
+        preprocessing.OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+        preprocessing.OneHotEncoder(drop="first", sparse_output=False),
+        preprocessing.OrdinalEncoder(),
+        make_pipeline(
+            impute.SimpleImputer(missing_values="", strategy="constant", fill_value="none"),
+            preprocessing.OneHotEncoder(sparse_output=False),
+        ),
+    ],
+    ids=["one_hot", "dropping", "ordinal", "imputed"],
+)
+@pytest.mark.parametrize(
+    "classifier",
+    [ensemble.GradientBoostingClassifier(n_estimators=9), linear_model.LogisticRegression(), naive_bayes.GaussianNB()],
+    ids=["boosted", "linear", "bayes"],
+)
+def test_columns_and_classes_of_strings_run_natively(encoder, classifier, tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.choice(np.array(["", "Oslo", "Zürich", "Lima"], object), (300, 3))
+    y = np.where(x[:, 0] == x[:, 2], "same", rng.choice(["other", "another"], 300))
+    fitted = make_pipeline(clone(encoder), clone(classifier)).fit(x, y)
+    model = to_onnx(fitted, initial_types=[("X", StringTensorType([None, 3]))])
+    record(tmp_path / "case", model, [{"X": x}, {"X": x[:1]}], rtol=1e-4, atol=1e-5)
     assert faults(tmp_path, "--no-fallback") == {}
