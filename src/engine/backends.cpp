@@ -1,6 +1,7 @@
 #include "engine/backends.h"
 
 #include "engine/disk_cache.h"
+#include "engine/labels.h"
 #include "engine/ort_backend.h"
 #include "ir/walk.h"
 #include "native/backend.h"
@@ -78,20 +79,22 @@ native::Host prepare_for_native(ir::Model& model, const CompileOptions& options)
 std::shared_ptr<const ir::Runnable> compile_owned(ir::Model model, const CompileOptions& options, Sharing sharing) {
   return os::sheltered([&] {
     if (is_for_ort(options)) return compile_for_ort(model, options);
+    Labels labels(model);
     native::Host host = host_for(model, options);
     host.shares_memory = sharing.memory;
     if (sharing.disk) host.key = key_of(model, options);
-    return native::compile(std::move(model), std::move(host));
+    return with_labels(native::compile(std::move(model), std::move(host)), std::move(labels));
   });
 }
 
 std::unique_ptr<ir::Session> open_session(ir::Model model, size_t states, const CompileOptions& options) {
   return os::sheltered([&]() -> std::unique_ptr<ir::Session> {
     if (is_for_ort(options)) return std::make_unique<PlainSession>(compile_for_ort(model, options));
+    Labels labels(model, states);
     native::Host host = host_for(model, options);
     host.states = states;
     host.key = key_of(model, options);
-    return native::open_session(std::move(model), std::move(host));
+    return with_labels(native::open_session(std::move(model), std::move(host)), std::move(labels));
   });
 }
 
