@@ -114,7 +114,26 @@ def test_forests_of_any_size_take_any_number_of_rows(threads, tmp_path):
         x = awkward_rows(rng, min(2500, 10**6 // features), features)
         model = model_of("TreeEnsembleRegressor", x, n_targets=targets, **forest(rng, "target", targets, **options))
         record(tmp_path / name, model, [{"x": x[:rows]} for rows in (2500, 0, 1, 10, 11, 12, 47)], rtol=0, atol=3e-4)
+    fixed = model_of("TreeEnsembleRegressor", x, n_targets=1, **forest(rng, "target", 1, 9, features=range(4)))
+    for rows in (0, 3, 11, 30):
+        fixed.graph.input[0].type.tensor_type.shape.dim[0].dim_value = rows
+        record(tmp_path / f"always_{rows}_rows", fixed, [{"x": x[:rows]}], rtol=0, atol=3e-4)
     assert faults(tmp_path, "--no-fallback", f"--threads={threads}") == {}
+
+
+def test_forests_that_are_alike_in_size_keep_their_own_code(tmp_path):
+    """Equal kernels are compiled once, and those of a bagged ensemble differ only in a depth or a number of keys."""
+    rng = np.random.default_rng(5)
+    x = awkward_rows(rng, 50, FEATURES)
+    models = [
+        model_of("TreeEnsembleRegressor", x, n_targets=1, **forest(rng, "target", 1, 9, trees=1)) for _ in range(9)
+    ]
+    for i, other in enumerate(models[1:], 1):
+        other.graph.node[0].output[0] = other.graph.output[0].name = f"y{i}"
+        models[0].graph.node.extend(other.graph.node)
+        models[0].graph.output.extend(other.graph.output)
+    record(tmp_path / "case", models[0], [{"x": x}, {"x": x[:1]}], rtol=0, atol=0)
+    assert faults(tmp_path, "--no-fallback") == {}
 
 
 def test_a_row_has_the_same_bits_in_any_batch_on_any_threads(tmp_path):
