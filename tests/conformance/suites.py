@@ -26,7 +26,6 @@ STRINGS = Known("Strings have no native type.", "an input is a string", passes=T
 UNLOWERED = "the operator has no native lowering"
 
 EXCEPTIONS = {
-    "test_ai_onnx_ml_label_encoder_*": STRINGS,
     "test_equal_string*": STRINGS,
     "test_regex_*": STRINGS,
     "test_string_*": STRINGS,
