@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "clew/error.h"
 #include "native/kernel/arithmetic.h"
 #include "native/runtime/abi.h"
 
@@ -32,6 +33,36 @@ Symbols symbols_in(llvm::IRBuilder<>& ir, llvm::Value* arguments, const Routine&
   return symbols;
 }
 
+/// `variables` has the memory of each symbol that the block sets. No value outlives a statement, which may change it.
+void emit_procedure(Values& values, llvm::IRBuilder<>& ir, const Symbols& variables, BlockOf<Kernel>& block) {
+  const auto evaluate = [&](Expr e) {
+    llvm::Value* value = nullptr;
+    values.scoped([&] { value = values(e); });
+    return value;
+  };
+  const auto emit = [&](BlockOf<Kernel>& inner) { emit_procedure(values, ir, variables, inner); };
+  for (StatementOf<Kernel>& statement : block) {
+    match(
+        statement, [&](Assign& s) { ir.CreateStore(evaluate(s.value), variables.at(s.symbol)); },
+        [&](Stores& s) { values.scoped([&] { values.store_all(s); }); },
+        [&](BranchOf<Kernel>& s) {
+          values.branch(evaluate(s.condition), [&] { emit(s.then); }, [&] { emit(s.otherwise); });
+        },
+        [&](WhileOf<Kernel>& s) {
+          auto* top = llvm::BasicBlock::Create(ir.getContext(), "", ir.GetInsertBlock()->getParent());
+          values.branch(evaluate(s.condition),
+                        [&] {
+                          ir.CreateBr(top);
+                          ir.SetInsertPoint(top);
+                          emit(s.body);
+                          values.branch(evaluate(s.condition), [&] { ir.CreateBr(top); }, {});
+                        },
+                        {});
+        },
+        [](auto& /*other*/) { throw InternalError("a task may only assign, store, branch and loop"); });
+  }
+}
+
 /// A `clew_kernel`.
 llvm::Function* emit_body(llvm::Module& module, Routine& routine, const LoopProgram& program) {
   llvm::LLVMContext& context = module.getContext();
@@ -57,10 +88,22 @@ llvm::Function* emit_body(llvm::Module& module, Routine& routine, const LoopProg
     symbols[routine.ranges[i].begin] = word_at(ir, function->getArg(1), 2 * i, ir.getInt64Ty());
     symbols[routine.ranges[i].end] = word_at(ir, function->getArg(1), 2 * i + 1, ir.getInt64Ty());
   }
-  Values values(ir,
-                {[&](Expr symbol) { return symbols.at(symbol); }, [&](const Buffer& b) { return buffers.at(&b).first; },
-                 [&](const Buffer& b) { return buffers.at(&b).second; }, program.machine});
+  Symbols variables;
+  for_each<Assign>(routine.procedure, [&](const Assign& s) {
+    llvm::Value*& memory = variables[s.symbol];
+    if (memory) return;
+    memory = emit_stack(ir, register_type(context, s.symbol->type));
+    if (symbols.contains(s.symbol)) ir.CreateStore(symbols[s.symbol], memory);
+  });
+
+  const auto value_of = [&](Expr symbol) -> llvm::Value* {
+    if (!variables.contains(symbol)) return symbols.at(symbol);
+    return ir.CreateLoad(register_type(context, symbol->type), variables[symbol]);
+  };
+  Values values(ir, {value_of, [&](const Buffer& b) { return buffers.at(&b).first; },
+                     [&](const Buffer& b) { return buffers.at(&b).second; }, program.machine});
   emit_loops(values, ir, routine.body);
+  emit_procedure(values, ir, variables, routine.procedure);
   ir.CreateRetVoid();
   return function;
 }

@@ -25,6 +25,10 @@ void Routine::find_parameters(Expr worker) {
   std::vector<Buffer*> stored;
   for (const Range& range : ranges) all.push_back(range.count);
   walk(body, all, stored);
+  for_each_statement(procedure, [&](auto& s) { for_each_expr(s, [&](Expr e) { all.push_back(e); }); });
+  for_each<Stores>(procedure, [&](const Stores& s) {
+    for (const Store& store : s.stores) stored.push_back(store.buffer);
+  });
   for (const Expr reduction : collect(all, Op::reduce))
     std::ranges::copy(extents_of(reduction->reduced_axes()), std::back_inserter(all));
 
@@ -36,6 +40,7 @@ void Routine::find_parameters(Expr worker) {
   std::ranges::for_each(stored, add);
   symbols = collect(all, Op::symbol);
   std::erase(symbols, worker);
+  for_each<Assign>(procedure, [&](const Assign& s) { std::erase(symbols, s.symbol); });
   for (const Range& range : ranges) std::erase(symbols, range.begin), std::erase(symbols, range.end);
 }
 

@@ -25,6 +25,17 @@ struct Loop : std::variant<For, When, Stores> {
   using variant::variant;
 };
 
+struct Routine;
+
+/// A call of a routine. The first has the routine's own buffers and symbols for its arguments.
+struct Kernel {
+  std::shared_ptr<Routine> routine;
+  std::vector<Buffer*> buffers;
+  Exprs symbols;
+  std::set<int> origins;
+  int number = 0;
+};
+
 /// Loops that cannot fail and that allocate nothing. The layers of a network share them.
 struct Routine {
   /// A loop that threads may share: each is told the range of its `count` trips to run through the two symbols.
@@ -37,6 +48,8 @@ struct Routine {
   Expr work;
   /// The schedule in words, a line for each loop nest.
   std::vector<std::string> notes;
+  /// In place of a body: a loop of `Tasks`, which only assigns, stores, branches and loops.
+  BlockOf<Kernel> procedure;
   /// What a kernel gives it, and the buffers that lie on its own stack.
   std::vector<Buffer*> buffers, locals;
   Exprs symbols;
@@ -45,15 +58,6 @@ struct Routine {
   void find_parameters(Expr worker);
   /// Whether it is written in place, so that its tensors can live in registers. Only one kernel then has it.
   bool is_tiny() const;
-};
-
-/// A call of a routine. The first has the routine's own buffers and symbols for its arguments.
-struct Kernel {
-  std::shared_ptr<Routine> routine;
-  std::vector<Buffer*> buffers;
-  Exprs symbols;
-  std::set<int> origins;
-  int number = 0;
 };
 
 struct LoopProgram {

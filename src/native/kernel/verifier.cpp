@@ -125,6 +125,7 @@ class Verifier {
     for (const Buffer* buffer : kernel.buffers) check_buffer(*buffer, routine.work);
     for (const Routine::Range& range : routine.ranges) check({range.count}, {}), define(range.begin), define(range.end);
     check(routine.body, {});
+    if constexpr (!kHasStages) check(routine.procedure);
   }
 
   void check(Loops& loops, const Exprs& open_axes) {

@@ -119,6 +119,16 @@ class Kernels {
   std::map<std::vector<int64_t>, std::pair<Fingerprint, std::shared_ptr<Routine>>> known_;
 };
 
+void make_kernel_of_tasks(StatementOf<Kernel>& statement, Expr worker) {
+  const auto* loop = std::get_if<WhileOf<Kernel>>(&statement);
+  if (!loop || !loop->tasks) return;
+  const auto [counter, end, count, work, origins, note] = *loop->tasks;
+  const auto routine = std::make_shared<Routine>(Routine{.ranges = {{counter, end, count}}, .work = work, .notes = {note}});
+  routine->procedure.push_back(std::move(statement));
+  routine->find_parameters(worker);
+  statement = Kernel{routine, routine->buffers, routine->symbols, origins};
+}
+
 /// Lets go of each constant once nothing needs it unpacked, so that few are held twice at any time.
 void pack_all_weights(Schedule& schedule, const Program& program) {
   std::unordered_map<const Buffer*, int> needs;
@@ -149,7 +159,7 @@ void pack_all_weights(Schedule& schedule, const Program& program) {
 BlockOf<Kernel> apply_schedule(Schedule schedule, const Program& program, const Machine& machine) {
   pack_all_weights(schedule, program);
   Kernels kernels(program, machine);
-  return convert_work<Kernel>(std::move(schedule), [&](const std::vector<Group>& groups, BlockOf<Kernel>& out) {
+  auto body = convert_work<Kernel>(std::move(schedule), [&](const std::vector<Group>& groups, BlockOf<Kernel>& out) {
     for (const Group& group : groups) {
       if (group.shared.empty()) {
         for (const PlannedNest& planned : group.nests)
@@ -159,6 +169,8 @@ BlockOf<Kernel> apply_schedule(Schedule schedule, const Program& program, const 
       }
     }
   });
+  for_each_statement(body, [&](StatementOf<Kernel>& statement) { make_kernel_of_tasks(statement, program.worker); });
+  return body;
 }
 
 }  // namespace clew::native

@@ -22,6 +22,18 @@ constexpr int kMaxSizeNodes = 32;
 
 bool is_constant(Expr e) { return e->op == Op::constant; }
 
+/// What a formula of one size is once that is large, if it is then always the same few, as in `x[-1:]`. Else empty.
+Expr usual_value(Expr size) {
+  if (!size->is_size || !size->axes.empty() || (size->op != Op::min && size->op != Op::max)) return {};
+  const Exprs symbols = collect(size, Op::symbol);
+  if (symbols.size() != 1) return {};
+  const auto at = [&](int64_t large) {
+    return Rewriter([&](Expr e, Rewriter& /*self*/) { return e == symbols[0] ? Expr(large) : Expr(); })(size);
+  };
+  const Expr few = at(1 << 20);
+  return few.integer() > 0 && few.integer() <= kTiny && few == at((1 << 21) + 12345) ? few : Expr();
+}
+
 std::vector<Piece> one_piece_each(const Exprs& shape, const Exprs& elements) {
   std::vector<Piece> pieces;
   pieces.reserve(elements.size());
@@ -218,7 +230,10 @@ Expr Builder::name(Expr size) {
   return symbol;
 }
 
-Expr Builder::as_size(Expr value) { return value->is_size && value->bounds.low >= 0 ? shortened(value) : name(value); }
+Expr Builder::as_size(Expr value) {
+  if (const Expr few = usual_value(value); few && assume(equal(value, few), "an axis is long enough for its slice")) return few;
+  return value->is_size && value->bounds.low >= 0 ? shortened(value) : name(value);
+}
 
 Expr Builder::shortened(Expr size) { return is_longer_than(size, kMaxSizeNodes) ? name(size) : size; }
 
