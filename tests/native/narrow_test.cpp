@@ -76,23 +76,29 @@ TEST(Narrow, ViewsOfPackedTensorsMayStartWithinAByte) {
 }
 
 TEST(Quantized, PackedWeightsAreNeverExpanded) {
-  ir::Model model = model_of(R"((float[m, 70] x) => (float[m, 34] y) <uint4[1] w = {0}, float[1] s = {0}> {
+  ir::Model model = model_of(R"((float[m, 70] x) => (float[m, 334] y) <uint4[1] w = {0}, float[1] s = {0}> {
     real = DequantizeLinear<axis = 0, block_size = 32>(w, s)
     y = MatMul(x, real) })");
   const std::vector<ir::Value*>& operands = model.graph->nodes[0]->inputs;
-  operands[0]->type = (operands[0]->constant = random_bytes(uint4, {70, 34})).type();
-  operands[1]->type = (operands[1]->constant = ramp({3, 34}, 1)).type();
+  operands[0]->type = (operands[0]->constant = random_bytes(uint4, {70, 334})).type();
+  operands[1]->type = (operands[1]->constant = ramp({3, 334}, 1)).type();
   const auto code = engine::compile(model, {.fallback = false});
-  const std::vector<Datum> inputs{ramp({5, 70})};
-  std::vector<Datum> outputs(1);
-  code->run(inputs, outputs);
-  EXPECT_TRUE(are_close(outputs, run_on_ort(model, inputs)));
+  for (const int64_t rows : {1, 5, 15, 16, 43}) {
+    const std::vector<Datum> inputs{ramp({rows, 70})};
+    std::vector<Datum> outputs(1);
+    code->run(inputs, outputs);
+    EXPECT_TRUE(are_close(outputs, run_on_ort(model, inputs))) << rows;
+  }
   const std::string report = code->explain();
   EXPECT_THAT(report, testing::HasSubstr("MatMulNBits"));
   EXPECT_THAT(report, testing::Not(testing::HasSubstr("DequantizeLinear")));
-  // Activations are prepared in blocks of 32. Any other nest of two fixed loops would be over the weights.
-  const std::string others = std::regex_replace(report, std::regex(R"(loops \[3, 32\])"), "");
-  EXPECT_THAT(others, testing::Not(testing::ContainsRegex(R"(loops \[[0-9]+, [0-9]+)")));
+  // Many rows have the weights decoded too, but only within a loop over their panels.
+  const std::regex decoding(R"(packs an operand)"), in_panels(R"(shared outer loops around:\s+packs an operand)");
+  const auto count = [&](const std::regex& what) {
+    return std::distance(std::sregex_iterator(report.begin(), report.end(), what), std::sregex_iterator());
+  };
+  EXPECT_GT(count(decoding), 0);
+  EXPECT_EQ(count(in_panels), count(decoding));
 }
 
 TEST(Quantized, WeightsThatTheSetUpPacksStayForTheModel) {

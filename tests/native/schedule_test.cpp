@@ -4,6 +4,8 @@
 #include <numeric>
 #include <random>
 
+#include "engine/passes.h"
+#include "native/codegen/compiler.h"
 #include "support/errors.h"
 #include "support/native.h"
 
@@ -65,8 +67,66 @@ TEST(Schedule, AttentionIsOneKernelForEveryLength) {
     const std::vector<Datum> inputs{noise(shape, 1), noise(shape, 2), noise(shape, 3)};
     EXPECT_LT(relative_error(attention.first(inputs), run_on_ort(oracle, inputs)[0].array()), 1e-5) << length;
   }
-  EXPECT_THAT(attention.explain(), HasSubstr("\n1 kernels"));
+  // One kernel takes a single query, and the other takes many in blocks.
+  const std::string report = attention.explain(), general = report.substr(0, report.find("For a batch of one"));
+  EXPECT_THAT(general, HasSubstr("\n2 kernels"));
+  EXPECT_THAT(general.substr(0, general.find("else")), Not(HasSubstr("packs")));
+  EXPECT_THAT(general.substr(general.find("else")), HasSubstr("up to 24"));
   EXPECT_TRUE(attention.was_compiled_once());
+}
+
+TEST(Schedule, OneCompilationServesAnyNumberOfRowsFromOneCopyOfTheWeights) {
+  const ir::Model model = with_weights(
+      "(float[b,n,700] x, float[700,1600] w) => (float[b,n,1600] y) { y = MatMul(x, w) }", {noise({700, 1600})});
+  const auto code = engine::compile(model, {.fallback = false});
+  for (const int64_t rows : {1, 2, 3, 5, 7, 8, 9, 13, 25}) {
+    const Array x = noise({1, rows, 700});
+    EXPECT_LT(relative_error(run(*code, x), run_on_ort(model, std::vector<Datum>{x})[0].array()), 1e-5) << rows;
+  }
+  EXPECT_THAT(code->explain(), HasSubstr("\n2 kernels"));
+  EXPECT_THAT(code->explain(), Not(HasSubstr("Compiled again")));
+  const std::string passes = engine::explain_passes(model, {}, {});
+  EXPECT_THAT(passes, testing::ContainsRegex("packs c0.* as c1:(.|\n)*packs c0.* as c1:"));
+  EXPECT_THAT(passes, Not(HasSubstr(" as c2")));
+}
+
+TEST(Schedule, ATinyLastAxisOfALargeInputIsBuiltIn) {
+  const Native lengths("(float[n,d] x) => (float[n,1] y) <int64[1] last = {1}> { y = ReduceL2(x, last) }");
+  for (const Shape& shape : {Shape{1, 3}, Shape{50, 3}, Shape{300, 40}})
+    EXPECT_TRUE(lengths.agrees_with_ort({noise(shape)}));
+  EXPECT_TRUE(lengths.was_compiled_once());
+  EXPECT_TRUE(lengths.agrees_with_ort({noise({5000, 3})}));
+  const std::string report = lengths.explain();
+  EXPECT_THAT(report.substr(report.find("Compiled again")), HasSubstr("lanes along loop 0"));
+}
+
+TEST(Schedule, TheLastStepOfAnOpenAxisBroadcastsWithNoSecondCompilation) {
+  const Native shares(R"((float[2,n] x) => (float[2,n] y) <int64[1] from = {-1}, int64[1] to = {9223372036854775807},
+      int64[1] axis = {1}> { last = Slice(x, from, to, axis)  y = Div(x, last) })");
+  for (const int64_t length : {9, 1, 40}) EXPECT_TRUE(shares.agrees_with_ort({ramp({2, length}, 1)}));
+  EXPECT_TRUE(shares.was_compiled_once());
+}
+
+TEST(Schedule, TwoProductsNeverShareATile) {
+  const ir::Model model = with_weights(R"((float[64,96] x, float[96,128] v, float[96,128] w) => (float[64,128] y) {
+    gate = MatMul(x, v)  up = MatMul(x, w)  open = Sigmoid(gate)  y = Mul(open, up) })",
+                                       {noise({96, 128}, 2), noise({96, 128}, 3)});
+  const auto code = engine::compile(model, {.fallback = false});
+  const Array x = noise({64, 96});
+  EXPECT_LT(relative_error(run(*code, x), run_on_ort(model, std::vector<Datum>{x})[0].array()), 1e-5);
+  EXPECT_THAT(code->explain(), HasSubstr("\n2 kernels"));
+}
+
+TEST(Schedule, FastProductsAreOfBfloat16WhereTheMachineHasThem) {
+  const ir::Model model =
+      with_weights("(float[n,77] x, float[77,50] w) => (float[n,50] y) { y = MatMul(x, w) }", {noise({77, 50}, 2)});
+  const auto code = engine::compile(model, {.fallback = false, .precision = Precision::fast});
+  const bool has_dots = native::host_machine().has_bfloat_dot;
+  const Array x = noise({21, 77});
+  EXPECT_LT(relative_error(run(*code, x), run_on_ort(model, std::vector<Datum>{x})[0].array()),
+            has_dots ? 0x1p-7 : 1e-5);
+  EXPECT_EQ(code->explain().find("by dots") != std::string::npos, has_dots);
+  EXPECT_THAT(engine::compile(model, {})->explain(), Not(HasSubstr("by dots")));
 }
 
 TEST(Schedule, WorkOnConstantsLeavesNoKernel) {

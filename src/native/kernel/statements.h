@@ -35,8 +35,9 @@ struct BranchOf {
   BlockOf<Work> then, otherwise;
 };
 
-/// Says that a loop of scalar code counts up to `end`, which is `count`, and that its trips do not depend on each other. It becomes a
-/// kernel, in which each thread has its own range of trips, and its own copies of the symbols that they set.
+/// Says that a loop of scalar code counts up to `end`, which is `count`, and that its trips do not depend on each
+/// other. It becomes a kernel, in which each thread has its own range of trips, and its own copies of the symbols that
+/// they set.
 struct Tasks {
   Expr counter, end, count;
   /// As that of a `Routine`.

@@ -123,7 +123,8 @@ void make_kernel_of_tasks(StatementOf<Kernel>& statement, Expr worker) {
   const auto* loop = std::get_if<WhileOf<Kernel>>(&statement);
   if (!loop || !loop->tasks) return;
   const auto [counter, end, count, work, origins, note] = *loop->tasks;
-  const auto routine = std::make_shared<Routine>(Routine{.ranges = {{counter, end, count}}, .work = work, .notes = {note}});
+  const auto routine =
+      std::make_shared<Routine>(Routine{.ranges = {{counter, end, count}}, .work = work, .notes = {note}});
   routine->procedure.push_back(std::move(statement));
   routine->find_parameters(worker);
   statement = Kernel{routine, routine->buffers, routine->symbols, origins};

@@ -231,7 +231,8 @@ Expr Builder::name(Expr size) {
 }
 
 Expr Builder::as_size(Expr value) {
-  if (const Expr few = usual_value(value); few && assume(equal(value, few), "an axis is long enough for its slice")) return few;
+  if (const Expr few = usual_value(value); few && assume(equal(value, few), "an axis is long enough for its slice"))
+    return few;
   return value->is_size && value->bounds.low >= 0 ? shortened(value) : name(value);
 }
 

@@ -100,6 +100,8 @@ struct TileStep {
   double operations, loads;
   /// The loads that are of whole vectors, which come from the second-level cache.
   double vector_loads;
+  /// The vectors of all the steps that the next tile reads again.
+  double panel_vectors;
 };
 /// Cycles: those of the busiest resource, and then the loop's own instructions.
 double step_cycles(const Machine& m, TileStep step);
@@ -110,6 +112,9 @@ bool tile_fits(const Machine& m, double accumulators, double held_vectors, bool 
 int most_rows(const Machine& m, bool has_fixed_distance, bool has_fixed_count);
 /// The same where the lanes run along the reduction, and each row ends in a fold of its lanes.
 constexpr int kMaxFoldedRows = 4;
+/// The most vectors, and the most rows of an open number, where a step does more than multiply and add. Such a step
+/// has chains of its own to overlap, and each copy of it is a lot of code.
+constexpr int kMaxLongSteps = 4;
 /// With fewer rows than this, a product is bound by its loads, and is better planned as one of a matrix and a vector.
 constexpr int64_t kFewRows = 5;
 /// Rows along an open axis that is likely to have few must be this many times faster than any others.
@@ -156,8 +161,8 @@ constexpr int64_t kPrefetchLines = 20;
 /// Rows that must read a contiguous operand for a copy of it at run time to pay. Measured.
 constexpr double kLeastRowsToCopy = 64;
 /// Rows that must read weights for a panel of those to be decoded once, and not by each tile. A store and a load then
-/// take the place of the operations.
-constexpr int64_t kLeastRowsToUnpack = 4;
+/// take the place of the operations, and cost as much as eight rows do. Measured.
+constexpr int64_t kLeastRowsToUnpack = 16;
 /// A packed copy may be this many times as large as the constant that it replaces.
 constexpr double kMaxPackedGrowth = 2, kMaxCopiedGrowth = 1.5;
 

@@ -33,6 +33,8 @@ class TileModel {
     };
     for (const Reduction& reduction : reductions) {
       count_of(accumulators_, reduction.expr) += 1;
+      const Expr steps = product_of(extents_of(reduction.axes()));
+      steps_ = std::max(steps_, static_cast<double>(steps.integer().value_or(0)));
       // Pairs of products are widened by a multiplication with ones.
       if (reduction.step == Step::dot && reduction.term()->dot() == Dot::small_bytes) constants_ = 1;
       count_of(operations_, reduction.term()) += reduction.step == Step::fold ? 1 : 0;
@@ -46,13 +48,15 @@ class TileModel {
 
   double cycles(double rows, double vectors) const {
     return cost::step_cycles(machine_, {operations_.in_tile(rows, vectors), loads_.in_tile(rows, vectors),
-                                        vectors * (loads_.per_vector + rows * loads_.per_element)});
+                                        vectors * (loads_.per_vector + rows * loads_.per_element),
+                                        rows > 1 ? vectors * loads_.per_vector * steps_ : 0});
   }
 
+  bool is_plain() const { return operations_.in_tile(1, 1) <= 2 * accumulators_.in_tile(1, 1); }
+
   bool fits(double rows, double vectors) const {
-    const bool is_plain = operations_.in_tile(1, 1) <= 2 * accumulators_.in_tile(1, 1);
     const double held_vectors = constants_ + (rows > 1 ? vectors * loads_.per_vector : 0);
-    return cost::tile_fits(machine_, accumulators_.in_tile(rows, vectors), held_vectors, is_plain);
+    return cost::tile_fits(machine_, accumulators_.in_tile(rows, vectors), held_vectors, is_plain());
   }
 
   /// How many chains of dependent operations the tile has under way, or as many as would take the same time.
@@ -63,7 +67,7 @@ class TileModel {
  private:
   const Machine& machine_;
   TileCounts loads_, operations_, accumulators_;
-  double constants_ = 0;
+  double constants_ = 0, steps_ = 0;
 };
 
 /// Tiles of one size along an axis, and how many of them there are for each of its steps.
@@ -108,8 +112,6 @@ int most_units(Expr axis, int unit, int limit) {
 }
 
 int most_rows(Expr axis, const Plan& plan, const Reductions& reductions, const Machine& machine) {
-  // So few would mostly be left to the code for a remainder.
-  if (!usual_extent(axis) && axis->extent->bounds.high < cost::kBlockRows) return 1;
   bool has_fixed_distance = true;
   for (const Reduction& reduction : reductions) {
     for (const Expr operand : reduction.operands) {
@@ -125,11 +127,15 @@ int most_rows(Expr axis, const Plan& plan, const Reductions& reductions, const M
 void tile_reductions(Plan& plan, const FlatNest& nest, const Reductions& reductions, const Machine& machine) {
   Exprs candidates{Expr()};
   std::ranges::remove_copy(nest.axes.rbegin(), nest.axes.rend(), std::back_inserter(candidates), plan.vector_axis);
-  const int vector_limit = plan.vector_axis ? most_units(plan.vector_axis, plan.lanes, cost::in_flight(machine)) : 1;
+  const int most_vectors = plan.vector_axis ? most_units(plan.vector_axis, plan.lanes, cost::in_flight(machine)) : 1;
   double best = HUGE_VAL, chains = 1;
   for (const Expr axis : candidates) {
     const TileModel model(reductions, plan.vector_axis, axis, machine);
-    const int row_limit = axis ? most_rows(axis, plan, reductions, machine) : 1;
+    int row_limit = axis ? most_rows(axis, plan, reductions, machine) : 1, vector_limit = most_vectors;
+    if (!model.is_plain()) {
+      vector_limit = std::min(vector_limit, cost::kMaxLongSteps);
+      if (axis && !usual_extent(axis)) row_limit = std::min(row_limit, cost::kMaxLongSteps);
+    }
     for (int rows = 1; rows <= row_limit; ++rows) {
       for (int vectors = 1; vectors <= vector_limit && (rows * vectors == 1 || model.fits(rows, vectors)); ++vectors) {
         double cycles = 0;

@@ -87,7 +87,7 @@ class Scheduler {
     }
     BranchOf<Group> either{boolean(true), {}, std::move(many)};
     for (const Expr size : sizes) either.condition = either.condition & equal(size, 1);
-    plan(with_sizes_of_one(flat, sizes), either.then);
+    plan_for_any_rows(with_sizes_of_one(flat, sizes), {}, either.then);
     out.emplace_back(std::move(either));
   }
 

@@ -28,15 +28,6 @@ int fitted_lanes(Expr axis, int full) {
   return static_cast<int>(std::bit_ceil(most));
 }
 
-/// Whether most loads are at positions that other such loads give, as in a walk down a tree. Scalar loads that overlap
-/// then beat a chain of gathers.
-bool chases_positions(const FlatNest& nest) {
-  const auto is_indirect = [](Expr load) { return load->args[0]->has_reads; };
-  const auto is_chained = [&](Expr load) { return std::ranges::any_of(collect(load->args[0], Op::load), is_indirect); };
-  const Exprs loads = collect(nest.exprs(), Op::load);
-  return 2 * std::ranges::count_if(loads, is_chained) > std::ssize(loads);
-}
-
 /// The operations of a nest with lanes along some axes. Each node counts once for each value of the axes that it
 /// depends on, as if all reuse were had.
 class NestCost {
@@ -138,7 +129,6 @@ Expr axis_to_transpose(Expr position, const FlatNest& nest, Expr vector_axis, in
 }
 
 Vectorisation choose_vectorisation(const FlatNest& nest, const Machine& machine) {
-  if (chases_positions(nest)) return {{}, 1, NestCost(nest, {}, 1).total()};
   const int full = full_lanes(nest, machine);
   Exprs innermost;
   for (const Expr reduction : collect(nest.exprs(), Op::reduce)) innermost.push_back(reduction->args.back());

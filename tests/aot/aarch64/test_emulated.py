@@ -1,8 +1,10 @@
 """Libraries for aarch64 run under qemu. `make test-aarch64` installs what this needs."""
 
+import numpy as np
 import pytest
 from libraries import HERE, assert_example_is_right, build_caller, call, link
 
+import integer_layers
 from programs import ROOT, clew
 
 TOOLS = ROOT / "build/aarch64"
@@ -22,6 +24,16 @@ def test_the_examples(examples, tmp_path, name, options, cpu):
     model, array = examples[name]
     program = build_caller(model, tmp_path, TARGET, *options, compiler=COMPILER)
     assert_example_is_right(emulated(program, cpu), model, array, tmp_path)
+
+
+@pytest.mark.parametrize("cpu", ["cortex-a53", "neoverse-n1"])
+def test_quantized_layers_are_exact(tmp_path, cpu):
+    for case in list(integer_layers.cases())[::3]:
+        folder = case.write(tmp_path)
+        program = build_caller(folder / "model.onnx", folder, TARGET, "--cpu", cpu, compiler=COMPILER)
+        (x,), (expected,) = case.inputs, case.outputs
+        actual = np.frombuffer(call(emulated(program, cpu), x, folder)[0], x.dtype if "qdq" in case.name else np.int32)
+        np.testing.assert_array_equal(actual, expected.ravel(), case.name)
 
 
 def test_a_shared_library_says_what_the_processor_lacks(examples, tmp_path):
