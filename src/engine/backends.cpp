@@ -64,6 +64,7 @@ native::Host host_for(ir::Model& model, const CompileOptions& options) {
     exact.ort.optimize = false;
     host.fall_back = [exact](const ir::Model& single) { return compile_for_ort(single, exact); };
     host.ask_for_types = [exact](ir::Model& single) { ort::find_output_types(single, exact); };
+    host.compile_postponed = [options](const ir::Model& readers) { return compile(readers, options); };
   }
   return host;
 }

@@ -56,14 +56,14 @@ class Copier {
     return copy;
   }
 
- private:
-  std::vector<Value*> copy_uses(const std::vector<Value*>& uses) {
+  std::vector<Value*> copy_uses(std::span<Value* const> uses) {
     std::vector<Value*> copies;
     copies.reserve(uses.size());
     for (Value* use : uses) copies.push_back(use ? copy_use(*use) : nullptr);
     return copies;
   }
 
+ private:
   /// A graph does not list its constants, so each is copied at its first use.
   Value* copy_use(Value& use) {
     Value*& copy = copies_[&use];
@@ -179,6 +179,21 @@ void append_inlined(std::vector<std::unique_ptr<Node>> nodes, Graph& graph, cons
   }
 }
 
+/// An operand of isolated nodes, as a constant if it has one.
+Value* add_operand(Graph& graph, size_t i, std::span<const Type> types, std::span<const Array> constants) {
+  if (i < constants.size() && constants[i]) return graph.add_constant(constants[i]);
+  ensure(i < types.size(), "isolate needs a type for each input and capture");
+  return graph.add_input(types[i], fmt::format("input{}", i));
+}
+
+void add_results(Model& model, const std::vector<Value*>& results) {
+  for (Value* result : results) {
+    if (!result) continue;
+    model.output_names.push_back(fmt::format("output{}", model.graph->outputs.size()));
+    model.graph->outputs.push_back(result);
+  }
+}
+
 }  // namespace
 
 void inline_calls(Model& model) {
@@ -231,23 +246,24 @@ Model isolate(const Node& node, std::span<const Type> types, std::span<const Arr
   Model model;
   Graph& graph = *model.graph;
   size_t count = 0;
-  const auto next_operand = [&] {
-    const size_t i = count++;
-    if (i < constants.size() && constants[i]) return graph.add_constant(constants[i]);
-    ensure(i < types.size(), "isolate needs a type for each input and capture");
-    return graph.add_input(types[i], fmt::format("input{}", i));
-  };
+  const auto next_operand = [&] { return add_operand(graph, count++, types, constants); };
   std::vector<Value*> inputs;
   inputs.reserve(node.inputs.size());
   for (const Value* input : node.inputs) inputs.push_back(input ? next_operand() : nullptr);
   // The old sizes came from the old inputs, and the new ones may be more general.
   Copier copier(without_shapes);
   for (const Value* captured : captures(node)) copier.bind(captured, next_operand());
-  for (Value* output : copier.copy_node(node, graph, std::move(inputs))->outputs) {
-    if (!output) continue;
-    model.output_names.push_back(fmt::format("output{}", graph.outputs.size()));
-    graph.outputs.push_back(output);
-  }
+  add_results(model, copier.copy_node(node, graph, std::move(inputs))->outputs);
+  return model;
+}
+
+Model isolate(std::span<const Node* const> nodes, std::span<Value* const> operands, std::span<Value* const> results,
+              std::span<const Type> types, std::span<const Array> constants) {
+  Model model;
+  Copier copier;
+  for (size_t i = 0; i < operands.size(); ++i) copier.bind(operands[i], add_operand(*model.graph, i, types, constants));
+  for (const Node* node : nodes) copier.copy_node(*node, *model.graph, copier.copy_uses(node->inputs));
+  add_results(model, copier.copy_uses(results));
   return model;
 }
 

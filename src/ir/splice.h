@@ -21,6 +21,10 @@ std::vector<Value*> splice(const Model& source, Graph& target, std::span<Value* 
 /// Splices in the body of each function where it is called, and removes the functions.
 void inline_calls(Model& model);
 
+/// As `isolate` of one node, for several. `operands` are all that they read of other values, and `results` the outputs.
+Model isolate(std::span<const Node* const> nodes, std::span<Value* const> operands, std::span<Value* const> results,
+              std::span<const Type> types, std::span<const Array> constants);
+
 /// A deep copy of a graph that reads no outer values.
 std::unique_ptr<Graph> clone(const Graph& graph);
 

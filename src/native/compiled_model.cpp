@@ -59,9 +59,9 @@ CompiledModel compile_model(Scheduled& scheduled, const ir::Graph& graph, const 
 
   for_each<External>(scheduled.loops.body, [&](const External& call) {
     const Fallback& fallback = scheduled.lowered.fallbacks[call.id];
-    model.externals.push_back({call.id, fallback.node, fallback.reason,
-                               std::make_shared<ir::Model>(ir::clone(fallback.model)), fallback.operands,
-                               ports_of(program, call.operands), ports_of(program, call.results)});
+    model.externals.push_back(
+        {call.id, fallback.node, fallback.reason, std::make_shared<ir::Model>(ir::clone(fallback.model)),
+         fallback.operands, ports_of(program, call.operands), ports_of(program, call.results), fallback.is_postponed});
   });
   model.held.resize(program.handles);
   for (const Buffer& buffer : program.buffers) {

@@ -23,13 +23,14 @@ struct CompiledModel {
     /// Which piece of state this is, if it stays in the stream's memory.
     int64_t state = -1;
   };
-  /// A node that the code has the host run.
+  /// What the code has the host run: a node on ONNX Runtime, or postponed ones natively.
   struct External {
     int id = 0;
     std::string node, reason;
     std::shared_ptr<const ir::Model> model;
     Forms forms;
     std::vector<Port> operands, results;
+    bool is_postponed = false;
   };
 
   /// An object file that defines a `clew_entry`, and the packed weights that it expects.

@@ -19,8 +19,10 @@ struct Host {
   std::optional<Digest> key;
   /// Compiles a model of one node that has no native code. If this is empty, such nodes are an error.
   std::function<std::shared_ptr<const ir::Runnable>(const ir::Model&)> fall_back;
-  /// Gives element types to the outputs of such a model that have none. It goes with `fall_back`.
+  /// Gives element types and ranks to the outputs of such a model that have none. It goes with `fall_back`.
   std::function<void(ir::Model&)> ask_for_types;
+  /// Compiles natively the readers of a result whose rank only a call shows. It too goes with `fall_back`.
+  std::function<std::shared_ptr<const ir::Runnable>(const ir::Model&)> compile_postponed;
   /// 0 for one a core.
   int threads = 0;
   bool profile = false, winograd = true;

@@ -1,6 +1,7 @@
 #include "native/variant.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "clew/stop.h"
 #include "ir/signature.h"
@@ -41,12 +42,31 @@ Variant::Variant(CompiledModel compiled, const Host& host, std::optional<Report>
       threads_(static_cast<int32_t>(workers_for(host))),
       profile_(std::move(profile)) {
   for (const CompiledModel::External& external : model().externals) {
+    if (external.is_postponed) {
+      fallbacks_[external.id] = {&external, host.compile_postponed(*external.model)};
+      continue;
+    }
     try {
       fallbacks_[external.id] = {&external, host.fall_back(*external.model)};
     } catch (const Error& error) {
       fail("{}: {}, and ONNX Runtime cannot run it either: {}", external.node, external.reason, error.what());
     }
   }
+}
+
+std::string Variant::report() const {
+  std::string text = (profile_ ? profile_->text() : model().kernels_report) + model().state_report;
+  for (const auto& [external, runnable] : std::views::values(fallbacks_)) {
+    if (external->is_postponed) text += fmt::format("\nFor {}:\n{}", external->node, runnable->explain());
+  }
+  return text;
+}
+
+int Variant::fallback_nodes() const {
+  int count = 0;
+  for (const auto& [external, runnable] : std::views::values(fallbacks_))
+    count += external->is_postponed ? runnable->fallback_nodes() : 1;
+  return count;
 }
 
 /// What the runtime calls back. No exception may pass through generated code.
@@ -95,6 +115,7 @@ struct Variant::Call {
     try {
       runnable->run(given, made);
     } catch (const Error& cause) {
+      if (external->is_postponed) throw;
       fail("{}: {}", external->node, cause.what());
     }
     for (size_t i = 0; i < made.size(); ++i) {

@@ -21,7 +21,9 @@ class Variant {
                std::atomic<uint64_t>& calls) const;
 
   const CompiledModel& model() const { return code_.compiled(); }
-  std::string report() const { return (profile_ ? profile_->text() : model().kernels_report) + model().state_report; }
+  std::string report() const;
+  /// With those among the postponed nodes.
+  int fallback_nodes() const;
 
  private:
   struct Fallback {

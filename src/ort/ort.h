@@ -20,7 +20,8 @@ std::shared_ptr<const ir::Runnable> compile(const ir::Model& model, const Compil
 std::shared_ptr<const ir::Runnable> open(const std::filesystem::path& path, const ir::Model& model,
                                          const CompileOptions& options);
 
-/// Gives an element type to each output that has no type, if ONNX Runtime can load the model and takes it for a tensor.
+/// Gives each output the element type and the rank that it lacks, as far as ONNX Runtime finds them on loading the
+/// model.
 void find_output_types(ir::Model& model, const CompileOptions& options);
 
 /// Such as "1.24.2".

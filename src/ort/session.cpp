@@ -111,7 +111,11 @@ class Session final : public ir::Runnable {
     if (!tensor) return {};
     ONNXTensorElementDataType element{};
     library_.check(api_.GetTensorElementType(tensor, &element));
-    return Type::tensor(static_cast<DType>(element));
+    size_t rank = 0;
+    library_.check(api_.GetDimensionsCount(tensor, &rank));
+    // A scalar cannot be told from a tensor of unknown rank.
+    const Type any = Type::tensor(static_cast<DType>(element));
+    return rank == 0 ? any : Type::tensor(any.element(), std::vector<Dim>(rank));
   }
 
   std::string explain() const override { return explanation_; }
@@ -191,7 +195,8 @@ void find_output_types(ir::Model& model, const CompileOptions& options) {
   try {
     const Session session(adapt(model), options);
     for (size_t i = 0; i < model.graph->outputs.size(); ++i) {
-      if (Type& type = model.graph->outputs[i]->type; !type) type = session.output_type(i);
+      Type& type = model.graph->outputs[i]->type;
+      if (!type || (type.is_tensor() && !type.has_rank())) type = session.output_type(i);
     }
   } catch (const Error&) {
     // Compiling the model reports this, with the node's name.

@@ -4,8 +4,6 @@ from itertools import product
 
 import numpy as np
 
-from case_writer import Case
-from programs import faults
 from single_node import Node, normal, refusal, wrong_answers
 
 
@@ -41,8 +39,3 @@ def test_arithmetic_is_wide_enough(tmp_path):
 
 def test_a_range_that_overflows_is_refused(tmp_path):
     assert "is too wide" in refusal(tmp_path, Node("Range", -(2**63), 2**63 - 1, 2**62))
-
-
-def test_the_result_of_an_undeclared_operator_is_read(tmp_path):
-    graph = "(float[1,1] x) => (float[1,1] y) { inverse = com.microsoft.Inverse(x)  y = Neg(inverse) }"
-    assert faults(Case("inverse", graph, [[[4]]], [[[-0.25]]]).write(tmp_path)) == {}

@@ -4,10 +4,12 @@
 #include <boost/scope/scope_exit.hpp>
 #include <map>
 
+#include "ir/splice.h"
 #include "native/kernel/narrow.h"
 #include "native/lower/boundary.h"
 #include "native/lower/open_sizes.h"
 #include "native/lower/operators.h"
+#include "native/lower/postponed.h"
 #include "native/lower/quantized.h"
 #include "native/lower/tensors.h"
 #include "ops/expand.h"
@@ -18,8 +20,17 @@
 namespace clew::native {
 namespace {
 
+constexpr const char* kNoLowering = "the operator has no native lowering";
+
 bool is_short_real(DType type) { return is_real(declared(type)) && bits_of(type) <= 16; }
 bool is_native_tensor(Type type) { return type.is_tensor() && is_native(type.dtype()); }
+
+/// Whether generated code could read this result of the host's, if it were the input of a call.
+bool shows_in_a_call(Lazy x) {
+  if (!x.is_opaque() || x.container) return false;
+  const Type type = *x.host_type;
+  return !type || is_native_tensor(type) || Form{type}.dtype() != DType::undefined;
+}
 
 Type type_of(Lazy x) {
   if (x.is_opaque()) return *x.host_type;
@@ -206,12 +217,35 @@ class GraphLowering {
       throw TooComplex(fmt::format("its control flow nests more than {} deep", kMaxNesting));
     if (++lowerings_[&graph] > kMaxLowerings) throw TooComplex("too many loops nest whose state changes in size");
     for (size_t i = 0; i < arguments.size(); ++i) values_[graph.inputs[i]] = arguments[i];
+    Postponed postponed;
     for (const auto& node : graph.nodes) {
+      if (postpones(*node, postponed, graph)) continue;
       if (const auto refusal = lower_node(*node)) return *refusal;
     }
+    hand_over(postponed, graph);
     Lazies results;
     for (const ir::Value* output : graph.outputs) results.push_back(find(output));
     return results;
+  }
+
+  /// If not, the node's operands are ready.
+  bool postpones(const ir::Node& node, Postponed& postponed, const ir::Graph& graph) {
+    if (fallbacks_.empty()) return false;
+    const std::vector<ir::Value*> operands = operands_of(node);
+    const auto is_made = [&](const ir::Value* x) { return postponed.makes(x); };
+    const auto is_unknown = [&](const ir::Value* x) {
+      return !x->constant && shows_in_a_call(find(x)) && !(is_made(x) && Postponed::ends_the_wait(type_of(find(x))));
+    };
+    if (std::ranges::none_of(operands, is_unknown) || !Postponed::may_wait(node)) {
+      if (std::ranges::any_of(operands, is_made)) hand_over(std::exchange(postponed, {}), graph);
+      return false;
+    }
+    postponed.add(node);
+    // Until they are handed over, its results are only types.
+    const std::vector<ir::Value*> outputs = present(node.outputs);
+    const std::vector<Type> types = result_types(model_of(node, arguments_for(operands)), outputs);
+    for (size_t i = 0; i < outputs.size(); ++i) values_[outputs[i]] = b_.opaque(types[i]);
+    return true;
   }
 
   /// A node that is refused falls back, unless a call may help or it is part of a function body.
@@ -268,6 +302,8 @@ class GraphLowering {
     const bool takes_containers = node.is("Identity") || (row && row->takes_containers);
     for (const ir::Value* input : node.inputs) {
       const Lazy x = call.inputs.emplace_back(find(input));
+      // A node that could have waited for such an input has done so.
+      if (x && shows_in_a_call(x)) return Refusal{kNoLowering};
       if (x && x.is_opaque() && !(x.container && takes_containers))
         return Refusal{"an input " + why_opaque(type_of(x))};
     }
@@ -295,17 +331,17 @@ class GraphLowering {
       ops::infer(single);
       body = ops::expand(*single.graph->nodes.back());
     }
-    if (!body) return Refusal{"the operator has no native lowering"};
+    if (!body) return Refusal{kNoLowering};
     ++expansions_;
     const boost::scope::scope_exit leave([&] { --expansions_; });
     const Results results = lower_graph(*definitions_.emplace_back(std::move(body)), inputs);
     return results.refusal ? results : Results(spread_over_outputs(node, results));
   }
 
-  static Lazies spread_over_outputs(const ir::Node& node, const Lazies& present) {
+  static Lazies spread_over_outputs(const ir::Node& node, const Lazies& given) {
     Lazies results;
     size_t next = 0;
-    for (const ir::Value* output : node.outputs) results.push_back(output ? present.at(next++) : Lazy());
+    for (const ir::Value* output : node.outputs) results.push_back(output ? given.at(next++) : Lazy());
     return results;
   }
 
@@ -324,20 +360,33 @@ class GraphLowering {
     }
   }
 
-  Lazies fall_back(const ir::Node& node, std::string reason) {
-    std::vector<ir::Value*> operands = node.inputs;
-    std::erase(operands, nullptr);
-    std::ranges::copy(ir::captures(node), std::back_inserter(operands));
-    External call{static_cast<int>(fallbacks_.size())};
+  /// What a model that the host runs is made for, and what a call then passes to it.
+  struct Arguments {
     std::vector<Type> types;
     std::vector<Array> constants;
     Lazies passed;
+  };
+
+  Arguments arguments_for(const std::vector<ir::Value*>& operands) {
+    Arguments all;
     for (const ir::Value* operand : operands) {
       const Lazy x = find(operand);
-      types.push_back(type_of(x));
+      all.types.push_back(type_of(x));
       const Array fixed = operand->constant ? operand->constant : x.literal();
-      if (!constants.emplace_back(fixed ? packed(fixed) : fixed)) passed.push_back(x);
+      if (!all.constants.emplace_back(fixed ? packed(fixed) : fixed)) all.passed.push_back(x);
     }
+    return all;
+  }
+
+  static ir::Model model_of(const ir::Node& node, const Arguments& arguments) {
+    ir::Model model = ir::isolate(node, arguments.types, arguments.constants);
+    ops::infer(model);
+    return model;
+  }
+
+  /// The results have these types. The host holds those whose rank is not known.
+  Lazies call_host(Fallback work, const Lazies& passed, const std::vector<Type>& types) {
+    External call{static_cast<int>(fallbacks_.size())};
     for (Lazy x : to_parts(passed)) {
       // The layout of a stream's state is not settled yet.
       const auto stored = program_.storage.find(&x.stage());
@@ -345,31 +394,62 @@ class GraphLowering {
       if (!is_dense || (host_.states && is_input(x))) x = b_.deliver(x, program_.add_buffer(x.type()));
       call.operands.push_back(&x.stage());
     }
-    ir::Model model = ir::isolate(node, types, constants);
-    ops::infer(model);
-    const auto is_typed = [](const ir::Value* value) { return !value || value->type; };
-    if (host_.ask_for_types && !std::ranges::all_of(model.graph->outputs, is_typed) &&
-        !std::ranges::all_of(node.outputs, is_typed))
-      host_.ask_for_types(model);
-
+    fallbacks_.emplace_back(std::move(work)).operands = forms_of(passed);
     Lazies results;
-    std::vector<Type> inferred;
-    for (const ir::Value* output : model.graph->outputs) inferred.push_back(output->type);
-    fallbacks_.push_back({node.describe(), std::move(reason), std::move(model), forms_of(passed)});
-    for (const ir::Value* output : node.outputs) {
-      if (!output) continue;
-      const Type own = inferred[results.size()], type = own.has_rank() || !output->type.has_rank() ? own : output->type;
-      results.push_back(is_native_tensor(type) && type.has_rank() ? held_tensor(type)
-                                                                  : b_.opaque(type ? type : output->type));
+    for (const Type& type : types) {
+      results.push_back(is_native_tensor(type) && type.has_rank() ? held_tensor(type) : b_.opaque(type));
       call.results.push_back(&results.back().stage());
     }
     b_.emit(std::move(call));
+    for (Lazy& x : results) x = contents(x);
+    return results;
+  }
+
+  /// A model's outputs, which stand for `values`, have their inferred types or else those that were declared.
+  static std::vector<Type> result_types(const ir::Model& model, const std::vector<ir::Value*>& values) {
+    std::vector<Type> types;
+    for (const ir::Value* output : model.graph->outputs) {
+      const Type own = output->type, given = values[types.size()]->type;
+      types.push_back(own && (own.has_rank() || !given.has_rank()) ? own : given);
+    }
+    return types;
+  }
+
+  Lazies fall_back(const ir::Node& node, std::string reason) {
+    const Arguments arguments = arguments_for(operands_of(node));
+    ir::Model model = model_of(node, arguments);
+    const std::vector<ir::Value*> outputs = present(node.outputs);
+    const bool is_known = ops::find_schema(node) != nullptr;
+    const auto is_vague = [&](Type type) { return !type || (!is_known && is_native_tensor(type) && !type.has_rank()); };
+    if (host_.ask_for_types && std::ranges::any_of(result_types(model, outputs), is_vague)) host_.ask_for_types(model);
+
+    std::vector<Type> inferred(outputs.size());
+    std::ranges::transform(model.graph->outputs, inferred.begin(), &ir::Value::type);
+    const std::vector<Type> types = result_types(model, outputs);
+    const Lazies results = call_host({node.describe(), std::move(reason), std::move(model)}, arguments.passed, types);
     // Sizes that the operator's own rule gives are facts. Those that a model only declares are often stale.
     for (size_t i = 0; i < results.size(); ++i) {
-      results[i] = contents(results[i]);
       if (!results[i].is_opaque() && node.version == 0) require_sizes(results[i], inferred[i]);
     }
     return spread_over_outputs(node, results);
+  }
+
+  void hand_over(const Postponed& postponed, const ir::Graph& graph) {
+    const std::vector<const ir::Node*>& nodes = postponed.nodes();
+    if (nodes.empty()) return;
+    const std::vector<ir::Value*> operands = postponed.operands(), outputs = postponed.results(graph);
+    const Arguments arguments = arguments_for(operands);
+    ir::Model model = ir::isolate(nodes, operands, outputs, arguments.types, arguments.constants);
+    ops::infer(model);
+    std::vector<Type> types = result_types(model, outputs);
+    // What a body gives must have a rank.
+    for (Type& type : types) type = nesting_ > 1 || Postponed::ends_the_wait(type) ? type : without_shapes(type);
+    const std::string name =
+        nodes[0]->describe() + (nodes.size() > 1 ? fmt::format(" and {} more", nodes.size() - 1) : "");
+    const Lazies results =
+        call_host({name, "compiled when a call has shown the results of ONNX Runtime", std::move(model), {}, true},
+                  arguments.passed, types);
+    for (size_t i = 0; i < outputs.size(); ++i) values_[outputs[i]] = results[i];
   }
 
   Program& program_;

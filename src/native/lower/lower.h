@@ -7,12 +7,13 @@
 
 namespace clew::native {
 
-/// A node that has no native code, for an `External` statement.
+/// What the host runs for an `External` statement: a node that has no native code, or postponed ones.
 struct Fallback {
   std::string node, reason;
   /// Its inputs are made of the statement's operands, and its outputs are the results.
   ir::Model model;
   Forms operands;
+  bool is_postponed = false;
 };
 
 struct Lowered {
