@@ -41,7 +41,7 @@ constexpr auto rows = std::to_array<Choices>({
     {.ops = "GridSample", .attribute = "mode", .choices = "bilinear nearest bicubic linear cubic", .before = 20},
     {"GridSample", "mode", "linear nearest cubic"},
     {"GridSample", "padding_mode", "zeros border reflection"},
-    {.ops = "GRU LSTM RNN",
+    {.ops = "DynamicQuantizeLSTM GRU LSTM RNN",
      .attribute = "activations",
      .choices = "Relu Tanh Sigmoid Affine LeakyRelu ThresholdedRelu ScaledTanh HardSigmoid Elu Softsign Softplus",
      .ignores_case = true},
@@ -94,7 +94,7 @@ std::span<std::string> texts_of(AttributeValue& value) {
 }  // namespace
 
 std::string settle_choices(ir::Node& node, const Schema& schema) {
-  if (!schema.original) return {};
+  if (!schema.original && !schema.is_borrowed) return {};
   for (auto& [name, value] : node.attributes) {
     const std::span<std::string> texts = texts_of(value);
     const Choices* row = texts.empty() ? nullptr : choices_for(schema, name);

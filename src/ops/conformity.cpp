@@ -42,7 +42,7 @@ std::string count_fault(const std::vector<ir::Value*>& values, const std::vector
 using Bindings = std::vector<std::pair<const Parameter*, Type>>;
 
 std::string type_fault(const Parameter& parameter, Type type, Bindings& bindings) {
-  if (!type) return {};
+  if (!type || parameter.is_quantized_as(type)) return {};
   if (!allows(parameter, type)) {
     return fmt::format("'{}' cannot be {}; it must be one of {}", parameter.name, short_name(type),
                        fmt::join(parameter.allowed | std::views::transform(short_name), ", "));
@@ -71,11 +71,8 @@ struct Idle {
 bool is_idle(const Attribute& attribute, const Schema& schema) {
   static const auto& rows = *new std::vector<Idle>{
       {"GroupQueryAttention", "k_norm_epsilon"},
-      {"GroupQueryAttention", "k_quant_type", std::string("NONE")},
-      {"GroupQueryAttention", "kv_cache_bit_width", int64_t{0}},
       {"GroupQueryAttention", "q_norm_epsilon"},
       {"GroupQueryAttention", "qk_norm_epsilon"},
-      {"GroupQueryAttention", "v_quant_type", std::string("NONE")},
       {"MatMulNBits", "weight_prepacked", int64_t{0}},
   };
   return schema.is_borrowed && std::ranges::any_of(rows, [&](const Idle& row) {
@@ -85,6 +82,8 @@ bool is_idle(const Attribute& attribute, const Schema& schema) {
 }
 
 }  // namespace
+
+bool Parameter::is_quantized_as(Type type) const { return std::ranges::count(quantized, without_shapes(type)) > 0; }
 
 const AttributeSchema* Schema::attribute(std::string_view name) const {
   const auto found = std::ranges::find(attributes, name, &AttributeSchema::name);

@@ -57,11 +57,15 @@ void check_single(const ir::Value* value, DType dtype, std::string_view role) {
 /// What the schema alone says of an output's element type.
 Type type_by_schema(const ir::Node& node, const Schema& schema, const Parameter& output) {
   if (output.allowed.size() == 1) return output.allowed[0];
+  Type type;
+  bool is_bound = false;
   for (size_t i = 0; i < node.inputs.size() && output.is_homogeneous; ++i) {
     if (!node.inputs[i] || parameter_at(schema.inputs, i)->type_variable != output.type_variable) continue;
-    if (node.inputs[i]->type) return without_shapes(node.inputs[i]->type);
+    is_bound = true;
+    if (!type || output.is_quantized_as(node.inputs[i]->type)) type = without_shapes(node.inputs[i]->type);
   }
-  return {};
+  // ONNX Runtime's operators have their first type where the input that would choose another is left out.
+  return is_bound || !schema.is_borrowed ? type : output.allowed[0];
 }
 
 bool is_empty_sequence(const ir::Value* value) {

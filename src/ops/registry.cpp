@@ -15,6 +15,9 @@ namespace {
 constexpr std::string_view microsoft_json =
 #include "microsoft_json.inc"
     ;
+constexpr std::string_view nchwc_json =
+#include "nchwc_json.inc"
+    ;
 constexpr std::string_view experimental_json =
 #include "experimental_json.inc"
     ;
@@ -23,6 +26,7 @@ class Registry {
  public:
   Registry() {
     add(parse_schemas(microsoft_json), true);
+    add(parse_schemas(nchwc_json), true);
     std::vector<Schema> experimental = parse_schemas(experimental_json);
     for (Schema& schema : experimental) schema.is_deprecated = true;
     add(std::move(experimental), true);

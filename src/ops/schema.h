@@ -25,6 +25,8 @@ struct Parameter {
   std::string type_variable;
   /// Without shapes, in the schema's order.
   std::vector<Type> allowed;
+  /// Types that it may have instead, when it is stored quantized. They do not bind its type variable.
+  std::vector<Type> quantized;
   Arity arity = Arity::single;
   /// Of a variadic parameter: whether all its values have one type, and how few there may be.
   bool is_homogeneous = true;
@@ -33,6 +35,8 @@ struct Parameter {
   bool is_cache = false;
   /// Of an output: rules for its shape, of which the first that applies is used.
   std::vector<std::string> shape_rules;
+
+  bool is_quantized_as(Type type) const;
 };
 
 struct AttributeSchema {

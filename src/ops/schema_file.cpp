@@ -22,7 +22,7 @@ void allow_keys(const json& object, std::initializer_list<std::string_view> keys
 }
 
 Parameter parse_parameter(const json& entry, const json& variables) {
-  allow_keys(entry, {"name", "doc", "type", "optional", "variadic", "cache", "shape"});
+  allow_keys(entry, {"name", "doc", "type", "optional", "variadic", "mixed", "quantized", "cache", "shape"});
   Parameter parameter{.name = entry.at("name"), .doc = entry.value("doc", ""), .is_cache = entry.value("cache", false)};
   const std::string type = entry.at("type");
   if (variables.contains(type)) {
@@ -34,6 +34,9 @@ Parameter parse_parameter(const json& entry, const json& variables) {
   }
   if (entry.value("optional", false)) parameter.arity = Parameter::Arity::optional;
   if (entry.value("variadic", false)) parameter.arity = Parameter::Arity::variadic;
+  parameter.is_homogeneous = !entry.value("mixed", false);
+  for (const json& stored : entry.value("quantized", json::array()))
+    parameter.quantized.push_back(parse_schema_type(stored.get<std::string>()));
   if (entry.contains("shape")) {
     const json& rules = entry["shape"];
     (rules.is_array() ? rules : json::array({rules})).get_to(parameter.shape_rules);

@@ -118,6 +118,7 @@ class Rule {
     const Type type = input ? input->type : Type();
     applies_ &= input != nullptr;
     if (take(".bits")) return {type.is_tensor() ? Item{bits_of(type.dtype())} : Item()};
+    if (take(".is_integer")) return {type.is_tensor() ? Item{is_integer(type.dtype())} : Item()};
     is_known_ &= type.has_rank();
     if (take(".rank")) return {Item{std::ssize(type.dims())}};
     List list;

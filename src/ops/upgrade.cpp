@@ -342,8 +342,19 @@ const Rule* rule_for(const Schema& schema) {
 
 bool is_standard(const ir::Node& node) { return node.domain.empty() || node.domain == ml_domain; }
 
+/// A newer ONNX Runtime lets a node leave out a cache that nothing reads. With it, older ones run the node too.
+void add_unread_caches(ir::Node& node) {
+  const Schema* schema = find_schema(node.domain, node.op, node.version);
+  if (!schema || !schema->is_borrowed || !node.output(0)) return;
+  for (size_t i = node.outputs.size(); i < schema->outputs.size(); ++i) {
+    if (!schema->outputs[i].is_cache || schema->outputs[i].arity != Parameter::Arity::single) return;
+    node.outputs.emplace_back(node.outputs[0]->owner->add_value())->producer = &node;
+  }
+}
+
 /// Moves a node that needs no rewriting to the newest version.
 void relabel(ir::Node& node) {
+  add_unread_caches(node);
   const Schema* schema = find_schema(node);
   if (!is_standard(node)) {
     if (schema && schema == find_schema(node.domain, node.op)) node.version = 0;

@@ -61,14 +61,19 @@ class Node:
         session = onnxruntime.InferenceSession(model.SerializeToString(), options)
         return session.run(None, {"x0": self.feeds["x0"]})
 
-    def write(self, folder: Path, outputs: Sequence[Any], *, is_open: bool) -> None:
+    def write(self, folder: Path, outputs: Sequence[Any], *, is_open: bool, exactly: bool = False) -> None:
         folder.mkdir()
         model = self.model(is_open=is_open)
         onnx.save(model, folder / "model.onnx")
         write_data_set(folder, 0, [self.feeds[x.name] for x in model.graph.input], outputs)
         # Random sums cancel, so an error is measured against the terms, which are about 1.
         is_half = any(y.dtype == np.float16 for y in outputs)
-        (folder / "data.json").write_text(json.dumps({"rtol": 1e-3, "atol": 2e-3 if is_half else 2e-5}))
+        tolerances = {"rtol": 0, "atol": 0} if exactly else {"rtol": 1e-3, "atol": 2e-3 if is_half else 2e-5}
+        (folder / "data.json").write_text(json.dumps(tolerances))
+
+
+def microsoft(op: str, *inputs: Any, **options: Any) -> Node:
+    return Node(f"com.microsoft.{op}", *inputs, **options)
 
 
 def as_array(x: Any) -> Any:
@@ -76,11 +81,16 @@ def as_array(x: Any) -> Any:
     return array.astype(np.float32) if array.dtype == np.float64 and not isinstance(x, np.ndarray) else array
 
 
-def wrong_answers(folder: Path, nodes: Iterable[Node]) -> dict[str, str]:
+def wrong_answers(folder: Path, nodes: Iterable[Node], *, exactly: bool = False) -> dict[str, str]:
     for number, node in enumerate(nodes):
         outputs = node.expect or node.observe()
         for is_open in (False, True):
-            node.write(folder / f"{number}_{node.op}_{'open' if is_open else 'fixed'}", outputs, is_open=is_open)
+            node.write(
+                folder / f"{number}_{node.op}_{'open' if is_open else 'fixed'}",
+                outputs,
+                is_open=is_open,
+                exactly=exactly,
+            )
     return faults(folder, "--no-fallback")
 
 

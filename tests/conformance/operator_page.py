@@ -37,9 +37,11 @@ def declared_operators() -> dict[str, bool]:
         for schema in onnx.defs.get_all_schemas()
         if not schema.deprecated or schema.domain == "ai.onnx.ml"
     }
-    extra = json.loads((ROOT / "src/ops/microsoft.json").read_text())
+    files = [json.loads((ROOT / f"src/ops/{name}.json").read_text()) for name in ("microsoft", "nchwc")]
     return operators | {
-        qualified(each.get("domain", extra["domain"]), each["name"]): False for each in extra["operators"]
+        qualified(each.get("domain", file["domain"]), each["name"]): False
+        for file in files
+        for each in file["operators"]
     }
 
 

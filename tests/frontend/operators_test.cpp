@@ -95,6 +95,8 @@ TEST(Operators, MachineLearningDomain) {
 
 TEST(Operators, MicrosoftDomain) {
   expect_gives({0, 0.8413447}, [](Floats a) { return op::ms::BiasGelu(a, {1, 1}); }, Floats{-1, 0});
+  const auto product = [](Tensor<uint8_t> a) { return op::ms::QGemm(a, 0.5F, 1, Tensor<int8_t>{{2}, {-4}}, 1.0F, 0); };
+  EXPECT_EQ(product(Tensor<uint8_t>{{3, 5}}).to_vector(), std::vector{-6.0F});
 }
 
 TEST(Operators, AnOlderOpsetKeepsItsMeaning) {

@@ -1,13 +1,11 @@
 """The operators of com.microsoft against ONNX Runtime, which defines them."""
 
 import numpy as np
+import pytest
 from onnx import TensorProto, helper
 
 from single_node import Node, normal, whole, wrong_answers
-
-
-def node(op, *inputs, **options):
-    return Node(f"com.microsoft.{op}", *inputs, **options)
+from single_node import microsoft as node
 
 
 def test_activations_and_norms(tmp_path):
@@ -121,6 +119,55 @@ def test_group_query_attention(tmp_path):
         grouped(3, 6, [9], *tables, [[3, 1, 8]], normal(1, 4, 3, 9), normal(4), do_rotary=1, qk_output=2, outputs=4),
     ]
     assert wrong_answers(tmp_path, nodes) == {}
+
+
+def step(query, key, value, pasts, *rest, total, **options):
+    lengths = np.int32([total - 1]), np.int32(total)
+    return node(
+        "GroupQueryAttention", query, key, value, *pasts, *lengths, *rest, num_heads=4, kv_num_heads=2, **options
+    )
+
+
+def test_group_query_attention_with_no_cache_of_its_own(tmp_path):
+    q, k, v, none, tables = (
+        normal(1, 3, 64),
+        normal(1, 3, 32),
+        normal(1, 3, 32),
+        normal(1, 0, 32),
+        (normal(9, 8), normal(9, 8)),
+    )
+    first = step(q, k, v, [None] * 2, total=3, outputs=3).observe()
+    later = step(q, k, v, normal(2, 1, 2, 4, 16), *tables, total=7, do_rotary=1, outputs=3).observe()
+    room = [(0, 0)] * 3 + [(0, 2), (0, 0)]
+    nodes = [
+        step(q, k, v, [None] * 2, total=3, expect=first[:1]),
+        step(q, none, none, first[1:], total=3, expect=first),
+        step(
+            q,
+            none,
+            none,
+            np.pad(first[1:], room, constant_values=7),
+            total=3,
+            expect=[first[0], *np.pad(first[1:], room)],
+        ),
+        step(q, none, none, later[1:], *tables, total=7, do_rotary=1, expect=later),
+    ]
+    assert wrong_answers(tmp_path, nodes) == {}
+
+
+@pytest.mark.parametrize(("bits", "kind"), [(8, "PER_TENSOR"), (8, "PER_CHANNEL"), (4, "PER_CHANNEL")])
+def test_group_query_attention_with_a_quantized_cache(tmp_path, bits, kind):
+    most, q, fresh = 2 ** (bits - 1), normal(1, 1, 64), normal(2, 1, 2, 1, 16)
+    scales = (1 + np.abs(normal(2, 1, 2, 1, 16) if kind == "PER_CHANNEL" else normal(2, 1, 1, 1, 1))) / most
+    codes = np.concatenate(
+        [whole(-most, most, 2, 1, 2, 4, 16), np.int64(np.rint(fresh / scales).clip(-most, most - 1))], 3
+    )
+    reals = np.float32(codes * scales)
+    y = step(q, *reals[..., 4, :].reshape(2, 1, 1, 32), reals[..., :4, :], total=5, outputs=3).observe()[0]
+    cache = np.int8(codes) if bits == 8 else np.uint8((codes[..., ::2] + 8) | ((codes[..., 1::2] + 8) << 4))
+    options = {"k_quant_type": kind, "v_quant_type": kind, "kv_cache_bit_width": bits, "expect": [y, *cache]}
+    quantized = step(q, *fresh.reshape(2, 1, 1, 32), cache[..., :4, :], *[None] * 5, *scales, total=5, **options)
+    assert wrong_answers(tmp_path, [quantized]) == {}
 
 
 def test_gather_block_quantized(tmp_path):

@@ -26,11 +26,10 @@ def low_bit_product(**attributes):
 MISFITS = {
     "attribute": Node("com.microsoft.Gelu", X, sharpness=2.0),
     "kind_of_attribute": Node("com.microsoft.QuickGelu", X, alpha=[1.0, 2.0]),
-    "idle_attribute_at_work": grouped(k_quant_type="PER_TENSOR"),
-    "packed_weights": low_bit_product(weight_prepacked=1),
+    "idle_attribute_at_work": low_bit_product(weight_prepacked=1),
     "input": grouped(*[None] * 7, ROW, ROW),
-    "type": grouped(past=np.int8(X[None])),
-    "too_few_outputs": grouped(outputs=1),
+    "type": grouped(past=np.int16(X[None])),
+    "too_many_outputs": grouped(outputs=5),
 }
 
 

@@ -114,6 +114,26 @@ TEST(Infer, MicrosoftOperators) {
   EXPECT_EQ(infer("FastGelu", {"float[*]"}, {}, ms), "float[*]");
 }
 
+TEST(Infer, QuantizedMicrosoftOperators) {
+  const std::string ms = "com.microsoft";
+  EXPECT_EQ(infer("QGemm", {"uint8[m,4]", "float[]", "uint8[]", "int8[4,3]", "float[]", "int8[]"}, {}, ms),
+            "float[m,3]");
+  EXPECT_EQ(
+      infer("QGemm", {"uint8[m,4]", "float[]", "uint8[]", "int8[3,4]", "float[]", "int8[]", "", "float[]", "int8[]"},
+            {{"transB", 1}}, ms),
+      "int8[m,3]");
+  EXPECT_EQ(infer("QuantizeLinear", {"float[n]", "float[]"}, {}, ms), "uint8[n]");
+  EXPECT_EQ(infer("QLinearAdd", {"int8[4]", "float[]", "", "int8[n,4]", "float[]", "", "float[]"}, {}, ms),
+            "int8[?,?]");
+  EXPECT_EQ(infer("DynamicQuantizeMatMul", {"float[b,s,4]", "int8[4,3]", "float[]"}, {}, ms), "float[b,s,3]");
+  EXPECT_EQ(infer("DynamicQuantizeMatMul", {"float[4]", "int8[b,4,3]", "float[]"}, {}, ms), "float[?,?]");
+  EXPECT_EQ(infer("GatherBlockQuantized", {"float8e4m3fn[9,128]", "int64[b]", "float[9,1]"}, {}, ms), "float[b,128]");
+  EXPECT_EQ(
+      infer("GroupQueryAttention", {"float[b,s,96]", "", "", "int8[b,1,p,16]", "int8[b,1,p,16]", "int32[b]", "int32[]"},
+            {{"num_heads", 4}, {"kv_num_heads", 1}}, ms, 3),
+      "float[b,s,64] int8[b,1,?,16] int8[b,1,?,16]");
+}
+
 TEST(SchemaFile, RegistersAUsersOperator) {
   ops::register_schemas(ops::parse_schemas(R"json({"domain": "test.schema", "version": 2, "operators": [
     {"name": "Pool", "types": {"T": ["float", "tensor(double)"]}, "inputs": [{"name": "X", "type": "T"}],

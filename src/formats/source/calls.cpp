@@ -33,10 +33,17 @@ class Speller {
     if (node_.is("Optional") && !node_.input(0)) return {{cpp_type(node_.outputs[0]->type) + "(none)"}};
     if (node_.is("ConstantOfShape")) return constant_of_shape();
     if (node_.is("Split")) return split();
-    return is_handwritten(*schema) ? by_name() : generated(cpp_signature(*schema));
+    return is_handwritten(*schema) || has_quantized_input(*schema) ? by_name() : generated(cpp_signature(*schema));
   }
 
  private:
+  bool has_quantized_input(const ops::Schema& schema) const {
+    for (size_t i = 0; i < schema.inputs.size(); ++i) {
+      if (node_.input(i) && schema.inputs[i].is_quantized_as(node_.input(i)->type)) return true;
+    }
+    return false;
+  }
+
   /// The operands have one type, so promotion changes nothing.
   std::optional<Expression> with_cpp_operator() const {
     static const std::map<std::string_view, std::string_view> symbols{

@@ -4,8 +4,10 @@
 #include <numeric>
 
 #include "native/kernel/rewrite.h"
+#include "native/lower/fused.h"
 #include "native/lower/operators.h"
 #include "native/lower/products.h"
+#include "native/lower/quantized.h"
 #include "native/lower/reductions.h"
 #include "native/lower/tensors.h"
 #include "types/fail.h"
@@ -92,10 +94,6 @@ Results flex_attention(const Call& c) {
   return weights.refusal ? weights : mix_values(c.b, convert(c.b, weights[0], x.value.type()), x.value);
 }
 
-Lazy plus(Builder& b, Lazy x, Lazy addend) {
-  return addend ? zip(b, {x, broadcast_to(b, addend, x.shape())}, [](Indices both) { return both[0] + both[1]; }) : x;
-}
-
 /// Whether a score is not padding. A mask holds lengths, or ends and then starts, or lengths and then offsets
 /// that only a GPU needs, or a flag for each key or score.
 Builder::Formula unpadded(Builder& b, Lazy mask, const Exprs& shape) {
@@ -119,7 +117,7 @@ Builder::Formula unpadded(Builder& b, Lazy mask, const Exprs& shape) {
 }
 
 /// Gives the result, all the keys and values so far, and the scores.
-Lazies masked_attention(const Call& c, Operands x, Lazy past_key, Lazy past_value) {
+Lazies masked_attention(const Call& c, Operands x, Lazy mask, Lazy bias, Lazy past_key, Lazy past_value) {
   if (static_cast<bool>(past_key) != static_cast<bool>(past_value)) fail("past keys and values must be given together");
   Expr past = 0;
   if (past_key) {
@@ -127,8 +125,8 @@ Lazies masked_attention(const Call& c, Operands x, Lazy past_key, Lazy past_valu
     x.value = concatenate(c.b, {require_shape(c.b, past_value, "the past value", Exprs(4)), x.value}, 2);
     past = past_key.dim(2);
   }
-  const Lazy plain = plus(c.b, scores_of(c, x, x.key.dim(2)), c.optional(5));
-  const auto is_unpadded = unpadded(c.b, c.optional(c.node.op == "Attention" ? 3 : 4), plain.shape());
+  const Lazy plain = plus(c.b, scores_of(c, x, x.key.dim(2)), bias);
+  const auto is_unpadded = unpadded(c.b, mask, plain.shape());
   const Lazy scores = c.b.map(plain.shape(), [&](Indices at) {
     const Expr score = plain(at),
                is_ahead = boolean(c.flag("unidirectional")) & (plain.dim(2) > 1) & (at[3] > past + at[2]);
@@ -145,13 +143,14 @@ Lazy layer(Builder& b, Lazy x, size_t axis, int i) {
                [&](Indices at) { return x(concat(at.first(axis), Exprs{i}, at.subspan(axis))); });
 }
 
-Results self_attention(const Call& c) {
-  if (c.flag("do_rotary") || c.flag("past_present_share_buffer")) {
-    return Refusal{"do_rotary and past_present_share_buffer are not lowered"};
-  }
+std::optional<Refusal> needs_a_gpu(const Call& c) {
+  if (!c.flag("do_rotary") && !c.flag("past_present_share_buffer")) return {};
+  return Refusal{"do_rotary and past_present_share_buffer are not lowered"};
+}
+
+/// `all` has the queries, keys and values side by side, and `cache` the past keys and values one after the other.
+Lazies projected_attention(const Call& c, Lazy all, Lazy mask, Lazy bias, Lazy cache) {
   const Expr heads = count_of(c, "num_heads");
-  const Lazy all =
-      plus(c.b, matmul(c.b, c.shaped(0, "the input", Exprs(3)), c.shaped(1, "the weights", Exprs(2))), c.optional(2));
   const std::vector<int64_t> given = c.integers("qkv_hidden_sizes");
   if (!given.empty() && given.size() != 3) fail("qkv_hidden_sizes must have 3 entries, but has {}", given.size());
   Lazies parts;
@@ -163,12 +162,27 @@ Results self_attention(const Call& c) {
     first = first + width;
   }
   const auto past = [&](int i) {
-    return c.has(4) ? layer(c.b, c.shaped(4, "past", with(Exprs(5), 0, 2)), 0, i) : Lazy();
+    return cache ? layer(c.b, require_shape(c.b, cache, "past", with(Exprs(5), 0, 2)), 0, i) : Lazy();
   };
-  const Lazies y = masked_attention(c, {parts[0], parts[1], parts[2]}, past(0), past(1));
-  if (!c.node.output(1)) return y[0];
+  const Lazies y = masked_attention(c, {parts[0], parts[1], parts[2]}, mask, bias, past(0), past(1));
+  if (!c.node.output(1)) return {y[0]};
   const auto lifted = [&](Lazy x) { return reshape(c.b, x, concat(Exprs{1}, x.shape())); };
-  return Lazies{y[0], concatenate(c.b, {lifted(y[1]), lifted(y[2])}, 0)};
+  return {y[0], concatenate(c.b, {lifted(y[1]), lifted(y[2])}, 0)};
+}
+
+Results self_attention(const Call& c) {
+  const Lazy all = matmul(c.b, c.shaped(0, "the input", Exprs(3)), c.shaped(1, "the weights", Exprs(2)));
+  return projected_attention(c, plus(c.b, all, c.optional(2)), c.optional(3), c.optional(5), c.optional(4));
+}
+
+Results quantized_attention(const Call& c) {
+  const auto real = [&](size_t i) { return c.has(i) ? convert(c.b, c[i], DType::float32) : Lazy(); };
+  const Lazy all = c.as("com.microsoft.MatMulIntegerToFloat",
+                        {c.shaped(0, "the input", Exprs(3)), c.shaped(1, "the weights", Exprs(2)), real(3), real(4),
+                         c.optional(6), c.optional(7), real(2)});
+  Lazies results = projected_attention(c, all, c.optional(5), {}, real(8));
+  for (Lazy& y : results) y = convert(c.b, y, c[2].type());
+  return results;
 }
 
 Results multi_head_attention(const Call& c) {
@@ -198,7 +212,7 @@ Results multi_head_attention(const Call& c) {
       if (is_split) break;
     }
   }
-  return masked_attention(c, x, c.optional(6), c.optional(7));
+  return masked_attention(c, x, c.optional(4), c.optional(5), c.optional(6), c.optional(7));
 }
 
 /// Checks the positions of `x`'s rows against a table of angles.
@@ -272,7 +286,55 @@ Lazy extended_cache(Builder& b, Lazy past, Lazy fresh, Lazy past_lengths, Expr s
                 {{none, rows(shared), past}, {with(none, 2, shared), rows(room - shared), rest}});
 }
 
-Operands grouped_operands(const Call& c) {
+/// Whether the cache is that of another layer, which has added this call's keys and values already.
+bool borrows_cache(const Call& c) {
+  if (!c.has(1) || !c.has(3) || c[0].rank() != 3 || c[1].rank() != 3 || c[1].dim(1) == c[0].dim(1)) return false;
+  const Expr fresh = c[1].dim(1);
+  return !c.b.assume(fresh > 0, "there are new keys") && c.b.assume(equal(fresh, 0), "there are no new keys");
+}
+
+/// How the keys (0) or the values (1) lie in the cache: as they are, or scaled to a byte or half of one.
+class CacheFormat {
+ public:
+  CacheFormat(const Call& c, size_t which, Lazy fresh) : b_(c.b), bits_(c.integer("kv_cache_bit_width")) {
+    const size_t kind = c.choice(which == 0 ? "k_quant_type" : "v_quant_type", {"NONE", "PER_TENSOR", "PER_CHANNEL"});
+    if (kind != 0 && bits_ != 4 && bits_ != 8) fail("kv_cache_bit_width must be 4 or 8, but is {}", bits_);
+    const DType type = kind == 0 ? fresh.type() : bits_ == 8 ? DType::int8 : DType::uint8;
+    if (c.has(3) && c[3 + which].type() != type)
+      fail("the past must be {}, but is {}", name_of(type), name_of(c[3 + which].type()));
+    if (kind == 0) return;
+    const Lazy given = c[12 + which];
+    const Exprs shape = kind == 1 ? Exprs(4, 1) : Exprs{1, fresh.dim(1), 1, fresh.dim(3)};
+    b_.require(equal(given.size(), product_of(shape)), "the cache takes {} scales, not {}",
+               {product_of(shape), given.size()});
+    b_.require(equal(floor_mod(fresh.dim(3), 8 / bits_), 0), "{} channels do not fill whole bytes", {fresh.dim(3)});
+    scales_ = reshape(b_, given, shape);
+  }
+
+  Lazy encoded(Lazy x) const {
+    if (!scales_) return x;
+    const auto code = [&](Indices at) { return to_integer(DType::int8, x(at) / scales_(at), 0); };
+    if (bits_ == 8) return b_.map(x.shape(), code);
+    return b_.map(with(x.shape(), 3, floor_div(x.dim(3), 2)), [&](Indices at) {
+      const auto half = [&](int i) { return clamp(cast(DType::int32, code(with(at, 3, at[3] * 2 + i))), -8, 7) + 8; };
+      return cast(DType::uint8, half(0) | (half(1) << 4));
+    });
+  }
+
+  Lazy decoded(Lazy cache) const {
+    if (!scales_) return cache;
+    return b_.map(with(cache.shape(), 3, cache.dim(3) * (8 / bits_)), [&](Indices at) {
+      return cast(DType::float32, bits_ == 8 ? cache(at) : packed_field(cache, at, 4) - 8) * scales_(at);
+    });
+  }
+
+ private:
+  Builder& b_;
+  int64_t bits_;
+  Lazy scales_;
+};
+
+Operands grouped_operands(const Call& c, bool borrows) {
   const Expr heads = count_of(c, "num_heads"), shared = count_of(c, "kv_num_heads");
   c.b.require(equal(floor_mod(heads, shared), 0), "{} heads cannot share {} heads equally", {heads, shared});
   if (!c.has(1)) {
@@ -281,7 +343,7 @@ Operands grouped_operands(const Call& c) {
             split_heads(c.b, c[0], (heads + shared) * size, shared, size)};
   }
   const Lazy query = heads_of(c, 0, "the query", heads);
-  const Exprs shape{query.dim(0), query.dim(2), shared * query.dim(3)};
+  const Exprs shape{query.dim(0), borrows ? Expr(0) : query.dim(2), shared * query.dim(3)};
   return {query, split_heads(c.b, c.shaped(1, "the key", shape), 0, shared, query.dim(3)),
           split_heads(c.b, c.shaped(2, "the value", shape), 0, shared, query.dim(3))};
 }
@@ -361,7 +423,8 @@ void rotate_by_position(const Call& c, Operands& x, const Progress& progress) {
   const Lazy positions =
       c.has(9) ? checked_positions(c, c[9], x.query, 7)
                : c.b.map({x.query.dim(0), x.query.dim(2)}, [&](Indices at) { return progress.pasts({at[0]}) + at[1]; });
-  for (Lazy* part : {&x.query, &x.key}) *part = rotate(c, *part, positions, 7, channels, c.flag("rotary_interleaved"));
+  for (Lazy* part : {&x.query, &x.key})
+    *part = part->dim(2).is(0) ? *part : rotate(c, *part, positions, 7, channels, c.flag("rotary_interleaved"));
 }
 
 /// The softmax of the scores that are visible, with any extra logit.
@@ -384,29 +447,38 @@ Results group_query_attention(const Call& c) {
   if (slides && (window <= 0 || !c.has(3))) fail("sliding_window_cache needs a local_window_size and a past");
   if (window == 0) return Refusal{"a window of no positions is not lowered"};
   if (slides && c.integer("qk_output") != 0) return Refusal{"the scores of a sliding cache are not lowered"};
-  Operands x = grouped_operands(c);
+  const bool borrows = borrows_cache(c);
+  if (slides && borrows) return Refusal{"another layer's sliding cache is not lowered"};
+  if (c.integer("kv_cache_bit_width") != 0 && !c.has(3)) return Refusal{"a quantized cache needs a past to be lowered"};
+  Operands x = grouped_operands(c, borrows);
   const Progress progress = progress_of(c, x.query, slides);
   if (c.flag("do_rotary")) rotate_by_position(c, x, progress);
 
   const Expr length = x.query.dim(2), held = progress.held;
   const SlidingCache cache{held, window};
   if (slides) b.require(held >= window, "a cache of {} positions cannot hold a window of {}", {held, window});
+  if (borrows)
+    b.require(progress.total <= held, "a cache of {} positions lacks some of the {}", {held, progress.total});
   // The position that each sequence's cache starts at, and how many of its rows are filled.
   const Lazy firsts = slides ? each(b, progress.pasts, [&](Expr past) { return cache.dropped_by(past); }) : Lazy();
   const Lazy pasts =
       slides ? b.map(firsts.shape(), [&](Indices at) { return progress.pasts(at) - firsts(at); }) : progress.pasts;
   // A cache that every sequence fills just grows, which a loop or a stream does in place.
-  const bool grows = c.has(3) && !slides && b.assume_of_lengths(progress.fills_cache, "every sequence fills the cache");
+  const bool grows =
+      c.has(3) && !slides && !borrows && b.assume_of_lengths(progress.fills_cache, "every sequence fills the cache");
   const Expr shortest = b.only_element(fold_axes(b, Op::min, pasts, {true}), "the shortest past");
   const Expr shared = grows ? held : b.as_size(clamp(shortest, 0, held));
   const Expr rows = grows || slides ? held + length : progress.total;
   const auto with_past = [&](size_t input, Lazy fresh) {
     if (c.has(3)) c.shaped(input, "the past", with(fresh.shape(), 2, kAnySize));
+    if (borrows) return c[input];
     return grows ? concatenate(b, {c[input], fresh}, 2)
                  : extended_cache(b, c.optional(input), fresh, pasts, shared, b.as_size(max(rows, held)));
   };
-  x.key = with_past(3, x.key);
-  x.value = with_past(4, x.value);
+  const CacheFormat key_format(c, 0, x.key), value_format(c, 1, x.value);
+  const Lazy keys = with_past(3, key_format.encoded(x.key)), values = with_past(4, value_format.encoded(x.value));
+  x.key = key_format.decoded(keys);
+  x.value = value_format.decoded(values);
 
   Lazy scores = scores_of(c, x, rows), bias = c.optional(10);
   if (const float cap = c.real("softcap"); cap > 0) {
@@ -424,8 +496,13 @@ Results group_query_attention(const Call& c) {
     const Expr age = pasts({at[0]}) + at[2] - at[3];
     return (age >= 0) & (window > 0 ? age < window : boolean(true));
   });
-  const auto present = [&](Lazy all) { return slides ? cache.after(b, all, firsts, progress.lasts) : all; };
-  return Lazies{join_heads(b, mix_values(b, weights, x.value)), present(x.key), present(x.value),
+  const auto present = [&](Lazy all) {
+    if (!borrows) return slides ? cache.after(b, all, firsts, progress.lasts) : all;
+    return b.map(all.shape(), [&](Indices at) {
+      return select(at[2] <= progress.lasts({at[0]}), all(at), constant(all.type(), 0));
+    });
+  };
+  return Lazies{join_heads(b, mix_values(b, weights, x.value)), present(keys), present(values),
                 c.integer("qk_output") == 2 ? weights : scores};
 }
 
@@ -433,7 +510,8 @@ Results group_query_attention(const Call& c) {
 
 Operators attention_operators() {
   return {{"ai.onnx.preview.FlexAttention", flex_attention},
-          {"com.microsoft.Attention", self_attention},
+          {"com.microsoft.Attention", unless(needs_a_gpu, self_attention)},
+          {"com.microsoft.QAttention", unless(needs_a_gpu, quantized_attention), Operator::as_they_are},
           {"com.microsoft.MultiHeadAttention", multi_head_attention},
           {"com.microsoft.GroupQueryAttention", group_query_attention},
           {"com.microsoft.RotaryEmbedding", rotary_embedding}};

@@ -241,8 +241,7 @@ Operators elementwise_operators() {
       {"com.microsoft.Gelu", biased_gelu(false)},
       {"com.microsoft.BiasGelu", biased_gelu(false)},
       {"com.microsoft.FastGelu", biased_gelu(true)},
-      {"com.microsoft.QuickGelu",
-       unary([](Expr x, const Call& c) { return x * sigmoid(x * like(x, c.real("alpha"))); })},
+      {"com.microsoft.QuickGelu", unary([](Expr x, const Call& c) { return swish(x, c.real("alpha")); })},
   };
 }
 

@@ -2,9 +2,11 @@
 #include <algorithm>
 #include <numeric>
 
+#include "native/kernel/narrow.h"
 #include "native/kernel/reduction.h"
 #include "native/lower/operators.h"
 #include "native/lower/procedure.h"
+#include "native/lower/quantized.h"
 #include "native/lower/tensors.h"
 #include "types/fail.h"
 
@@ -152,15 +154,12 @@ Results gather_blocks(const Call& c) {
   const Lazy x = c[0];
   const size_t axis = resolve_axis(c.integer("quantize_axis"), x.rank());
   const int64_t bits = c.integer("bits"), block = c.integer("block_size");
-  const bool is_bytes = x.type() == DType::uint8;
+  const bool is_bytes = x.type() == DType::uint8, is_coded = is_real(declared(x.type()));
+  if (is_coded && c.has(3)) fail("reals take no zero points");
   if (block < 1 || block > kMaxSize || (bits != 2 && bits != 4 && bits != 8))
     fail("there are no blocks of {} values of {} bits", block, bits);
   const int64_t packing = is_bytes ? 8 / bits : 1;
-  const auto unpack = [&](Lazy packed, Indices at) {
-    const size_t last = at.size() - 1;
-    const Expr word = cast(DType::int32, packed(with(at, last, floor_div(at[last], packing))));
-    return packing == 1 ? word : (word >> cast(DType::int32, floor_mod(at[last], packing) * bits)) & ((1 << bits) - 1);
-  };
+  const auto unpack = [&](Lazy packed, Indices at) { return packed_field(packed, at, 8 / packing); };
   const Exprs shape = with(x.shape(), x.rank() - 1, x.shape().back() * packing),
               blocks = with(shape, axis, ceil_div(shape[axis], block));
   const Lazy scales = c.shaped(2, "the scales", blocks);
@@ -168,7 +167,9 @@ Results gather_blocks(const Call& c) {
   const Places places = slices_along_axis(c.b, shape, resolve_axis(c.integer("gather_axis"), x.rank()), c[1]);
   return c.b.map(places.shape, [&](Indices at) {
     const Exprs place = places.source(at), group = with(place, axis, floor_div(place[axis], block));
-    const Expr level = unpack(x, place) - (c.has(3) ? unpack(c[3], group) : Expr(is_bytes ? 1 << (bits - 1) : 0));
+    const Expr level = is_coded
+                           ? x(place)
+                           : unpack(x, place) - (c.has(3) ? unpack(c[3], group) : Expr(is_bytes ? 1 << (bits - 1) : 0));
     return cast(scales.type(), cast(DType::float32, level) * cast(DType::float32, scales(group)));
   });
 }

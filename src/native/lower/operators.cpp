@@ -56,6 +56,17 @@ std::optional<std::vector<int64_t>> Call::known(size_t i, std::string_view what)
   return values;
 }
 
+Lazy Call::as(std::string_view name, Lazies operands, std::vector<Attribute> attributes) const {
+  const size_t dot = name.rfind('.');
+  ir::Node other{.domain = std::string(name.substr(0, dot == std::string_view::npos ? 0 : dot)),
+                 .op = std::string(name.substr(dot + 1)),
+                 .attributes = node.attributes};
+  for (Attribute& attribute : attributes) other.set(attribute.name, std::move(attribute.value));
+  const Results results = find_operator(other)->lower({b, other, std::move(operands), lower_region});
+  ensure(!results.refusal, "an operator that another is made of has native code");
+  return results[0];
+}
+
 Lowering unless(Objection objection, Lowering lower) {
   return [objection = std::move(objection), lower = std::move(lower)](const Call& c) {
     const auto refusal = objection(c);
@@ -69,8 +80,13 @@ const Operator* find_operator(const ir::Node& node) {
     for (const auto family : {
              algebra_operators,
              attention_operators,
+             coded_product_operators,
              control_operators,
              elementwise_operators,
+             embedding_operators,
+             expert_operators,
+             fused_operators,
+             image_layout_operators,
              indexing_operators,
              low_bit_operators,
              ml_operators,
@@ -79,6 +95,7 @@ const Operator* find_operator(const ir::Node& node) {
              packed_operators,
              product_operators,
              quantized_operators,
+             quantized_layer_operators,
              random_operators,
              recurrent_operators,
              reduction_operators,

@@ -50,6 +50,9 @@ struct Call {
   Exprs indices(size_t i, size_t count, std::string_view what) const;
   /// The elements of an input on which the code depends, such as axes. Empty if it is left out.
   std::optional<std::vector<int64_t>> known(size_t i, std::string_view what) const;
+  /// The first result of another row of the table, which must not refuse. It gets the operands as they are, and this
+  /// node's attributes but for those given.
+  Lazy as(std::string_view name, Lazies operands, std::vector<Attribute> attributes = {}) const;
 };
 
 using Lowering = std::function<Results(const Call&)>;
@@ -73,8 +76,13 @@ using Operators = std::vector<Operator>;
 
 Operators algebra_operators();
 Operators attention_operators();
+Operators coded_product_operators();
 Operators control_operators();
 Operators elementwise_operators();
+Operators embedding_operators();
+Operators expert_operators();
+Operators fused_operators();
+Operators image_layout_operators();
 Operators indexing_operators();
 Operators low_bit_operators();
 Operators ml_operators();
@@ -83,6 +91,7 @@ Operators prefix_operators();
 Operators packed_operators();
 Operators product_operators();
 Operators quantized_operators();
+Operators quantized_layer_operators();
 Operators random_operators();
 Operators recurrent_operators();
 Operators reduction_operators();

@@ -189,13 +189,16 @@ Lazy dequantized(Builder& b, Lazy codes, Lazy scale, Lazy zero, int64_t axis, in
   }));
 }
 
+Expr packed_field(Lazy bytes, Indices at, int64_t bits) {
+  const Expr byte = cast(int32, bytes(with(at, at.size() - 1, floor_div(at.back(), 8 / bits))));
+  return bits == 8 ? byte : (byte >> cast(int32, floor_mod(at.back(), 8 / bits) * bits)) & ((1 << bits) - 1);
+}
+
 Lazy unpack(Builder& b, Buffer& bytes, DType type, const Exprs& shape) {
-  const int bits = bits_of(type), in_a_byte = 8 / bits;
-  const Lazy packed = b.stored_in(bytes, {ceil_div(product_of(shape), in_a_byte)});
+  const int bits = bits_of(type);
+  const Lazy packed = b.stored_in(bytes, {ceil_div(product_of(shape), 8 / bits)});
   const Lazy view = b.map(shape, [&](Indices at) {
-    const Expr position = dot(at, dense_strides(shape));
-    const Expr byte = cast(int32, packed({floor_div(position, in_a_byte)}));
-    const Expr code = (byte >> cast(int32, floor_mod(position, in_a_byte) * bits)) & ((1 << bits) - 1);
+    const Expr code = packed_field(packed, Exprs{dot(at, dense_strides(shape))}, bits);
     return bit_cast(unpacked(type), cast(uint8, code));
   });
   view.stage().stays_inline = true;
@@ -215,6 +218,8 @@ Operators quantized_operators() {
       {"CastLike", [](const Call& c) { return cast_to(c, c[1].type()); }},
       {"QuantizeLinear", quantize},
       {"DequantizeLinear", dequantize},
+      {"com.microsoft.QuantizeLinear", [](const Call& c) { return c.as("QuantizeLinear", c.inputs); }},
+      {"com.microsoft.DequantizeLinear", [](const Call& c) { return c.as("DequantizeLinear", c.inputs); }},
       {"DynamicQuantizeLinear", [](const Call& c) { return quantize_dynamically(c.b, c[0]); }},
       {"MatMulInteger", unless(not_integers({0, 1}), [](const Call& c) { return integer_product(c, 2, 1, 3); })},
       {"ConvInteger", unless(not_integers({0, 1}), [](const Call& c) { return integer_convolution(c, 2, 1, 3); })},

@@ -13,6 +13,8 @@ Lazies quantize_dynamically(Builder& b, Lazy x);
 Lazy dequantized(Builder& b, Lazy codes, Lazy scale, Lazy zero, int64_t axis = 1, int64_t block = 0,
                  DType type = DType::float32);
 
+/// One of the numbers of 2, 4 or 8 bits that share bytes along the last axis, lowest first, as an int32.
+Expr packed_field(Lazy bytes, Indices at, int64_t bits);
 /// A view of bytes that are packed as ONNX packs them. It is never stored: each reader takes the bytes apart itself.
 Lazy unpack(Builder& b, Buffer& bytes, DType type, const Exprs& shape);
 /// A constant of any native type, packed or not.

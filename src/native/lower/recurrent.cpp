@@ -1,7 +1,4 @@
 // RNN, GRU and LSTM: one product for the inputs of all the steps, then a loop that carries the state.
-#include <algorithm>
-#include <boost/algorithm/string/predicate.hpp>
-
 #include "native/lower/activations.h"
 #include "native/lower/loop.h"
 #include "native/lower/operators.h"
@@ -11,50 +8,35 @@
 namespace clew::native {
 namespace {
 
-using Activation = std::function<Expr(Expr)>;
-
-struct NamedActivation {
-  std::string_view name;
-  Expr (*formula)(Expr x, double alpha, double beta);
-  /// The defaults of the parameters that it takes.
-  std::optional<double> alpha, beta;
-};
-
-constexpr std::array<NamedActivation, 11> kActivations{{
-    {"Relu", [](Expr x, double, double) { return max(x, 0); }},
-    {"Tanh", [](Expr x, double, double) { return call("tanh", x); }},
-    {"Sigmoid", [](Expr x, double, double) { return sigmoid(x); }},
-    {"Softsign", [](Expr x, double, double) { return x / (abs(x) + 1); }},
-    {"Softplus", [](Expr x, double, double) { return softplus(x); }},
-    {"LeakyRelu", [](Expr x, double alpha, double) { return leaky_relu(x, alpha); }, 0.01},
-    {"ThresholdedRelu", [](Expr x, double alpha, double) { return select(x > like(x, alpha), x, like(x, 0)); }, 1},
-    {"Elu", [](Expr x, double alpha, double) { return elu(x, alpha); }, 1},
-    {"Affine", [](Expr x, double alpha, double beta) { return x * like(x, alpha) + like(x, beta); }, 1, 0},
-    {"ScaledTanh", [](Expr x, double alpha, double beta) { return like(x, alpha) * call("tanh", x * like(x, beta)); },
-     1, 1},
-    {"HardSigmoid", hard_sigmoid, 0.2, 0.5},
-}};
-
 /// The lists of parameters have entries only for the functions that take them.
 std::vector<Activation> activations_of(const Call& c, const std::vector<std::string>& names) {
   auto alphas = c.node.get<std::vector<float>>("activation_alpha"),
        betas = c.node.get<std::vector<float>>("activation_beta");
-  const auto take = [](std::vector<float>& list, std::optional<double> otherwise) {
-    if (!otherwise || list.empty()) return otherwise.value_or(0);
-    const double value = list.front();
-    list.erase(list.begin());
-    return value;
-  };
   std::vector<Activation> activations;
-  for (const std::string& name : names) {
-    const auto* row =
-        std::ranges::find_if(kActivations, [&](const auto& known) { return boost::iequals(known.name, name); });
-    if (row == kActivations.end()) fail("there is no activation \"{}\"", name);
-    activations.emplace_back([row, alpha = take(alphas, row->alpha), beta = take(betas, row->beta)](Expr x) {
-      return row->formula(x, alpha, beta);
-    });
-  }
+  for (const std::string& name : names) activations.push_back(activation_named(name, alphas, betas));
   return activations;
+}
+
+/// DynamicQuantizeLSTM has its weights transposed, and their scales and zero points after the inputs of LSTM.
+bool is_quantized(const Call& c) { return is_integer(c[1].type()); }
+
+/// `x` times the weights of one direction in input 1 or 2, from the row `first` on.
+Builder::Formula times_weights(const Call& c, Lazy x, size_t input, Expr direction, Expr first) {
+  const Lazy weights = c[input];
+  if (!is_quantized(c)) {
+    return [=](Indices at) {
+      return fold(Op::add, x.type(), {weights.dim(2)}, [&](Indices k) {
+        return x(with(at, at.size() - 1, k[0])) * weights({direction, first + at.back(), k[0]});
+      });
+    };
+  }
+  const auto own = [&](size_t i) {
+    const Lazy all =
+        c.shaped(i, "a weight, scale or zero point", with(Exprs(std::max<size_t>(c[i].rank(), 1)), 0, weights.dim(0)));
+    return c.b.map({all.shape().begin() + 1, all.shape().end()},
+                   [&](Indices at) { return all(concat(Exprs{direction}, at)); });
+  };
+  return c.as("com.microsoft.DynamicQuantizeMatMul", {x, own(input), own(6 + 2 * input), own(7 + 2 * input)});
 }
 
 /// One step in one direction. States have the shape [batch, hidden], and are indexed by `at`.
@@ -69,11 +51,10 @@ struct Step {
 
   /// A state times the recurrent weights of some gates, with their bias, and with the input if that is wanted.
   Lazy gates(Lazy state, int first, int count, bool adds_input = true) const {
+    const auto product = times_weights(c, state, 2, direction, hidden * first);
     return c.b.map({state.dim(0), hidden * count}, [&](Indices at) {
-      const Expr row = hidden * first + at[1];
-      Expr sum = fold(Op::add, state.type(), {hidden},
-                      [&](Indices k) { return state({at[0], k[0]}) * c[2]({direction, row, k[0]}); });
-      if (c.has(3)) sum = sum + c[3]({direction, projected.dim(2) + row});
+      Expr sum = product(at);
+      if (c.has(3)) sum = sum + c[3]({direction, projected.dim(2) + hidden * first + at[1]});
       return adds_input ? sum + input(first, at) : sum;
     });
   }
@@ -137,11 +118,15 @@ class Layer {
         x_(from_layout(c.shaped(0, "X", Exprs(3)))),
         steps_(x_.dim(0)),
         batch_(x_.dim(1)),
-        hidden_(b_.as_shape({c.node.attribute("hidden_size") ? Expr(c.integer("hidden_size"))
-                                                             : c.shaped(2, "R", Exprs(3)).dim(2)})[0]) {
+        hidden_(b_.as_shape({c.node.attribute("hidden_size")
+                                 ? Expr(c.integer("hidden_size"))
+                                 : c.shaped(2, "R", Exprs(3)).dim(is_quantized(c) ? 1 : 2)})[0]) {
     const Expr rows = hidden_ * cell.gates;
-    c.shaped(1, "W", {directions_, rows, x_.dim(2)});
-    c.shaped(2, "R", {directions_, rows, hidden_});
+    const auto weights = [&](Expr depth) {
+      return is_quantized(c) ? Exprs{directions_, depth, rows} : Exprs{directions_, rows, depth};
+    };
+    c.shaped(1, "W", weights(x_.dim(2)));
+    c.shaped(2, "R", weights(hidden_));
     if (c.has(3)) c.shaped(3, "B", {directions_, rows * 2});
     if (c.has(4)) lengths_ = checked_range(b_, c.shaped(4, "sequence_lens", {batch_}), steps_, "length");
     std::vector<std::string> names;
@@ -183,10 +168,9 @@ class Layer {
 
   /// Gives Y and then the last states, each with an axis of size 1 for the direction.
   Lazies sweep(size_t direction) const {
+    const auto product = times_weights(c_, x_, 1, direction, 0);
     const Lazy projected = b_.map({steps_, batch_, hidden_ * cell_.gates}, [&](Indices at) {
-      const Expr sum = fold(Op::add, x_.type(), {c_[1].dim(2)},
-                            [&](Indices k) { return x_({at[0], at[1], k[0]}) * c_[1]({direction, at[2], k[0]}); });
-      return c_.has(3) ? sum + c_[3]({direction, at[2]}) : sum;
+      return c_.has(3) ? product(at) + c_[3]({direction, at[2]}) : product(at);
     });
     const auto time_of = [&](Expr step) { return direction_ == 1 || direction == 1 ? steps_ - 1 - step : step; };
     const auto activations = std::span(activations_).subspan(direction * cell_.activations.size());
@@ -229,9 +213,11 @@ auto layer_of(const Cell& cell) {
 }  // namespace
 
 Operators recurrent_operators() {
+  const auto memory_layer = layer_of({4, 2, {"Sigmoid", "Tanh", "Tanh"}, memory_cell});
   return {{"RNN", layer_of({1, 1, {"Tanh"}, simple_cell})},
           {"GRU", layer_of({3, 1, {"Sigmoid", "Tanh"}, gated_cell})},
-          {"LSTM", layer_of({4, 2, {"Sigmoid", "Tanh", "Tanh"}, memory_cell})}};
+          {"LSTM", memory_layer},
+          {"com.microsoft.DynamicQuantizeLSTM", memory_layer}};
 }
 
 }  // namespace clew::native

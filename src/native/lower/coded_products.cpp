@@ -1,0 +1,132 @@
+#include "native/lower/coded_products.h"
+
+#include <bit>
+
+#include "native/lower/operators.h"
+#include "native/lower/procedure.h"
+#include "native/lower/quantized.h"
+#include "native/lower/tensors.h"
+#include "native/machine/costs.h"
+#include "types/fail.h"
+
+namespace clew::native {
+namespace {
+
+using enum DType;
+
+/// What the codes of bitsandbytes stand for. Those of FP4 from 8 on are the negatives of the first.
+constexpr std::array kFp4{0.0, 1.0 / 192, 2.0 / 3, 1.0, 1.0 / 3, 0.5, 1.0 / 6, 0.25};
+constexpr std::array kNf4{-1.0,
+                          -0.6961928009986877,
+                          -0.5250730514526367,
+                          -0.39491748809814453,
+                          -0.28444138169288635,
+                          -0.18477343022823334,
+                          -0.09105003625154495,
+                          0.0,
+                          0.07958029955625534,
+                          0.16093020141124725,
+                          0.24611230194568634,
+                          0.33791524171829224,
+                          0.44070982933044434,
+                          0.5626170039176941,
+                          0.7229568362236023,
+                          1.0};
+
+/// Entry `code` of a table, scaled, by one choice for each bit. That is faster than gathering from memory. The scale
+/// comes first, or LLVM would keep the table in the registers that the product needs.
+Expr looked_up(std::span<const double> table, Expr code, Expr scale) {
+  if (table.size() == 1) return scale * like(scale, table[0]);
+  const size_t half = table.size() / 2;
+  return select(equal(code & half, 0), looked_up(table.first(half), code, scale),
+                looked_up(table.last(half), code, scale));
+}
+
+Results bitsandbytes_product(const Call& c) {
+  if (!c.flag("transB")) return Refusal{"weights that are not transposed are not lowered"};
+  const int64_t depth = c.integer("K"), width = c.integer("N"), block = c.integer("block_size"),
+                kind = c.integer("quant_type");
+  if (kind != 0 && kind != 1) fail("quant_type must be 0 or 1, but is {}", kind);
+  if (block < 16 || block > kMaxSize || !std::has_single_bit(static_cast<uint64_t>(block)))
+    fail("block_size must be a power of two from 16 up, but is {}", block);
+  if (depth < 1 || width < 1 || std::max(depth, width) > int64_t{1} << 24)
+    fail("K and N cannot be {} and {}", depth, width);
+  const auto flat = [&](size_t input, std::string_view name, Expr size) {
+    c.b.require(equal(c[input].size(), size), fmt::format("{} must have {{}} elements, but has {{}}", name),
+                {size, c[input].size()});
+    return reshape(c.b, c[input], {size});
+  };
+  const Lazy bytes = flat(1, "B", ceil_div(width * depth, 2)),
+             scales = flat(2, "absmax", ceil_div(width * depth, block));
+  const Expr given = c[0].dim(resolve_axis(-1, c[0].rank()));
+  c.b.require(equal(given, depth), "A has {} columns, but K is {}", {given, depth});
+
+  const Lazy words = as_words(c.b, {width, depth}, 4, [&](Indices at) {
+    // The first of a byte's two codes is in its upper half.
+    const Expr position = at[0] * depth + at[1];
+    return packed_field(bytes, Exprs{position + 1 - floor_mod(position, 2) * 2}, 4);
+  });
+  const Lazy x = c.b.map(with(c[0].shape(), c[0].rank() - 1, depth), c[0]);
+  return times_coded(c.b, x, width, 4, [&](Expr column, Expr word, int64_t place) {
+    const Expr code = code_in(words({word, column}), place, 4);
+    // Blocks run on from row to row. One that starts within a word does so only if rows do.
+    const Expr k = depth % 8 == 0 ? word * 8 : min(word * 8 + place, depth - 1);
+    const Expr scale = scales({floor_div(column * depth + k, block)});
+    if (kind == 1) return looked_up(kNf4, code, scale);
+    return bit_cast(float32, bit_cast(uint32, looked_up(kFp4, code, scale)) ^ ((code & 8) << 28));
+  });
+}
+
+}  // namespace
+
+Lazy as_words(Builder& b, const Exprs& shape, int64_t bits, const Builder::Formula& code) {
+  const size_t outer = shape.size() - 2;
+  const int64_t places = 32 / bits;
+  return b.map(
+      concat(Indices(shape).first(outer), Exprs{ceil_div(shape.back(), places), shape[outer]}), [&](Indices at) {
+        Expr word = constant(uint32, 0);
+        for (int64_t place = 0; place < places; ++place) {
+          const Expr position = min(at[outer] * places + place, shape.back() - 1);
+          word = word | (cast(uint32, code(concat(at.first(outer), Exprs{at.back(), position}))) << place * bits);
+        }
+        return word;
+      });
+}
+
+Expr code_in(Expr word, int64_t place, int64_t bits) { return (word >> place * bits) & ((1 << bits) - 1); }
+
+Lazy times_coded(Builder& b, Lazy x, Expr columns, int64_t bits, const CodedWeight& weight) {
+  const size_t last = x.rank() - 1;
+  const int64_t places = 32 / bits;
+  const Expr words = ceil_div(x.dim(last), places);
+  const Exprs none(x.rank(), 0), shape = with(x.shape(), last, columns);
+  const Lazy padded = pad_with(b, x, none, with(none, last, words * places - x.dim(last)), constant(x.type(), 0));
+  const auto decoding_in_each_tile = [&] {
+    return b.map(shape, [&](Indices at) {
+      return fold(Op::add, x.type(), {words}, [&](Indices k) {
+        const auto factor = [&](int64_t place) { return padded(with(at, last, k[0] * places + place)); };
+        Expr sum = weight(at[last], k[0], 0) * factor(0);
+        for (int64_t place = 1; place < places; ++place) sum = fma(weight(at[last], k[0], place), factor(place), sum);
+        return sum;
+      });
+    });
+  };
+  // The scheduler decodes the factor of a plain product a panel at a time, for all rows.
+  const auto decoding_once = [&] {
+    return b.map(shape, [&](Indices at) {
+      return fold(Op::add, x.type(), {words, places}, [&](Indices k) {
+        Exprs weights;
+        for (int64_t place = 0; place < places; ++place) weights.push_back(weight(at[last], k[0], place));
+        return padded(with(at, last, k[0] * places + k[1])) * pick(k[1], weights);
+      });
+    });
+  };
+  const bool are_constant =
+      std::ranges::all_of(stages_read_by(Exprs{weight(new_axis(columns), new_axis(words), 0)}), &Stage::is_constant);
+  return either(b, native::boolean(!are_constant) | (product_of(Indices(shape).first(last)) < cost::kLeastRowsToUnpack),
+                decoding_in_each_tile, decoding_once);
+}
+
+Operators coded_product_operators() { return {{"com.microsoft.MatMulBnb4", bitsandbytes_product}}; }
+
+}  // namespace clew::native
