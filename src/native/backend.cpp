@@ -97,7 +97,7 @@ class NativeModel final : public ir::Runnable {
 
   int fallback_nodes() const override {
     const Variants::List all = variants_.all();
-    return all.empty() ? 0 : static_cast<int>(all.back()->model().externals.size());
+    return all.empty() ? 0 : all.back()->fallback_nodes();
   }
 
  private:

@@ -90,7 +90,9 @@ Scheduled::Scheduled(const ir::Graph& graph, std::span<const Datum> call, Guessi
       loops{program, machine} {
   if (lowered.needs_call) return;
   std::string unsupported;
-  for_each<External>(program.body, [&](const External& s) { unsupported += "\n  " + describe_fallback(s.id); });
+  for_each<External>(program.body, [&](const External& s) {
+    if (const HostWork work = describe_fallback(s.id); !work.is_native) unsupported += "\n  " + work.text;
+  });
   if (!unsupported.empty() && !host.fall_back) throw NeedsFallback(unsupported);
   for_each<Assign>(program.body, [&](const Assign& s) { is_random |= s.symbol == program.draws; });
 
@@ -104,8 +106,9 @@ Scheduled::Scheduled(const ir::Graph& graph, std::span<const Datum> call, Guessi
   loops.clocks = &program.add_constant(Array::from_integers(DType::int64, std::array{std::ssize(zeros)}, zeros));
 }
 
-std::string Scheduled::describe_fallback(int id) const {
-  return fmt::format("{}: {}", lowered.fallbacks[id].node, lowered.fallbacks[id].reason);
+HostWork Scheduled::describe_fallback(int id) const {
+  const Fallback& fallback = lowered.fallbacks[id];
+  return {fmt::format("{}: {}", fallback.node, fallback.reason), fallback.is_postponed};
 }
 
 }  // namespace clew::native

@@ -3,6 +3,7 @@
 
 #include "clew/error.h"
 #include "native/kernel/loops.h"
+#include "native/kernel/report.h"
 #include "native/lower/lower.h"
 
 namespace clew::native {
@@ -26,7 +27,7 @@ struct Scheduled {
             const Machine& machine);
 
   /// The node behind an `External` statement, and why it has no native code.
-  std::string describe_fallback(int id) const;
+  HostWork describe_fallback(int id) const;
 
   ExprPool pool;
   Program program;

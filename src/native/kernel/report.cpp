@@ -4,13 +4,13 @@
 
 namespace clew::native {
 
-Report::Report(LoopProgram& program, const std::function<std::string(int)>& external)
+Report::Report(LoopProgram& program, const std::function<HostWork(int)>& external)
     : clocks_(program.clocks ? program.clocks->as<place::Constant>()->array : Array()), slots_(program.slots) {
   add(program.source, program.body, "", external);
 }
 
 void Report::add(const Program& program, BlockOf<Kernel>& block, const std::string& indent,
-                 const std::function<std::string(int)>& external) {
+                 const std::function<HostWork(int)>& external) {
   const auto nested = [&](const char* title, BlockOf<Kernel>& inner) {
     const size_t at = lines_.size();
     lines_.push_back({indent + title});
@@ -25,8 +25,9 @@ void Report::add(const Program& program, BlockOf<Kernel>& block, const std::stri
           if (!s.otherwise.empty()) nested("else", s.otherwise);
         },
         [&](External& s) {
-          ++externals_;
-          lines_.push_back({fmt::format("{}ONNX Runtime: {}", indent, external(s.id))});
+          const HostWork work = external(s.id);
+          externals_ += work.is_native ? 0 : 1;
+          lines_.push_back({indent + (work.is_native ? "native: " : "ONNX Runtime: ") + work.text});
         },
         [](auto& /*other*/) {});
   }

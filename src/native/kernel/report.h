@@ -7,12 +7,18 @@
 
 namespace clew::native {
 
+/// What the host does for an `External` statement.
+struct HostWork {
+  std::string text;
+  bool is_native;
+};
+
 /// Lists the kernels within the control flow, with the nodes that each covers and, if profiling, its time so far.
 class Report {
  public:
   Report() = default;
   /// `external` describes a call of the host by its id.
-  Report(LoopProgram& program, const std::function<std::string(int id)>& external);
+  Report(LoopProgram& program, const std::function<HostWork(int id)>& external);
 
   std::string text() const;
 
@@ -22,7 +28,7 @@ class Report {
     int kernel = -1;
   };
   void add(const Program& program, BlockOf<Kernel>& block, const std::string& indent,
-           const std::function<std::string(int)>& external);
+           const std::function<HostWork(int)>& external);
   void add(const Program& program, const Kernel& kernel, const std::string& indent);
 
   std::vector<Line> lines_;

@@ -66,12 +66,14 @@ class NestCost {
   double reduction(const Reduction& r) {
     const Expr axis = vector_axis(r.expr);
     const auto has_vectors = [&](Expr x) { return is_weights(x) && x.uses(axis); };
+    // Weights that a loop chooses among cannot be packed ahead.
+    const auto is_fixed = [](Expr position) { return !position->has_reads && collect(position, Op::symbol).empty(); };
     double step = 1;
     if (!axis && r.reuses_all()) step = cost::kStepWithoutTile;
     if (axis && std::ranges::any_of(r.operands, is_weights) && std::ranges::none_of(r.operands, has_vectors))
       step = cost::kStepOnUnpackedVectors;
     for (const Expr operand : r.operands) {
-      if (axis && is_weights(operand) && !operand->args[0]->has_reads) packable_.insert(operand);
+      if (axis && is_weights(operand) && is_fixed(operand->args[0])) packable_.insert(operand);
     }
     return step * trips(r.term()->axes) + cost::kLaneFold * std::log2(lanes(r.axes().back())) * trips(r.expr->axes);
   }
