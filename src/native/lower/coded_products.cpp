@@ -14,8 +14,9 @@ namespace {
 
 using enum DType;
 
-/// What the codes of bitsandbytes stand for. Those of FP4 from 8 on are the negatives of the first.
-constexpr std::array kFp4{0.0, 1.0 / 192, 2.0 / 3, 1.0, 1.0 / 3, 0.5, 1.0 / 6, 0.25};
+/// What the codes of bitsandbytes stand for.
+constexpr std::array kFp4{0.0,  1.0 / 192,  2.0 / 3,  1.0,  1.0 / 3,  0.5,  1.0 / 6,  0.25,
+                          -0.0, -1.0 / 192, -2.0 / 3, -1.0, -1.0 / 3, -0.5, -1.0 / 6, -0.25};
 constexpr std::array kNf4{-1.0,
                           -0.6961928009986877,
                           -0.5250730514526367,
@@ -32,15 +33,6 @@ constexpr std::array kNf4{-1.0,
                           0.5626170039176941,
                           0.7229568362236023,
                           1.0};
-
-/// Entry `code` of a table, scaled, by one choice for each bit. That is faster than gathering from memory. The scale
-/// comes first, or LLVM would keep the table in the registers that the product needs.
-Expr looked_up(std::span<const double> table, Expr code, Expr scale) {
-  if (table.size() == 1) return scale * like(scale, table[0]);
-  const size_t half = table.size() / 2;
-  return select(equal(code & half, 0), looked_up(table.first(half), code, scale),
-                looked_up(table.last(half), code, scale));
-}
 
 Results bitsandbytes_product(const Call& c) {
   if (!c.flag("transB")) return Refusal{"weights that are not transposed are not lowered"};
@@ -67,13 +59,12 @@ Results bitsandbytes_product(const Call& c) {
     return packed_field(bytes, Exprs{position + 1 - floor_mod(position, 2) * 2}, 4);
   });
   const Lazy x = c.b.map(with(c[0].shape(), c[0].rank() - 1, depth), c[0]);
+  const Lazy table = c.b.constant(Array::from_reals(x.type(), std::array{int64_t{16}}, kind == 1 ? kNf4 : kFp4));
   return times_coded(c.b, x, width, 4, [&](Expr column, Expr word, int64_t place) {
     const Expr code = code_in(words({word, column}), place, 4);
     // Blocks run on from row to row. One that starts within a word does so only if rows do.
     const Expr k = depth % 8 == 0 ? word * 8 : min(word * 8 + place, depth - 1);
-    const Expr scale = scales({floor_div(column * depth + k, block)});
-    if (kind == 1) return looked_up(kNf4, code, scale);
-    return bit_cast(float32, bit_cast(uint32, looked_up(kFp4, code, scale)) ^ ((code & 8) << 28));
+    return table({cast(int64, code)}) * scales({floor_div(column * depth + k, block)});
   });
 }
 

@@ -1,7 +1,11 @@
 // Operators that undo a sliding window: each spreads its input over the places that the windows came from.
+#include <cmath>
+
+#include "native/kernel/bounds.h"
 #include "native/lower/procedure.h"
 #include "native/lower/tensors.h"
 #include "native/lower/windows.h"
+#include "native/machine/costs.h"
 #include "types/fail.h"
 
 namespace clew::native {
@@ -63,24 +67,95 @@ Window inverse_window(const Call& c, const Exprs& taps) {
   return window;
 }
 
-/// A matrix product and then an overlap-add, which multiplies no inserted zeros.
-Results transposed_convolve(const Call& c) {
-  const Lazy x = c[0];
-  if (x.rank() < 3) fail("the input must have rank 3 or more, but has rank {}", x.rank());
-  const Exprs taps = kernel_of(c, c.shaped(1, "the weights", with(Exprs(x.rank()), 0, x.dim(1))));
-  const Lazy weights = with_kernel(c.b, c[1], taps);
-  const Expr groups = groups_of(c, "group", weights.dim(0)), depth = floor_div(weights.dim(0), groups);
-  const Expr per_group = groups.is(1) ? weights.dim(1) : c.b.specialise(weights.dim(1), "the number of filters");
-  const Lazy columns =
-      c.b.map(concat(Exprs{x.dim(0), per_group * groups}, taps, Indices(x.shape()).subspan(2)), [&](Indices at) {
-        const Exprs filter = unravel(at[1], Exprs{groups, per_group});
-        return fold(Op::add, x.type(), {depth}, [&](Indices k) {
-          const Expr channel = filter[0] * depth + k[0];
-          return x(concat(Exprs{at[0], channel}, at.last(taps.size()))) *
-                 weights(concat(Exprs{channel, filter[1]}, at.subspan(2, taps.size())));
-        });
+bool is_finite(const Array& weights) {
+  for (int64_t i = 0; weights && i < weights.size(); ++i) {
+    if (!std::isfinite(weights.real_at(i))) return false;
+  }
+  return static_cast<bool>(weights);
+}
+
+class TransposedConvolution {
+ public:
+  explicit TransposedConvolution(const Call& c)
+      : b_(c.b),
+        x_(c[0]),
+        taps_(kernel_of(c, c.shaped(1, "the weights", with(Exprs(x_.rank()), 0, x_.dim(1))))),
+        weights_(with_kernel(b_, c[1], taps_)),
+        groups_(groups_of(c, "group", weights_.dim(0))),
+        per_group_(groups_.is(1) ? weights_.dim(1) : b_.specialise(weights_.dim(1), "the number of filters")),
+        window_(inverse_window(c, taps_)) {}
+
+  /// Neither way multiplies inserted zeros.
+  Lazy lower() const { return has_phases() ? by_phases() : overlap_add(b_, window_, columns()); }
+
+ private:
+  /// The term for one channel of a filter's group.
+  Expr term(Lazy x, Indices at, Expr k, Indices place, Indices taps) const {
+    const Exprs filter = unravel(at[1], Exprs{groups_, per_group_});
+    const Expr channel = filter[0] * depth() + k;
+    return x(concat(Exprs{at[0], channel}, place)) * weights_(concat(Exprs{channel, filter[1]}, taps));
+  }
+  Expr depth() const { return floor_div(weights_.dim(0), groups_); }
+  Exprs planes() const { return {x_.dim(0), per_group_ * groups_}; }
+
+  Lazy columns() const {
+    return b_.map(concat(planes(), taps_, window_.each(&Slide::count)), [&](Indices at) {
+      return fold(Op::add, x_.type(), {depth()},
+                  [&](Indices k) { return term(x_, at, k[0], at.last(taps_.size()), at.subspan(2, taps_.size())); });
+    });
+  }
+
+  /// Whether windows overlap, and equally at each place. The borders then multiply zeros, so weights must be finite.
+  bool has_phases() const {
+    const auto is_even = [](const Slide& s) {
+      return s.dilation == 1 && floor_mod(s.taps, s.stride).is(0) && estimate(s.count) * s.stride >= cost::kShortLoop * estimate(s.taps);
+    };
+    const auto overlaps = [](const Slide& s) { return !s.taps.is(s.stride); };
+    return std::ranges::all_of(window_.slides, is_even) && std::ranges::any_of(window_.slides, overlaps) && is_finite(weights_.literal());
+  }
+
+  /// Each place within a stride is a plain convolution, with its own share of the taps.
+  Lazy by_phases() const {
+    const size_t rank = taps_.size();
+    Exprs strides, steps, shares, before{0, 0}, after{0, 0};
+    for (const Slide& s : window_.slides) {
+      b_.require(s.count > 0, "a spatial axis has no windows");
+      strides.emplace_back(s.stride), shares.push_back(floor_div(s.taps, s.stride));
+      steps.push_back(b_.as_size(ceil_div(s.size + s.before, s.stride)));
+      before.push_back(shares.back() - 1), after.push_back(max(steps.back() - s.count, 0));
+    }
+    const Lazy padded = pad_with(b_, x_, before, after, constant(x_.type(), 0));
+    const Lazy phases = b_.map(concat(planes(), strides, steps), [&](Indices at) {
+      return fold(Op::add, x_.type(), concat(Exprs{depth()}, shares), [&](Indices k) {
+        Exprs place, taps;
+        for (size_t i = 0; i < rank; ++i) {
+          place.push_back(at[2 + rank + i] + k[1 + i]);
+          taps.push_back(at[2 + i] + (shares[i] - 1 - k[1 + i]) * strides[i]);
+        }
+        return term(padded, at, k[0], place, taps);
       });
-  const Lazy y = overlap_add(c.b, inverse_window(c, taps), columns);
+    });
+    return b_.map(concat(planes(), window_.each(&Slide::size)), [&](Indices at) {
+      Exprs phase, step;
+      for (size_t i = 0; i < rank; ++i) {
+        const Expr place = at[2 + i] + window_.slides[i].before;
+        phase.push_back(floor_mod(place, strides[i])), step.push_back(floor_div(place, strides[i]));
+      }
+      return phases(concat(at.first(2), phase, step));
+    });
+  }
+
+  Builder& b_;
+  Lazy x_;
+  Exprs taps_;
+  Lazy weights_;
+  Expr groups_, per_group_;
+  Window window_;
+};
+
+Results transposed_convolve(const Call& c) {
+  if (c[0].rank() < 3) fail("the input must have rank 3 or more, but has rank {}", c[0].rank());
+  const Lazy y = TransposedConvolution(c).lower();
   if (!c.has(2)) return y;
   const Lazy bias = c.shaped(2, "the bias", {y.dim(1)});
   return c.b.map(y.shape(), [&](Indices at) { return y(at) + bias({at[1]}); });
