@@ -27,7 +27,8 @@ Value* Values::try_look_up(Expr e) {
     Value* word = ir_.CreateLShr(position, std::countr_zero(32U / bits));
     llvm::SmallVector<Value*> choices;
     for (int64_t at = 0; at < bytes / 4; at += width) {
-      Value* row = ir_.CreateAlignedLoad(words, address(DType::int32, e->buffer(), at), llvm::Align(1));
+      // Volatile, or LLVM would hold the table in the registers that a tile nearby needs for its sums.
+      Value* row = ir_.CreateAlignedLoad(words, address(DType::int32, e->buffer(), at), llvm::Align(1), true);
       choices.push_back(
           ir_.CreateIntrinsic(permutes, {}, {tagged(llvm::cast<llvm::Instruction>(row), e->buffer()), word}));
     }
