@@ -129,6 +129,12 @@ TEST(Schedule, FastProductsAreOfBfloat16WhereTheMachineHasThem) {
   EXPECT_THAT(engine::compile(model, {})->explain(), Not(HasSubstr("by dots")));
 }
 
+TEST(Schedule, AReductionThatIsReadInsideAnotherAndBesideItStaysApart) {
+  const Native model(R"((float[6,n] x) => (float[6,1] y) <int64[1] last = {1}> {
+    peak = ReduceMax(x, last)  below = Sub(x, peak)  total = ReduceSum(below, last)  y = Add(total, peak) })");
+  for (const int64_t length : {1, 3, 50}) EXPECT_TRUE(model.agrees_with_ort({noise({6, length})}));
+}
+
 TEST(Schedule, WorkOnConstantsLeavesNoKernel) {
   const ir::Model model = with_weights(
       "(float[n,40] x, float[40,40] w) => (float[n,40] y) { e = Tanh(w)  y = MatMul(x, e) }", {noise({40, 40})});

@@ -19,7 +19,12 @@ class Values::ReductionLoops {
  public:
   ReductionLoops(Values& values, Exprs copies, Indices prefetches)
       : values_(values), ir_(values.ir_), copies_(std::move(copies)), axes_(copies_[0]->reduced_axes()) {
-    std::ranges::copy_if(prefetches, std::back_inserter(prefetches_), [&](Expr e) { return e.uses(axes_.back()); });
+    // The parts of a reduction in ways may share their outer axes.
+    const auto is_open = [&](Expr axis) {
+      return std::ranges::count(axes_, axis) + std::ranges::count(values_.open_axes_, axis) > 0;
+    };
+    std::ranges::copy_if(prefetches, std::back_inserter(prefetches_),
+                         [&](Expr e) { return e.uses(axes_.back()) && std::ranges::all_of(e->axes, is_open); });
   }
 
   Carried emit() {

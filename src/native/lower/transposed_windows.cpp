@@ -108,10 +108,12 @@ class TransposedConvolution {
   /// Whether windows overlap, and equally at each place. The borders then multiply zeros, so weights must be finite.
   bool has_phases() const {
     const auto is_even = [](const Slide& s) {
-      return s.dilation == 1 && floor_mod(s.taps, s.stride).is(0) && estimate(s.count) * s.stride >= cost::kShortLoop * estimate(s.taps);
+      return s.dilation == 1 && floor_mod(s.taps, s.stride).is(0) &&
+             estimate(s.count) * s.stride >= cost::kShortLoop * estimate(s.taps);
     };
     const auto overlaps = [](const Slide& s) { return !s.taps.is(s.stride); };
-    return std::ranges::all_of(window_.slides, is_even) && std::ranges::any_of(window_.slides, overlaps) && is_finite(weights_.literal());
+    return std::ranges::all_of(window_.slides, is_even) && std::ranges::any_of(window_.slides, overlaps) &&
+           is_finite(weights_.literal());
   }
 
   /// Each place within a stride is a plain convolution, with its own share of the taps.

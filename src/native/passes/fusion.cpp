@@ -1,6 +1,7 @@
 #include "native/passes/fusion.h"
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 
 #include "native/kernel/bounds.h"
@@ -114,7 +115,13 @@ class Fusion {
         note_reads(e->args[0], inner);
         return false;
       }
-      if (e->op == Op::read && seen_.emplace(site.id, e->id).second) facts_[&e->stage()].uses.push_back({e, site});
+      if (e->op == Op::read) {
+        std::vector<Use>& uses = facts_[&e->stage()].uses;
+        const auto [known, is_new] = seen_.emplace(std::pair(site.id, e->id), uses.size());
+        if (is_new) uses.push_back({e, site});
+        // One read may stand both inside a reduction and outside it.
+        uses[known->second].site.allows_reduction &= site.allows_reduction;
+      }
       return e->has_reads;
     });
   }
@@ -241,7 +248,8 @@ class Fusion {
   Program& program_;
   Picker& picker_;
   std::unordered_map<const Stage*, Facts> facts_;
-  std::set<std::pair<int, uint32_t>> seen_;
+  /// By site and read: which of its stage's uses that is.
+  std::map<std::pair<int, uint32_t>, size_t> seen_;
   std::unordered_set<int> sites_with_products_;
   int sites_ = 0;
 };
