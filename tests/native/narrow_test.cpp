@@ -101,6 +101,18 @@ TEST(Quantized, PackedWeightsAreNeverExpanded) {
   EXPECT_EQ(count(in_panels), count(decoding));
 }
 
+TEST(Quantized, AnEmptyBatchOfLongSequencesKeepsItsShape) {
+  ir::Model model = model_of(R"((float[b, n, 32] x) => (float[b, n, 8] y) <uint4[1] w = {0}, float[1] s = {0}> {
+    real = DequantizeLinear<axis = 0, block_size = 32>(w, s)
+    y = MatMul(x, real) })");
+  const std::vector<ir::Value*>& operands = model.graph->nodes[0]->inputs;
+  operands[0]->type = (operands[0]->constant = random_bytes(uint4, {32, 8})).type();
+  operands[1]->type = (operands[1]->constant = ramp({1, 8}, 1)).type();
+  std::vector<Datum> outputs(1);
+  engine::compile(model, {.fallback = false})->run(std::vector<Datum>{ramp({0, 100, 32})}, outputs);
+  EXPECT_THAT(outputs[0].array().shape(), testing::ElementsAre(0, 100, 8));
+}
+
 TEST(Quantized, WeightsThatTheSetUpPacksStayForTheModel) {
   ir::Model model = model_of(
       "(uint8[32, 256] x) => (int32[32, 64] y) <int8[1] w = {0}, uint8 z = {9}> { y = MatMulInteger(x, w, z) }");

@@ -72,8 +72,9 @@ class LowBitProduct {
     if (may_round) return with_bias(in_bytes(padded));
     const Lazy packed = plain_words();
     if (!packed.stage().is_constant) return with_bias(in_floats(padded, packed));
+    const Expr rows = product_of(rows_);
     Lazy product = either(
-        b_, product_of(rows_) < cost::kLeastRowsToUnpack, [&] { return in_floats(with_few_rows(padded), packed); },
+        b_, (rows > 0) & (rows < cost::kLeastRowsToUnpack), [&] { return in_floats(with_few_rows(padded), packed); },
         [&] { return as_plain_product(padded, packed); });
     product.is_table = product.stage().pieces.empty();
     return with_bias(product);
