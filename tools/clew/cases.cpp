@@ -6,6 +6,7 @@
 
 #include "formats/files.h"
 #include "formats/onnx.h"
+#include "ir/signature.h"
 #include "types/fail.h"
 
 namespace clew::cli {
@@ -69,6 +70,12 @@ DataSet read_data_set(const fs::path& folder, const ir::Graph& graph) {
   return data_set;
 }
 
+bool fits(const DataSet& data_set, const ir::Graph& graph) {
+  return std::ranges::equal(data_set.inputs, graph.inputs, [](const Datum& datum, const ir::Value* input) {
+    return !datum || ir::fits(datum, input->type);
+  });
+}
+
 }  // namespace
 
 std::vector<fs::path> find_cases(std::span<const fs::path> roots) {
@@ -87,7 +94,7 @@ std::vector<fs::path> find_cases(std::span<const fs::path> roots) {
   return cases;
 }
 
-Expectations::Expectations(const fs::path& folder, const ir::Model& model)
+Expectations::Expectations(const fs::path& folder, const ir::Model& model, bool has_pins)
     : output_names_(model.output_names), tolerance_(read_tolerance(folder / "data.json")) {
   for (const fs::path& child : subfolders(folder)) {
     if (child.filename().string().starts_with("test_data_set_")) {
@@ -95,10 +102,14 @@ Expectations::Expectations(const fs::path& folder, const ir::Model& model)
     }
   }
   if (data_sets_.empty()) fail("there is no test_data_set_* folder beside model.onnx");
+  const auto misfits = [&](const DataSet& data_set) { return !fits(data_set, *model.graph); };
+  if (!has_pins || std::ranges::all_of(data_sets_, misfits)) return;
+  if (const size_t count = std::erase_if(data_sets_, misfits))
+    remark_ = fmt::format("the pins rule out {} of {} data sets", count, count + data_sets_.size());
 }
 
 std::optional<std::string> Expectations::check(const DataSet& data_set, std::span<const Datum> outputs) const {
-  for (size_t i = 0; i < outputs.size(); ++i) {
+  for (size_t i = 0; i < data_set.expected.size(); ++i) {
     if (const auto found = difference(outputs[i], data_set.expected[i], tolerance_)) {
       return fmt::format("{}, output {:?}: {}", data_set.name, output_names_[i], *found);
     }

@@ -13,13 +13,17 @@ struct RunArguments {
   std::filesystem::path model;
   /// Each is NAME=FILE.
   std::vector<std::string> inputs;
+  /// Each is SIZE=N.
+  std::vector<std::string> pins;
   /// Empty to print the outputs.
   std::filesystem::path out;
 };
 void run(const RunArguments& arguments, const CompileOptions& options);
 
 struct CaseArguments {
-  std::vector<std::filesystem::path> folders;
+  /// Folders of test cases. For `bench`, also bare models and their inputs as NAME=FILE.
+  std::vector<std::string> subjects;
+  std::vector<std::string> pins;
   bool json = false;
 };
 /// Both give whether every case passed.
@@ -29,8 +33,7 @@ bool bench(const CaseArguments& arguments, CompileOptions options, double second
 enum class View : uint8_t { text, dot, svg };
 void show(const std::filesystem::path& model, View view);
 /// Runs the model once if there are inputs.
-void explain(const RunArguments& arguments, const CompileOptions& options);
-void explain_passes(const RunArguments& arguments, const CompileOptions& options);
+void explain(const RunArguments& arguments, const CompileOptions& options, bool shows_passes);
 
 struct LiftArguments {
   std::filesystem::path model, out;

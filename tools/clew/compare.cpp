@@ -55,7 +55,18 @@ std::vector<int64_t> index_of(int64_t position, Sizes shape) {
   return index;
 }
 
+/// 0 unless the elements are reals or bytes. Wider integers are indices or counts, and have no scale.
+double largest_magnitude(const Array& array) {
+  const bool has_scale = is_real(array.dtype()) || (is_integer(array.dtype()) && bits_of(array.dtype()) == 8);
+  double largest = 0;
+  for (int64_t at = 0; has_scale && at < array.size(); ++at) {
+    if (const double value = array.real_at(at); std::isfinite(value)) largest = std::max(largest, std::abs(value));
+  }
+  return largest;
+}
+
 Difference tensor_difference(const Array& actual, const Array& expected, Tolerance tolerance) {
+  if (tolerance.share > 0) tolerance.absolute += tolerance.share * largest_magnitude(expected);
   int64_t wrong = 0, first = 0;
   for (int64_t at = 0; at < expected.size(); ++at) {
     if (!elements_agree(actual, at, expected, at, tolerance) && wrong++ == 0) first = at;

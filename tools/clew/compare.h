@@ -12,6 +12,8 @@ namespace clew::cli {
 struct Tolerance {
   double relative = 1e-3;
   double absolute = 1e-7;
+  /// So much of the largest finite magnitude in a tensor of reals or bytes is added to `absolute`.
+  double share = 0;
 };
 
 /// How two values differ, or nothing if they agree. Types and shapes must be equal. NaN agrees with NaN, and maps

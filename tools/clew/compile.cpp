@@ -1,27 +1,17 @@
-#include <charconv>
+#include <fmt/format.h>
 
 #include "clew/library.h"
 #include "commands.h"
 #include "inputs.h"
-#include "types/fail.h"
+#include "pins.h"
+#include "progress.h"
 
 namespace clew::cli {
-namespace {
-
-void pin(Model& model, const std::string& argument) {
-  const size_t equals = argument.rfind('=');
-  int64_t size = 0;
-  const char* end = argument.data() + argument.size();
-  if (equals == std::string::npos || std::from_chars(&argument[equals + 1], end, size) != std::from_chars_result{end})
-    fail("{:?} is not of the form SIZE=N", argument);
-  model.pin(argument.substr(0, equals), size);
-}
-
-}  // namespace
 
 void compile(const CompileArguments& arguments) {
-  Model model = load(arguments.model);
-  for (const std::string& size : arguments.pins) pin(model, size);
+  std::optional<Progress> progress(arguments.model.string());
+  progress->begin("compiling");
+  const Model model = load_pinned(arguments.model, parse_pins(arguments.pins));
   LibraryOptions options{arguments.shared,   arguments.target,   arguments.cpus, {},
                          arguments.winograd, arguments.precision};
   const ir::Graph& graph = *model.ir().graph;
@@ -30,6 +20,7 @@ void compile(const CompileArguments& arguments) {
     if (samples[i]) options.samples.emplace(graph.inputs[i]->name, Value(samples[i]));
   }
   const LibraryFiles files = compile_library(model, arguments.out, options);
+  progress.reset();
   fmt::println("{}\n{}", files.header, files.library);
   if (!files.warning.empty()) fmt::println(stderr, "clew: {}", files.warning);
 }

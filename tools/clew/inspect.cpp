@@ -7,10 +7,22 @@
 #include "formats/onnx.h"
 #include "inputs.h"
 #include "ir/printer.h"
+#include "pins.h"
+#include "progress.h"
 #include "svg.h"
 #include "types/printable.h"
 
 namespace clew::cli {
+namespace {
+
+std::string explain_code(const ir::Model& model, const CompileOptions& options, std::span<const Datum> call) {
+  const auto code = engine::compile(model, options);
+  std::vector<Datum> outputs(model.output_names.size());
+  if (!call.empty()) code->run(call, outputs);
+  return code->explain();
+}
+
+}  // namespace
 
 void show(const std::filesystem::path& model, View view) {
   const ir::Model read = formats::read_model(model);
@@ -18,19 +30,16 @@ void show(const std::filesystem::path& model, View view) {
   fmt::print("{}", view == View::svg ? render_svg(text) : text);
 }
 
-void explain(const RunArguments& arguments, const CompileOptions& options) {
-  const ir::Model model = formats::read_model(arguments.model);
-  const auto code = engine::compile(model, options);
-  std::vector<Datum> outputs(model.output_names.size());
-  if (!arguments.inputs.empty()) code->run(read_inputs(arguments.inputs, *model.graph), outputs);
-  const std::string text = code->explain();
-  fmt::print("{}{}", text, text.ends_with('\n') ? "" : "\n");
-}
-
-void explain_passes(const RunArguments& arguments, const CompileOptions& options) {
-  const ir::Model model = formats::read_model(arguments.model);
+void explain(const RunArguments& arguments, const CompileOptions& options, bool shows_passes) {
+  std::optional<Progress> progress(arguments.model.string());
+  progress->begin("compiling");
+  const Model pinned = load_pinned(arguments.model, parse_pins(arguments.pins));
+  const ir::Model& model = pinned.ir();
   const auto call = arguments.inputs.empty() ? std::vector<Datum>() : read_inputs(arguments.inputs, *model.graph);
-  fmt::print("{}", engine::explain_passes(model, options, call));
+  const std::string text =
+      shows_passes ? engine::explain_passes(model, options, call) : explain_code(model, options, call);
+  progress.reset();
+  fmt::print("{}{}", text, text.ends_with('\n') ? "" : "\n");
 }
 
 }  // namespace clew::cli

@@ -83,11 +83,16 @@ class CommandLine {
     add_native_options(command);
   }
 
-  void add_case_options(CLI::App& command) {
-    command.add_option("DIR", cases_.folders, "Test-case folders (model.onnx, test_data_set_*), or folders above them")
-        ->required()
-        ->type_name("");
+  static void add_pins(CLI::App& command, std::vector<std::string>& pins) {
+    command.add_option("--pin", pins, "Fix a named size of the inputs, as in batch=1")
+        ->allow_extra_args(false)
+        ->type_name("SIZE=N");
+  }
+
+  void add_case_options(CLI::App& command, const std::string& subject, const std::string& description) {
+    command.add_option(subject, cases_.subjects, description)->required()->type_name("");
     command.add_flag("--json", cases_.json, "Print the results as one JSON object");
+    add_pins(command, cases_.pins);
   }
 
   void add_run() {
@@ -95,20 +100,22 @@ class CommandLine {
     add_model(command, run_.model);
     command.add_option("INPUT", run_.inputs, "Each as NAME=FILE, where FILE is a .npy or .pb file")->type_name("");
     command.add_option("--out", run_.out, "Write each output to DIR/NAME.npy instead of printing it")->type_name("DIR");
+    add_pins(command, run_.pins);
     add_backend_options(command);
     command.callback([this] { run(run_, options_); });
   }
 
   void add_test() {
     CLI::App& command = add_command("test", "Check models against their expected outputs", "cases --no-fallback");
-    add_case_options(command);
+    add_case_options(command, "DIR", "Test-case folders (model.onnx, test_data_set_*), or folders above them");
     add_backend_options(command);
     command.callback([this] { passed_ = test(cases_, options_); });
   }
 
   void add_bench() {
-    CLI::App& command = add_command("bench", "Time models natively and on ONNX Runtime", "cases --threads 1");
-    add_case_options(command);
+    CLI::App& command = add_command("bench", "Time models natively and on ONNX Runtime", "model.onnx --threads 1");
+    add_case_options(command, "MODEL|DIR",
+                     "Models, with any inputs as NAME=FILE (others are made up); or folders as for `clew test`");
     add_native_options(command);
     command.add_option("--seconds", seconds_, "How long to time each case (default: 1)")
         ->check(CLI::Range(0.001, 3600.0).description(""))
@@ -131,9 +138,10 @@ class CommandLine {
     add_model(command, run_.model);
     command.add_option("INPUT", run_.inputs, "For a model whose code depends on its inputs, each as NAME=FILE")
         ->type_name("");
+    add_pins(command, run_.pins);
     add_native_options(command);
     command.add_flag("--passes", shows_passes_, "Print the program after each pass of the compiler instead");
-    command.callback([this] { (shows_passes_ ? explain_passes : explain)(run_, options_); });
+    command.callback([this] { explain(run_, options_, shows_passes_); });
   }
 
   void add_lift() {
@@ -181,9 +189,7 @@ class CommandLine {
         ->type_name("CPU");
     command.add_option("--target", compile_.target, "x86_64-linux-gnu or aarch64-linux-gnu (default: this machine's)")
         ->type_name("TRIPLE");
-    command.add_option("--pin", compile_.pins, "Fix a named size of the inputs, as in batch=1")
-        ->allow_extra_args(false)
-        ->type_name("SIZE=N");
+    add_pins(command, compile_.pins);
     command.callback([this] { compile(compile_); });
   }
 

@@ -7,14 +7,16 @@
 
 namespace clew::cli {
 
-void Result::record(std::optional<std::string> fault) {
+void Result::record(const std::optional<std::string>& fault) {
   if (!fault) return;
   status = Status::fail;
-  message = std::move(*fault);
+  remark(*fault);
 }
 
-Result try_case(const std::filesystem::path& folder, const std::function<void(Result&)>& trial) {
-  Result result{.folder = folder};
+void Result::remark(const std::string& text) { message += (message.empty() || text.empty() ? "" : "; ") + text; }
+
+Result try_case(const std::filesystem::path& path, const std::function<void(Result&)>& trial) {
+  Result result{.path = path};
   try {
     trial(result);
   } catch (const std::exception& error) {
@@ -30,15 +32,18 @@ void print_json(std::span<const Result> results) {
   Json cases = Json::array();
   for (const Result& result : results) {
     Json& entry = cases.emplace_back();
-    entry["path"] = result.folder.string();
+    entry["path"] = result.path.string();
     entry["status"] = statuses.at(static_cast<size_t>(result.status));
     entry["message"] = result.message;
     entry["fallback_nodes"] = result.fallback_nodes;
-    if (!result.timings) continue;
-    entry["native_us"] = 1e6 * result.timings->native_call.count();
-    entry["ort_us"] = 1e6 * result.timings->ort_call.count();
-    entry["compile_ms"] = 1e3 * result.timings->native_load.count();
-    entry["ort_load_ms"] = 1e3 * result.timings->ort_load.count();
+    const auto add_times = [&](const std::optional<Timing>& timing, const char* call, const char* load) {
+      if (!timing) return;
+      entry[call] = 1e6 * timing->call.count();
+      entry[load] = 1e3 * timing->load.count();
+    };
+    add_times(result.native, "native_us", "compile_ms");
+    add_times(result.ort, "ort_us", "ort_load_ms");
+    if (!result.inputs.empty()) entry["inputs"] = result.inputs;
     if (!result.profile.empty()) entry["profile"] = result.profile;
   }
   // Paths, and names from a model, need not be UTF-8, and only ASCII is sure not to steer a terminal.

@@ -11,29 +11,34 @@
 
 namespace clew::cli {
 
-struct Timings {
-  Seconds native_call, ort_call, native_load, ort_load;
-  double speedup() const { return ort_call / native_call; }
+struct Timing {
+  /// `load` is from the file to ready to run, with any compiling that calls cause.
+  Seconds call, load;
 };
 
 struct Result {
   /// A case fails if an output is wrong, and is an error if it cannot be run.
   enum class Status : uint8_t { pass, fail, error };
 
-  std::filesystem::path folder;
+  /// A test-case folder, or a bare model.
+  std::filesystem::path path;
   Status status = Status::pass;
   std::string message;
   int fallback_nodes = 0;
-  std::optional<Timings> timings;
+  std::optional<Timing> native, ort;
+  /// What a bare model was called with.
+  std::string inputs;
   std::string profile;
 
   bool passed() const { return status == Status::pass; }
   /// Fails the case if there is a fault.
-  void record(std::optional<std::string> fault);
+  void record(const std::optional<std::string>& fault);
+  /// Adds to the message.
+  void remark(const std::string& text);
 };
 
 /// Lets `trial` fill in the result. What it throws is this case's error, and the other cases go on.
-Result try_case(const std::filesystem::path& folder, const std::function<void(Result&)>& trial);
+Result try_case(const std::filesystem::path& path, const std::function<void(Result&)>& trial);
 
 void print_json(std::span<const Result> results);
 

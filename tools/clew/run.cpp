@@ -11,7 +11,9 @@
 #include "inputs.h"
 #include "ir/names.h"
 #include "ir/printer.h"
+#include "pins.h"
 #include "print.h"
+#include "progress.h"
 #include "types/fail.h"
 
 namespace clew::cli {
@@ -48,10 +50,16 @@ void write_outputs(std::span<const Datum> outputs, std::span<const std::string> 
 }  // namespace
 
 void run(const RunArguments& arguments, const CompileOptions& options) {
-  const ir::Model model = engine::load(arguments.model);
+  std::optional<Progress> progress(arguments.model.string());
+  progress->begin("compiling");
+  const Model pinned = load_pinned(arguments.model, parse_pins(arguments.pins));
+  const ir::Model& model = pinned.ir();
   const std::vector<Datum> inputs = read_inputs(arguments.inputs, *model.graph);
   std::vector<Datum> outputs(model.output_names.size());
-  engine::compile(model, options)->run(inputs, outputs);
+  const auto code = engine::compile(model, options);
+  progress->begin("running");
+  code->run(inputs, outputs);
+  progress.reset();
   if (!arguments.out.empty()) return write_outputs(outputs, model.output_names, arguments.out);
   for (size_t i = 0; i < outputs.size(); ++i) {
     print_line("{}: {}\n{}", ir::plain(model.output_names[i]), outputs[i].type().str(), fmt::streamed(outputs[i]));

@@ -1,22 +1,29 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 
 #include "cases.h"
 #include "commands.h"
 #include "engine/engine.h"
+#include "pins.h"
 #include "print.h"
+#include "progress.h"
 #include "results.h"
 
 namespace clew::cli {
 namespace {
 
-void test_case(Result& result, const CompileOptions& options) {
-  const ir::Model model = engine::load(model_file(result.folder));
-  const Expectations expectations(result.folder, model);
-  const auto runnable = engine::compile(model, options);
+void test_case(Result& result, const NamedSizes& pins, const CompileOptions& options) {
+  Progress progress(result.path.string());
+  progress.begin("compiling");
+  const Model model = load_pinned(model_file(result.path), pins);
+  const Expectations expectations(result.path, model.ir(), !pins.empty());
+  const auto runnable = engine::compile(model.ir(), options);
+  progress.begin("running");
   result.record(expectations.check(*runnable));
+  result.remark(expectations.remark());
   result.fallback_nodes = runnable->fallback_nodes();
 }
 
@@ -32,10 +39,13 @@ void print_summary(std::span<const Result> results) {
 
 bool test(const CaseArguments& arguments, const CompileOptions& options) {
   std::vector<Result> results;
-  for (const auto& folder : find_cases(arguments.folders)) {
-    const Result& result = results.emplace_back(try_case(folder, [&](Result& r) { test_case(r, options); }));
-    if (arguments.json || result.passed()) continue;
-    print_line("{} {}: {}", result.status == Result::Status::fail ? "FAIL " : "ERROR", folder.string(), result.message);
+  const NamedSizes pins = parse_pins(arguments.pins);
+  const std::vector<std::filesystem::path> roots(arguments.subjects.begin(), arguments.subjects.end());
+  for (const auto& folder : find_cases(roots)) {
+    const Result& result = results.emplace_back(try_case(folder, [&](Result& r) { test_case(r, pins, options); }));
+    if (arguments.json || (result.passed() && result.message.empty())) continue;
+    constexpr std::array labels{"PASS ", "FAIL ", "ERROR"};
+    print_line("{} {}: {}", labels.at(static_cast<size_t>(result.status)), folder.string(), result.message);
     std::fflush(stdout);
   }
   if (arguments.json) {
