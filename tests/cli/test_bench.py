@@ -85,6 +85,11 @@ def test_weights_settle_the_channels_of_an_image(tmp_path):
     )
 
 
+def test_a_recurrent_state_has_its_batch_second(tmp_path):
+    graph = "(float[2,?,4] state) => (float[2,?,4] y) { y = Neg(state) }"
+    assert bench(bare(tmp_path, graph))["inputs"] == "state float[2,1,4]"
+
+
 def test_other_sizes_are_tried_and_a_failure_says_what_to_do(tmp_path):
     graph = "(float[batch,length] x) => (float[batch,length] y) { y = Add(x, w) }"
     assert bench(bare(tmp_path, graph, weights={"w": np.ones(512, np.float32)}))["inputs"] == "x float[1,512]"
@@ -116,7 +121,7 @@ def test_a_difference_from_onnxruntime_fails_a_bare_model(tmp_path):
     graph = "(float[64] x) => (float[64] y) { s = ReduceSum(w)  y = Mul(x, s) }"
     weights = np.tile(np.array([1e8, 1, -1e8, 1, 3], np.float32), 1000)
     case = bench(bare(tmp_path, graph, weights={"w": weights}))
-    assert (case["status"], "a comparison with ONNX Runtime" in case["message"]) == ("fail", True)
+    assert (case["status"], "Clew differs from ONNX Runtime" in case["message"]) == ("fail", True)
     assert case.keys() >= TIMES
 
 

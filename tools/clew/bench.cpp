@@ -117,7 +117,8 @@ class Trial {
     result_.inputs = describe_call(graph, inputs);
     try {
       Expectations expectations = ask_ort(file_, model(), inputs, settings_.options);
-      result_.record(expectations.check(expectations.first_data_set(), outputs));
+      if (const auto fault = expectations.check(expectations.first_data_set(), outputs))
+        result_.record("Clew differs from ONNX Runtime in " + *fault);
       return expectations;
     } catch (const Error& error) {
       result_.remark(fmt::format("the outputs are not checked: {}", error.what()));
@@ -128,7 +129,7 @@ class Trial {
   std::optional<Contender> open_peer(const Expectations& expectations) {
     try {
       Contender peer([&] { return open_in_ort(file_, model(), settings_.options); }, model().output_names.size());
-      if (const auto fault = expectations.check(peer)) result_.remark("ONNX Runtime is wrong in " + *fault);
+      if (const auto fault = expectations.check(peer)) result_.remark((is_bare_ ? "ONNX Runtime's rewrites change " : "ONNX Runtime is wrong in ") + *fault);
       return peer;
     } catch (const Error& error) {
       if (!result_.message.ends_with(error.what())) result_.remark(fmt::format("only Clew is timed: {}", error.what()));

@@ -77,11 +77,15 @@ class Maker {
     return [this, limit](int64_t /*position*/) { return static_cast<double>(random_() % limit); };
   }
 
-  /// They are above zero, so logarithms and roots are finite.
   Rule reals_for(const ir::Value& input, const Ints& shape) {
     // A mask of four axes is added to the scores of attention, and others multiply.
     if (mentions(input.name, "mask")) return always(shape.size() == 4 && mentions(input.name, "att") ? 0 : 1);
-    return [this](int64_t /*position*/) { return static_cast<double>(1 + random_() % 1024) / 1024; };
+    const auto needs_positive = [](const Reader& reader) { return mentions(reader.node->op, "log sqrt pow"); };
+    const bool is_positive = std::ranges::any_of(readers_of(input, {"Identity", "Cast", "Mul", "Div"}), needs_positive);
+    // None is 0, which a model may divide by.
+    return [this, low = is_positive ? 0.0 : -0.5](int64_t /*position*/) {
+      return low + (static_cast<double>(random_() % 1024) + 0.5) / 1024;
+    };
   }
 
   Rule integers_for(const ir::Value& input, const Ints& shape) {

@@ -10,7 +10,7 @@ namespace {
 
 using Attempts = std::array<int64_t, MadeUpSizes::kAttempts>;
 /// The usual size, and then those that models with a fixed window or table of positions need most often.
-constexpr Attempts kLengths{128, 64, 512, 3000, 1}, kImageSides{224, 256, 384, 512, 32},
+constexpr Attempts kLengths{128, 64, 512, 3000, 1}, kImageSides{224, 256, 512, 48, 32},
     kVolumeSides{32, 64, 96, 128, 16}, kSoundSamples{16000, 512, 1024, 128, 1};
 
 /// The size that the weights of the input's first layer demand.

@@ -52,7 +52,7 @@ Expectations ask_ort(const std::filesystem::path& file, const ir::Model& model, 
     });
   }
   options.ort.optimize = false;
-  DataSet call{"a comparison with ONNX Runtime", std::move(inputs), std::vector<Datum>(model.output_names.size())};
+  DataSet call{"the call", std::move(inputs), std::vector<Datum>(model.output_names.size())};
   open_in_ort(file, model, options)->run(call.inputs, call.expected);
   return {model, std::move(call), tolerance};
 }

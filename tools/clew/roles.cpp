@@ -20,6 +20,10 @@ bool is_cache(const ir::Value& input) { return is_real(input.type.dtype()) && me
 bool is_batch(const ir::Value& input, size_t axis) {
   const std::string& name = input.type.dims()[axis].name;
   if (mentions(name, "batch")) return true;
+  // The state of a recurrent layer is [layers, batch, width].
+  const bool is_state = input.name == "h" || input.name == "c" ||
+                        (mentions(input.name, "state h0 c0") && !mentions(input.name, "hidden_states"));
+  if (is_state && input.type.dims().size() == 3 && input.type.dims()[0].is_fixed()) return axis == 1;
   return axis == 0 && input.type.dims().size() > 1 && !mentions(name, "seq len time frame token sample height");
 }
 
