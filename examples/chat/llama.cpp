@@ -48,7 +48,8 @@ Llama::Llama(const Checkpoint& checkpoint, const Config& config, const Format& f
   for (const auto& [attention_norm, mlp_norm, attention, mlp] : checkpoint.layers) {
     const auto& [query, key, value, output] = attention;
     layers_.push_back({op::Cast<float>(attention_norm.weight),
-                       {op::Concat({query.weight, key.weight, value.weight}, {.axis = 0}), format},
+                       {op::Concat({query.weight, key.weight}, {.axis = 0}), format},
+{value.weight, format},
                        {output.weight, format},
                        op::Cast<float>(mlp_norm.weight),
                        {op::Concat({mlp.gate_proj.weight, mlp.up_proj.weight}, {.axis = 0}), format},
@@ -73,8 +74,9 @@ ScanReturn<Cache, Tensor<float>> Llama::operator()(const Cache& cache, const Ten
   Cache longer;
   for (const Layer& layer : layers_) {
     const auto& [keys, values] = cache[longer.size()];
+    const Tensor<float> normal = normalise(x, layer.attention_norm);
     const auto attention = op::ms::GroupQueryAttention(
-        layer.query_key_value(normalise(x, layer.attention_norm)), none, none, keys, values, last, total, cosines_,
+        op::Concat({layer.query_key(normal), layer.value(normal)}, {.axis = -1}), none, none, keys, values, last, total, cosines_,
         sines_,
         {.do_rotary = 1, .kv_num_heads = config_.num_key_value_heads, .num_heads = config_.num_attention_heads});
     longer.push_back({attention.present_key, attention.present_value});

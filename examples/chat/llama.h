@@ -55,8 +55,9 @@ class Llama {
   struct Checkpoint;
   struct Layer {
     Tensor<float> attention_norm;
-    /// Projections of one input are joined, so that each is one product.
-    Linear query_key_value, output;
+    /// Projections of one input are joined, so that each is one product. That of the values stays apart, as its
+    /// weights round better by factors of their own.
+    Linear query_key, value, output;
     Tensor<float> mlp_norm;
     Linear gate_up, down;
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "clew/error.h"
@@ -11,27 +12,17 @@
 #include "ops/infer.h"
 #include "ops/traits.h"
 #include "passes/dead_code.h"
+#include "passes/weight_operand.h"
 
 namespace clew::passes {
 namespace {
 
 using Ints = std::vector<int64_t>;
 
-/// The right operand of a product, seen through transposes.
-struct Operand {
-  const ir::Value* value = nullptr;
-  bool is_transposed = false;
-};
-
-bool is_transpose(const ir::Node* node) {
-  return node && node->is("Transpose") && node->get<Ints>("perm", {1, 0}) == Ints{1, 0};
-}
-
-Operand weights_of(const ir::Node& node) {
-  if (!node.is("MatMul") && !node.is("Gemm")) return {};
-  Operand operand{node.inputs[1], node.get<int64_t>("transB") != 0};
-  while (is_transpose(operand.value->producer)) operand = {operand.value->producer->inputs[0], !operand.is_transposed};
-  return operand;
+ir::Value* look_up(const ir::Builder& op, const ir::Node& node, const quant::Blocks& blocks) {
+  ir::Value* rows =
+      quant::look_up(op, blocks, quant::operands_of(op, node.inputs[1], blocks, weights_of(node).value->name));
+  return blocks.scales.dtype() == DType::float32 ? rows : op.cast(rows, blocks.scales.dtype());
 }
 
 ir::Value* multiply(const ir::Builder& op, const ir::Node& node, const quant::Blocks& blocks) {
@@ -49,8 +40,8 @@ ir::Value* multiply(const ir::Builder& op, const ir::Node& node, const quant::Bl
 }
 
 /// Calls `convert` once for each matrix and way round, as `key_of` tells them apart.
-size_t replace_products(ir::Model& model, const std::function<const void*(const ir::Value&)>& key_of,
-                        const std::function<std::optional<quant::Blocks>(const Operand&)>& convert) {
+size_t replace_readers(ir::Model& model, const std::function<const void*(const ir::Value&)>& key_of,
+                       const std::function<std::optional<quant::Blocks>(const Operand&)>& convert) {
   std::map<std::pair<const void*, bool>, std::optional<quant::Blocks>> converted;
   ir::replace_nodes(model, [&](const ir::Builder& op, const ir::Node& node) -> ir::Values {
     const Operand operand = weights_of(node);
@@ -58,7 +49,8 @@ size_t replace_products(ir::Model& model, const std::function<const void*(const 
     if (!key) return {};
     const auto [entry, is_new] = converted.try_emplace({key, operand.is_transposed});
     if (is_new) entry->second = convert(operand);
-    return entry->second ? ir::Values{multiply(op, node, *entry->second)} : ir::Values();
+    return entry->second ? ir::Values{(node.is("Gather") ? look_up : multiply)(op, node, *entry->second)}
+                         : ir::Values();
   });
   const size_t count = std::ranges::count_if(converted, [](const auto& entry) { return entry.second.has_value(); });
   if (count == 0) return 0;
@@ -84,31 +76,96 @@ Array evaluated(const ir::Value* value, const Evaluator& evaluate, std::map<cons
   return known[value] = outputs[0].array();
 }
 
-std::optional<quant::Blocks> adopt(const Operand& operand, const Evaluator& evaluate) {
-  const ir::Node& node = *operand.value->producer;
-  const auto block = node.get<int64_t>("block_size"), axis = ops::attribute<int64_t>(node, "axis");
-  if (!quant::is_block_size(block) || (axis + 2) % 2 != (operand.is_transposed ? 1 : 0)) return std::nullopt;
-  std::map<const ir::Value*, Array> known;
-  const auto matrix = [&](size_t input) {
-    return quant::Matrix{evaluated(node.input(input), evaluate, known), operand.is_transposed};
+/// What a standard form of blocks is made of, each as a matrix that lies as the weights do.
+struct Parts {
+  Array digits, scales, zero_points;
+  int64_t block = 0;
+};
+
+/// The input of the value's producer, if that is `op`.
+const ir::Value* input_of(const ir::Value* value, std::string_view op, size_t input = 0) {
+  return value && value->producer && value->producer->is(op) ? value->producer->input(input) : nullptr;
+}
+
+/// The Mul in Reshape(Mul(Sub(Cast(digits), zero points), scales)), which `quant::as_arithmetic` writes. Null if the
+/// weights come from elsewhere.
+const ir::Value* scaled_levels(const ir::Value* weights) {
+  const ir::Value* floats = input_of(weights, "Cast");
+  const ir::Value* scaled = input_of(floats ? floats : weights, "Reshape");
+  return input_of(input_of(input_of(scaled, "Mul"), "Sub"), "Cast") ? scaled : nullptr;
+}
+
+using Evaluate = std::function<Array(const ir::Value*)>;
+
+Parts parts_of_arithmetic(const ir::Value& weights, const Evaluate& evaluate) {
+  const ir::Value *scaled = scaled_levels(&weights), *levels = input_of(scaled, "Mul");
+  const Array digits = evaluate(input_of(input_of(levels, "Sub"), "Cast")),
+              zeros = evaluate(input_of(levels, "Sub", 1)), scales = evaluate(input_of(scaled, "Mul", 1));
+  if (!digits || !zeros || !scales || digits.rank() != 3 || scales.dtype() != DType::float32) return {};
+  const int64_t columns = digits.shape()[0], count = digits.shape()[1], block = digits.shape()[2];
+  const auto is_per_block = [&](const Array& x) { return std::ranges::equal(x.shape(), Ints{columns, count, 1}); };
+  const DType type = weights.type.dtype();
+  if (weights.type != Type::tensor(type, {columns, count * block}) || !quant::is_scale_type(type) ||
+      !is_per_block(scales) || (zeros.rank() != 0 && !is_per_block(zeros)))
+    return {};
+  // Nothing may change as the scales take the weights' type, and the zero points the digits'.
+  const auto exactly_as = [&](const Array& x, DType to) {
+    std::vector<double> values(columns * count);
+    for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = x.real_at(i % x.size());
+    const Array result = Array::from_reals(to, std::array{columns, count}, values);
+    const auto is_kept = [&](int64_t i) { return result.real_at(i) == values[i]; };
+    return std::ranges::all_of(std::views::iota(int64_t{0}, result.size()), is_kept) ? result : Array();
   };
-  const quant::Matrix digits = matrix(0), scales = matrix(1), zero_points = matrix(2);
+  const Array zero_points = exactly_as(zeros, digits.dtype());
+  if (!zero_points) return {};
+  return {digits.reshaped(std::array{columns, count * block}), exactly_as(scales, type), zero_points, block};
+}
+
+Parts parts_of(const Operand& operand, const Evaluate& evaluate) {
+  const ir::Node& node = *operand.value->producer;
+  if (!node.is("DequantizeLinear"))
+    return operand.is_transposed ? parts_of_arithmetic(*operand.value, evaluate) : Parts();
+  const auto block = node.get<int64_t>("block_size"), axis = ops::attribute<int64_t>(node, "axis");
+  if (!quant::is_block_size(block) || (axis + 2) % 2 != (operand.is_transposed ? 1 : 0)) return {};
+  const Array zero_points = evaluate(node.input(2));
+  return node.input(2) && !zero_points ? Parts()
+                                       : Parts{evaluate(node.input(0)), evaluate(node.input(1)), zero_points, block};
+}
+
+std::optional<quant::Blocks> adopt(const Operand& operand, const Evaluator& evaluate) {
+  std::map<const ir::Value*, Array> known;
+  const Parts parts = parts_of(operand, [&](const ir::Value* value) { return evaluated(value, evaluate, known); });
+  const int64_t block = parts.block;
+  if (!quant::is_block_size(block)) return std::nullopt;
+  const quant::Matrix digits{parts.digits, operand.is_transposed}, scales{parts.scales, operand.is_transposed},
+      zero_points{parts.zero_points, operand.is_transposed};
   const auto has_block_shape = [&](const quant::Matrix& given) {
     return given.array && given.array.rank() == 2 && given.columns() == digits.columns() &&
            given.inner() == (digits.inner() + block - 1) / block;
   };
   if (!digits.array || digits.array.rank() != 2 || digits.array.size() == 0 || !is_integer(digits.array.dtype()) ||
       bits_of(digits.array.dtype()) > 8 || !has_block_shape(scales) ||
-      (node.input(2) && !has_block_shape(zero_points)) || !quant::is_scale_type(scales.array.dtype()) ||
+      (zero_points.array && !has_block_shape(zero_points)) || !quant::is_scale_type(scales.array.dtype()) ||
       scales.array.dtype() != operand.value->type.dtype()) {
     return std::nullopt;
   }
   return quant::blocks_from(digits, scales, zero_points, block);
 }
 
+/// Exporters often write a tied table twice, once each way round.
+bool are_twins(const quant::Matrix& a, const quant::Matrix& b) {
+  if (a.inner() != b.inner() || a.columns() != b.columns() || a.array.dtype() != b.array.dtype()) return false;
+  std::vector<float> first(a.inner()), second(a.inner());
+  return std::ranges::all_of(std::views::iota(int64_t{0}, a.columns()), [&](int64_t column) {
+    a.read_column(0, column, first);
+    b.read_column(0, column, second);
+    return first == second;
+  });
+}
+
 }  // namespace
 
-std::vector<quant::Matrix> product_weights(const ir::Model& model, int64_t min_size) {
+std::vector<WeightMatrix> weight_matrices(const ir::Model& model, int64_t min_size) {
   // A matrix that anything else reads would stay in the model beside its blocks.
   std::set<const void*> read_otherwise;
   const auto note = [&](const ir::Value* value) {
@@ -116,40 +173,64 @@ std::vector<quant::Matrix> product_weights(const ir::Model& model, int64_t min_s
     if (value && value->constant) read_otherwise.insert(value->constant.identity());
   };
   ir::for_each_graph(*model.graph, [&](const ir::Graph& graph) { std::ranges::for_each(graph.outputs, note); });
-  std::vector<quant::Matrix> matrices;
-  std::set<std::pair<const void*, bool>> seen;
+  std::vector<WeightMatrix> matrices;
+  std::map<std::pair<const void*, bool>, size_t> seen;
   ir::for_each_node(*model.graph, [&](const ir::Node& node) {
-    const auto [value, is_transposed] = weights_of(node);
+    const auto [value, is_transposed, position] = weights_of(node);
     for (size_t i = 0; i < node.inputs.size() && !is_transpose(&node); ++i) {
-      if (!value || i != 1) note(node.inputs[i]);
+      if (!value || i != position) note(node.inputs[i]);
     }
     const Array array = value ? value->constant : Array();
-    if (array && array.rank() == 2 && array.size() >= std::max<int64_t>(min_size, 1) &&
-        quant::is_scale_type(array.dtype()) && seen.emplace(array.identity(), is_transposed).second) {
-      matrices.push_back({array, is_transposed});
-    }
+    if (!array || array.rank() != 2 || array.size() < std::max<int64_t>(min_size, 1) ||
+        !quant::is_scale_type(array.dtype()))
+      return;
+    const auto [entry, is_new] = seen.try_emplace({array.identity(), is_transposed}, matrices.size());
+    if (is_new) matrices.push_back({{array, is_transposed}});
+    if (!node.is("Gather")) matrices[entry->second].is_multiplied = true;
   });
-  std::erase_if(matrices,
-                [&](const quant::Matrix& matrix) { return read_otherwise.contains(matrix.array.identity()); });
+  std::erase_if(matrices, [&](const WeightMatrix& matrix) { return read_otherwise.contains(matrix.array.identity()); });
+  for (WeightMatrix& table : matrices) {
+    const auto is_tied = [&](const WeightMatrix& other) { return other.is_multiplied && are_twins(table, other); };
+    table.is_multiplied = table.is_multiplied || std::ranges::any_of(matrices, is_tied);
+  }
   return matrices;
 }
 
-size_t quantize_weights(ir::Model& model, int64_t min_size,
-                        const std::function<std::optional<quant::Blocks>(const quant::Matrix&)>& convert) {
-  std::set<const void*> chosen;
-  for (const quant::Matrix& matrix : product_weights(model, min_size)) chosen.insert(matrix.array.identity());
-  const auto key_of = [&](const ir::Value& value) {
-    return value.constant && chosen.contains(value.constant.identity()) ? value.constant.identity() : nullptr;
-  };
-  return replace_products(
-      model, key_of, [&](const Operand& operand) { return convert({operand.value->constant, operand.is_transposed}); });
+size_t quantize_weights(ir::Model& model, std::span<const WeightMatrix> matrices,
+                        const std::function<std::optional<quant::Blocks>(const WeightMatrix&)>& convert) {
+  const auto key_of = [](const ir::Value& value) { return value.constant.identity(); };
+  std::vector<std::pair<quant::Matrix, std::optional<quant::Blocks>>> done;
+  return replace_readers(model, key_of, [&](const Operand& operand) -> std::optional<quant::Blocks> {
+    const auto chosen = std::ranges::find_if(matrices, [&](const WeightMatrix& matrix) {
+      return matrix.array.identity() == key_of(*operand.value) && matrix.is_transposed == operand.is_transposed;
+    });
+    if (chosen == matrices.end()) return std::nullopt;
+    const auto twin = std::ranges::find_if(done, [&](const auto& entry) { return are_twins(entry.first, *chosen); });
+    return twin != done.end() ? twin->second : done.emplace_back(*chosen, convert(*chosen)).second;
+  });
+}
+
+void standardize_block_products(ir::Model& model, bool replaces_all) {
+  // DequantizeLinear needs the digits in another order, which would store a tied table twice.
+  std::set<const void*> looked_up;
+  ir::for_each_node(*model.graph, [&](const ir::Node& node) {
+    if (node.is("Gather")) looked_up.insert(node.inputs[0]->constant.identity());
+  });
+  quant::Derived derived;
+  ir::replace_nodes(model, [&](const ir::Builder& op, const ir::Node& node) -> ir::Values {
+    if (!quant::has_standard_form(node) || !(replaces_all || quant::is_slow_on_ort(node))) return {};
+    const bool is_tied = looked_up.contains(node.inputs[1]->constant.identity());
+    ir::Value* fused = is_tied ? nullptr : quant::as_dequantize_linear(op, node, derived);
+    return {fused ? fused : quant::as_arithmetic(op, node, derived)};
+  });
+  ops::infer(model);
 }
 
 void adopt_block_weights(ir::Model& model, const Evaluator& evaluate) {
   const auto key_of = [](const ir::Value& value) {
-    return value.producer && value.producer->is("DequantizeLinear") ? &value : nullptr;
+    return input_of(&value, "DequantizeLinear") || scaled_levels(&value) ? &value : nullptr;
   };
-  replace_products(model, key_of, [&](const Operand& operand) -> std::optional<quant::Blocks> {
+  replace_readers(model, key_of, [&](const Operand& operand) -> std::optional<quant::Blocks> {
     try {
       return adopt(operand, evaluate);
     } catch (const Error&) {

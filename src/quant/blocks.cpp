@@ -6,12 +6,11 @@
 #include <cmath>
 #include <cstring>
 
+#include "quant/block_search.h"
 #include "types/fail.h"
 
 namespace clew::quant {
 namespace {
-
-int64_t blocks_in_column(const Blocks& blocks) { return (blocks.inner + blocks.block - 1) / blocks.block; }
 
 Array zeros(DType type, std::initializer_list<int64_t> shape) {
   Array array = Array::allocate(type, shape);
@@ -48,7 +47,7 @@ class Writer {
  public:
   Writer(const Matrix& matrix, int64_t bits, int64_t block, bool has_zero_points)
       : blocks_{matrix.inner(), matrix.columns(), bits, block} {
-    const int64_t count = blocks_in_column(blocks_);
+    const int64_t count = blocks_.count();
     blocks_.digits = zeros(DType::uint8, {blocks_.columns, count, block * bits / 8});
     digits_ = rows_of(static_cast<uint8_t*>(blocks_.digits.mutable_data()), blocks_.digits, blocks_);
     scales_.resize(blocks_.columns * count);
@@ -57,7 +56,7 @@ class Writer {
     zero_points_ = rows_of(static_cast<uint8_t*>(blocks_.zero_points.mutable_data()), blocks_.zero_points, blocks_);
   }
 
-  int64_t count() const { return blocks_in_column(blocks_); }
+  int64_t count() const { return blocks_.count(); }
   void set_digit(int64_t row, int64_t column, int64_t digit) const { digits_.set(column, row, digit); }
   /// From the start of a block on.
   void set_digits(int64_t row, int64_t column, std::span<const float> digits) const {
@@ -87,18 +86,18 @@ class Writer {
   std::vector<double> scales_;
 };
 
-void read_column(const Matrix& matrix, int64_t row, int64_t column, std::span<float> values) {
-  const int64_t start = matrix.position(row, column), stride = matrix.position(1, 0);
-  const float* floats = matrix.array.dtype() == DType::float32 ? matrix.array.as<float>().data() : nullptr;
-  for (int64_t i = 0; i < std::ssize(values); ++i)
-    values[i] = floats ? floats[start + i * stride] : static_cast<float>(matrix.array.real_at(start + i * stride));
-}
-
 float rounded_to(DType type, double value) {
   return static_cast<float>(type == DType::float32 ? value : Array::from_reals(type, {}, {&value, 1}).real_at(0));
 }
 
 }  // namespace
+
+void Matrix::read_column(int64_t first_row, int64_t column, std::span<float> values) const {
+  const int64_t start = position(first_row, column), stride = position(1, 0);
+  const float* floats = array.dtype() == DType::float32 ? array.as<float>().data() : nullptr;
+  for (int64_t i = 0; i < std::ssize(values); ++i)
+    values[i] = floats ? floats[start + i * stride] : static_cast<float>(array.real_at(start + i * stride));
+}
 
 bool is_block_size(int64_t block) {
   return block >= 16 && block <= 65536 && std::has_single_bit(static_cast<uint64_t>(block));
@@ -113,7 +112,9 @@ std::optional<Blocks> quantize_blocks(const Matrix& weights, int64_t bits, int64
                                       const std::function<void(int64_t)>& advance) {
   check_block_format(bits, block);
   const DType type = weights.array.dtype();
-  const auto top = static_cast<float>((1 << bits) - 1), middle = static_cast<float>(1 << (bits - 1));
+  const auto top = static_cast<float>((1 << bits) - 1);
+  std::vector<double> factors = row_factors(weights, bits);
+  for (double& factor : factors) factor = rounded_to(type, factor);
   Writer writer(weights, bits, block, !is_symmetric);
   std::vector<float> values;
   // In the order of memory, as a model has hundreds of millions of weights.
@@ -124,24 +125,23 @@ std::optional<Blocks> quantize_blocks(const Matrix& weights, int64_t bits, int64
       const auto [column, number] = weights.is_transposed ? std::pair(outer, inner) : std::pair(inner, outer);
       const int64_t first = number * block;
       values.resize(std::min(block, weights.inner() - first));
-      read_column(weights, first, column, values);
+      weights.read_column(first, column, values);
       if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) return std::nullopt;
-      float low = 0, high = 0;
-      for (const float value : values) low = std::min(low, value), high = std::max(high, value);
-      // A symmetric range has one more step below zero, so the weight of the largest magnitude goes there.
-      const double exact =
-          is_symmetric ? (high > -low ? high : low) / -middle : (static_cast<double>(high) - low) / top;
-      const float scale = rounded_to(type, exact);
-      const auto steps = [&](float value) { return scale == 0 ? 0 : std::rint(value / scale); };
-      const float zero_point = is_symmetric ? middle : std::min(steps(-low), top);
-      writer.set_block(number, column, scale, static_cast<int64_t>(zero_point));
-      for (float& value : values) value = std::clamp(steps(value) + zero_point, 0.0F, top);
+      for (size_t i = 0; i < values.size() && !factors.empty(); ++i)
+        values[i] /= static_cast<float>(factors[first + i]);
+      const Grid grid = search_grid(values, bits, is_symmetric);
+      const float scale = rounded_to(type, grid.scale), zero_point = static_cast<float>(grid.zero_point);
+      writer.set_block(number, column, scale, grid.zero_point);
+      for (float& value : values)
+        value = std::clamp((scale == 0 ? 0 : std::rint(value / scale)) + zero_point, 0.0F, top);
       writer.set_digits(first, column, values);
       done += std::ssize(values);
     }
     if (advance) advance(done);
   }
-  return writer.finish(type);
+  Blocks blocks = writer.finish(type);
+  if (!factors.empty()) blocks.factors = Array::from_reals(type, std::array{blocks.inner}, factors);
+  return blocks;
 }
 
 Blocks blocks_from(const Matrix& digits, const Matrix& scales, const Matrix& zero_points, int64_t block) {
@@ -179,13 +179,14 @@ Array dequantize(const Blocks& blocks) {
   const auto digits = reader(blocks.digits);
   Array result = Array::allocate(DType::float32, std::array{blocks.inner, blocks.columns});
   auto* values = static_cast<float*>(result.mutable_data());
-  for (int64_t number = 0; number < blocks_in_column(blocks); ++number) {
+  for (int64_t number = 0; number < blocks.count(); ++number) {
     for (int64_t column = 0; column < blocks.columns; ++column) {
-      const auto scale = static_cast<float>(blocks.scales.real_at(column * blocks_in_column(blocks) + number));
+      const auto scale = static_cast<float>(blocks.scales.real_at(column * blocks.count() + number));
       const int zero_point =
           blocks.zero_points ? reader(blocks.zero_points).get(column, number) : 1 << (blocks.bits - 1);
       for (int64_t row = number * blocks.block; row < std::min((number + 1) * blocks.block, blocks.inner); ++row) {
         values[row * blocks.columns + column] = static_cast<float>(digits.get(column, row) - zero_point) * scale;
+        if (blocks.factors) values[row * blocks.columns + column] *= static_cast<float>(blocks.factors.real_at(row));
       }
     }
   }

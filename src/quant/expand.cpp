@@ -209,7 +209,7 @@ void expand(ir::Model& model) {
   Derived derived;
   ir::replace_nodes(model, [&](const ir::Builder& op, const ir::Node& node) -> ir::Values {
     if (!needs_expanding(node)) return {};
-    return {is_operator(node) ? expansion(op, node) : as_dequantize_linear(op, node, derived)};
+    return {is_operator(node) ? expansion(op, node) : as_arithmetic(op, node, derived)};
   });
 }
 

@@ -58,6 +58,10 @@ def test_eight_bits_lose_little():
     assert score("--bits", 8) == pytest.approx(RECORD["alice"], rel=0.02)
 
 
+def test_four_bits_keep_the_perplexity_within_a_fifth():
+    assert score("--bits", 4)["perplexity"] < 19.5
+
+
 def test_a_conversation_remembers():
     command = [BUILD / "examples/chat", "--converse", "--max-tokens", "30", "My name is Ariadne."]
     result = subprocess.run(command, input="What is my name?\n", capture_output=True, text=True, check=True)
@@ -80,7 +84,8 @@ def test_onnxruntime_runs_the_whole_loop(tmp_path):
 def test_a_file_of_four_bits_holds_each_weight_once_and_starts_as_clew_does(tmp_path):
     path = tmp_path / "chat.onnx"
     generate = generator(path, "--bits", 4)
-    assert path.stat().st_size < 90e6
+    # The zero points, of 2 MB, are also in the body of the loop. A second copy of the table would add 18 MB.
+    assert path.stat().st_size < 93e6
     asked, answer = numbers(example("chat", "--bits", 4, "--ids", "--max-tokens", 4).stdout)
     assert generate(asked, max_tokens=4) == answer
 

@@ -4,12 +4,12 @@
 #include <cmath>
 #include <random>
 
+#include "clew/quant/int8.h"
 #include "exactly.h"
 
 namespace clew::test {
 namespace {
 
-using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 Floats random_floats(const Shape& shape, unsigned seed) {
@@ -30,13 +30,42 @@ void expect_product(const Model& model, const Floats& x, const Floats& expected)
   EXPECT_LT(distance(compile(model, {.backend = Backend::ort, .ort = {.optimize = false}})(x), expected), 1e-4);
 }
 
-TEST(BlockWeights, RoundAsQuantizeLinearDoes) {
-  const Floats column = {{-4}, {0.5}, {1.5}, {2.5}, {3.9}, {-0.6}};
-  EXPECT_THAT(quant::BlockWeights(column, {.bits = 3}).dequantize().to_vector(), ElementsAre(-4, 0, 2, 2, 3, -1));
-  const Floats skewed = {{-1}, {0.5}, {1.5}, {6}};
-  EXPECT_THAT(quant::BlockWeights(skewed, {.bits = 3, .zero_points = true}).dequantize().to_vector(),
-              ElementsAre(-1, 0, 2, 6));
-  EXPECT_THAT(quant::BlockWeights(Floats::zeros({2, 1}), {}).dequantize().to_vector(), ElementsAre(0, 0));
+double squared_error(const Floats& a, const Floats& b) { return op::ReduceSumSquare(a - b).item(); }
+
+/// Rows of three sizes, around zero.
+Floats uneven_rows(int64_t rows, int64_t columns) {
+  Floats sizes = Floats::zeros({rows, 1});
+  for (int64_t i = 0; i < rows; ++i) sizes.mutable_values()[i] = std::array{1.0F, 0.25F, 4.0F}[i % 3];
+  return (random_floats({rows, columns}, 7) - 0.25) * sizes;
+}
+
+TEST(BlockWeights, KeepWhatLiesOnAGrid) {
+  for (const Floats& column : {Floats{{-4}, {1}, {3}, {0}}, Floats{{-0.3}, {0.4}, {0.1}}, Floats::zeros({2, 1})}) {
+    for (const bool zero_points : {false, true})
+      EXPECT_LT(distance(quant::BlockWeights(column, {3, 32, zero_points}).dequantize(), column), 1e-6);
+  }
+  const Floats skewed = {{-1}, {0}, {2}, {6}};
+  EXPECT_LT(distance(quant::BlockWeights(skewed, {.bits = 3}).dequantize(), skewed), 1e-6);
+}
+
+TEST(BlockWeights, LoseLessThanOnAGridThatSpansThem) {
+  const Floats uniform = random_floats({32, 60}, 1) - 0.25, matrix = uniform * op::Abs(uniform);
+  const Floats low = op::ReduceMin(matrix, {0}, {.keepdims = 1}), high = op::ReduceMax(matrix, {0}, {.keepdims = 1});
+  for (const int bits : {2, 4, 8}) {
+    const Floats step = (high - low) / ((1 << bits) - 1);
+    EXPECT_LT(squared_error(quant::BlockWeights(matrix, {.bits = bits}).dequantize(), matrix),
+              0.9 * squared_error(op::Round(matrix / step) * step, matrix));
+  }
+}
+
+TEST(BlockWeights, GiveSmallRowsFinerSteps) {
+  const Floats matrix = uneven_rows(96, 128), x = random_floats({2, 96}, 1);
+  const quant::BlockWeights weights(matrix, {});
+  EXPECT_LT(distance(weights.dequantize()[1], matrix[1]), 0.25 / 10);
+  const Floats expected = op::MatMul(x, weights.dequantize());
+  EXPECT_LT(distance(matmul(x, weights), expected), 1e-4);
+  expect_product(saved_and_loaded(trace([&](const Floats& a) { return matmul(a, weights); }, x)), x, expected);
+  EXPECT_LT(distance(weights.columns({5})[0], op::Transpose(weights.dequantize())[5]), 1e-6);
 }
 
 TEST(BlockWeights, ServeAsAnEmbedding) {
@@ -62,13 +91,15 @@ TEST(BlockWeights, MultiplyAsTheirFloatsDoAtEveryWidth) {
       const quant::BlockWeights weights(matrix, {.bits = bits, .block = block, .zero_points = zero_points});
       const int64_t blocks = (inner + block - 1) / block;
       EXPECT_EQ(weights.bytes(), 19 * (blocks * (block * bits / 8 + 4) + (zero_points ? (blocks * bits + 7) / 8 : 0)));
-      // The weights span 2 and reach 1.25. A symmetric range ends a whole step short on one side.
-      EXPECT_LE(distance(weights.dequantize(), matrix), zero_points ? 1.0 / ((1 << bits) - 1) : 2.5 / (1 << bits));
+      // The weights span 2 and reach 1.25. Errors that are spread evenly have a mean square of a twelfth of a step's.
+      const double step = (zero_points ? 2.0 : 2.5) / ((1 << bits) - 1);
+      EXPECT_LE(squared_error(weights.dequantize(), matrix) / matrix.size(), step * step / 12);
 
       const Floats expected = op::MatMul(x, weights.dequantize());
       EXPECT_LT(distance(matmul(x, weights), expected), 1e-4);
       const Model loaded = saved_and_loaded(trace([&](const Floats& a) { return matmul(a, weights); }, x));
-      EXPECT_EQ(count_nodes(loaded, bits == 2 || bits == 4 || bits == 8 ? "MatMulNBits" : "DequantizeLinear"), 1);
+      EXPECT_EQ(count_nodes(loaded, "MatMulNBits"), bits == 4 ? 1 : 0);
+      EXPECT_EQ(count_nodes(loaded, "DequantizeLinear"), 0);
       expect_product(loaded, x, expected);
     }
   }
@@ -105,7 +136,7 @@ TEST(Quantize, ConvertsTheLargeMatricesThatOnlyProductsRead) {
 
   for (const QuantizeOptions& chosen :
        {QuantizeOptions{.format = {.bits = 3}}, QuantizeOptions{.standard_operators = true},
-        QuantizeOptions{.format = {.zero_points = true}, .standard_operators = true}}) {
+        QuantizeOptions{.format = {.zero_points = false}, .standard_operators = true}}) {
     QuantizeOptions options = chosen;
     std::vector<int64_t> left;
     options.progress = [&](int64_t done, int64_t total) { left.push_back(total - done); };
@@ -125,6 +156,17 @@ TEST(Quantize, ConvertsTheLargeMatricesThatOnlyProductsRead) {
     EXPECT_NEAR(result.errors[0].largest, distance(expected, original), 1e-4);
     EXPECT_NEAR(result.errors[0].relative, (op::ReduceL2(expected - original) / op::ReduceL2(original)).item(), 1e-4);
   }
+}
+
+TEST(Quantize, ToInt8CalibratesOnSamples) {
+  const Floats weights = random_floats({64, 64}, 1), x = random_floats({50, 64}, 2);
+  const Model model = trace([&](const Floats& a) { return op::MatMul(a, weights); }, Input<float>{"x", {"n", 64}});
+  const QuantizeResult result = quantize_int8(model, {.samples = {{{"x", x}}}});
+  EXPECT_EQ(result.matrices, 1);
+  EXPECT_EQ(count_nodes(result.model, "DequantizeLinear"), 2);
+  const Floats exact = op::MatMul(x, weights);
+  EXPECT_LT(squared_error(result.model(x), exact), 1e-4 * op::ReduceSumSquare(exact).item());
+  EXPECT_ERROR(quantize_int8(model, {}), "int8 needs a sample");
 }
 
 }  // namespace

@@ -56,11 +56,11 @@ void compile(const CompileArguments& arguments);
 
 struct QuantizeArguments {
   std::filesystem::path model, out;
-  /// A sample on which to measure the error, each as NAME=FILE.
+  /// Samples on which to calibrate and to measure the error, each as NAME=FILE.
   std::vector<std::string> inputs;
   int bits = 4;
   int64_t block = 32, min_size = 4096;
-  bool zero_points = false, round_activations = false, standard = false;
+  bool int8 = false, zero_points = true, round_activations = false, standard = false;
 };
 void quantize(const QuantizeArguments& arguments);
 

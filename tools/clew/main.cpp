@@ -155,21 +155,32 @@ class CommandLine {
   }
 
   void add_quantize() {
-    CLI::App& command = add_command("quantize", "Store a model's large weights in 2 to 8 bits",
-                                    "lenet.onnx --bits 3 --block 32 -o small.onnx images=digits.npy");
+    CLI::App& command = add_command("quantize", "Store a model's large weights in 2 to 8 bits, or compute in bytes",
+                                    "lenet.onnx --int8 -o small.onnx images=digits.npy");
     add_model(command, quantize_.model);
-    command.add_option("INPUT", quantize_.inputs, "A sample on which to measure the error, each input as NAME=FILE")
-        ->type_name("");
+    auto* samples = command.add_option("INPUT", quantize_.inputs,
+                                       "Samples on which to calibrate and to measure the error, each as NAME=FILE");
+    samples->type_name("");
     command.add_option("-o,--out", quantize_.out, "The model to write")->required()->type_name("FILE");
-    command.add_option("--bits", quantize_.bits, "For each weight, 2 to 8 (default: 4)")->type_name("N");
-    command.add_option("--block", quantize_.block, "Weights that share a scale, a power of two from 16 (default: 32)")
-        ->type_name("K");
     command.add_option("--min-size", quantize_.min_size, "Leave matrices with fewer elements (default: 4096)")
         ->type_name("N");
-    command.add_flag("--zero-points", quantize_.zero_points, "Give each block a zero point as well as a scale");
-    command.add_flag("--round-activations", quantize_.round_activations,
-                     "Let products round their other operand to 8 bits");
-    command.add_flag("--standard", quantize_.standard, "Use DequantizeLinear and MatMul, never MatMulNBits");
+    auto* int8 = command.add_flag("--int8", quantize_.int8, "Round weights and activations to bytes, as standard QDQ");
+    int8->needs(samples);
+    command.add_option("--bits", quantize_.bits, "For each weight, 2 to 8 (default: 4)")
+        ->type_name("N")
+        ->excludes(int8);
+    command.add_option("--block", quantize_.block, "Weights that share a scale, a power of two from 16 (default: 32)")
+        ->type_name("K")
+        ->excludes(int8);
+    command
+        .add_flag("--zero-points,!--no-zero-points", quantize_.zero_points,
+                  "Give each block a zero point as well as a scale (default: yes)")
+        ->excludes(int8);
+    command
+        .add_flag("--round-activations", quantize_.round_activations,
+                  "Let products round their other operand to 8 bits")
+        ->excludes(int8);
+    command.add_flag("--standard", quantize_.standard, "Use standard operators only, never MatMulNBits");
     command.callback([this] { quantize(quantize_); });
   }
 

@@ -20,8 +20,8 @@ struct BlockFormat {
   int bits = 4;
   /// How many weights along the inner axis share a scale: a power of two from 16 on.
   int64_t block = 32;
-  /// Whether each block also has a zero point, which suits weights that are not centred on zero.
-  bool zero_points = false;
+  /// Whether each block also has a zero point. Without, the weights are a little smaller and less exact.
+  bool zero_points = true;
   /// Whether a product may round its other operand to 8 bits, which is faster and less exact.
   bool round_activations = false;
 };
@@ -66,7 +66,7 @@ struct QuantizeOptions {
   quant::BlockFormat format;
   /// A matrix with fewer elements stays as it is.
   int64_t min_size = 4096;
-  /// Whether to use DequantizeLinear and MatMul in place of ONNX Runtime's MatMulNBits.
+  /// Whether to use standard operators in place of ONNX Runtime's MatMulNBits.
   bool standard_operators = false;
   /// Calls of the model, by input name, on which to measure the error.
   std::vector<std::map<std::string, Value>> samples;
@@ -89,9 +89,11 @@ struct QuantizeResult {
   /// Of all the model's constants.
   size_t bytes_before = 0, bytes_after = 0;
   std::vector<OutputError> errors;
+  /// How many layers `quantize_int8` left in floats, as the outputs moved too far without that.
+  size_t spared = 0;
 };
 
-/// Converts the large matrices that only MatMul and Gemm read.
+/// Converts the large matrices that only MatMul, Gemm and Gather read.
 CLEW_API QuantizeResult quantize(const Model& model, const QuantizeOptions& options = {});
 
 }  // namespace clew

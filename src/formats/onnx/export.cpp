@@ -12,6 +12,7 @@
 #include "ops/libonnx/notes.h"
 #include "ops/libonnx/protos.h"
 #include "ops/registry.h"
+#include "quant/blocks.h"
 #include "quant/expand.h"
 #include "types/fail.h"
 #include "types/lattice.h"
@@ -302,6 +303,12 @@ class Writer {
     write_body(graph, names);
   }
 
+  /// Where it rounds activations, ONNX Runtime 1.24 ignores zero points that are constants of an outer graph.
+  static bool must_be_local(const ir::Node& node, size_t input) {
+    return input == 3 && quant::has_standard_form(node) && node.get<int64_t>("accuracy_level") == 4 &&
+           node.input(input) && node.inputs[input]->constant;
+  }
+
   void write_node(const ir::Node& node, const ir::Graph& graph, const Place& place) {
     // Added last, after any nodes that its inputs need.
     onnx::NodeProto& proto = *Arena::Create<onnx::NodeProto>(out_.arena.get());
@@ -312,7 +319,11 @@ class Writer {
     const size_t controls = node.is("Loop") ? 2 : node.is("If");
     for (size_t i = 0; i < std::max(ops::written_count(node.inputs), controls); ++i) {
       const ir::Value* input = node.input(i);
-      proto.add_input(i < controls ? control_input(input, i, graph) : input ? use(*input) : "");
+      if (must_be_local(node, i)) {
+        proto.add_input(constant_in(graph, input->constant, input->name, input->notes));
+      } else {
+        proto.add_input(i < controls ? control_input(input, i, graph) : input ? use(*input) : "");
+      }
     }
     write_attributes(node, proto);
     for (const ir::Region& region : node.regions) {
@@ -396,18 +407,23 @@ class Writer {
   /// A weight is written once, at the top, however many graphs read it.
   std::string constant(const Array& array, const std::string& name_hint, const ir::Graph& owner,
                        const ir::Notes& notes = nullptr) {
-    const ir::Graph* home = is_weight(array) ? root_ : &owner;
-    const auto [entry, is_new] = constants_.try_emplace({home, array.identity()});
+    return constant_in(is_weight(array) ? *root_ : owner, array, name_hint, notes);
+  }
+
+  std::string constant_in(const ir::Graph& home, const Array& array, const std::string& name_hint,
+                          const ir::Notes& notes) {
+    const auto [entry, is_new] = constants_.try_emplace({&home, array.identity()});
     if (is_new) {
       entry->second = {fresh_name(name_hint), array};
-      store(array, entry->second.first, notes, places_.at(home));
+      store(array, entry->second.first, notes, places_.at(&home));
       if (notes && !notes->extras.empty() && reader_ == Reader::anyone)
-        declare(entry->second.first, array.type(), notes, *places_.at(home).infos->Add());
+        declare(entry->second.first, array.type(), notes, *places_.at(&home).infos->Add());
     }
     return entry->second.first;
   }
 
   void store(const Array& array, const std::string& name, const ir::Notes& notes, const Place& place) {
+    const bool lies_apart = is_weight(array) && &place == &places_.at(root_);
     onnx::TensorProto* tensor = nullptr;
     if (!place.proto) {
       onnx::AttributeProto& value = *append(place, "Constant", {}, name).add_attribute();
@@ -415,12 +431,12 @@ class Writer {
       value.set_type(onnx::AttributeProto::TENSOR);
       tensor = value.mutable_t();
     } else {
-      tensor = is_weight(array) ? Arena::Create<onnx::TensorProto>(out_.arena.get()) : place.proto->add_initializer();
+      tensor = lies_apart ? Arena::Create<onnx::TensorProto>(out_.arena.get()) : place.proto->add_initializer();
     }
     tensor->set_name(name);
     annotate(notes, *tensor);
     note(array.dtype());
-    if (is_weight(array)) {
+    if (lies_apart) {
       ops::describe(array, *tensor);
       out_.weights.push_back({tensor, array, place.proto != nullptr});
     } else {

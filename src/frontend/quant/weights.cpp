@@ -1,21 +1,12 @@
 #include "clew/quant/weights.h"
 
-#include <algorithm>
-#include <cmath>
-#include <set>
-
 #include "clew/call.h"
 #include "clew/eager.h"
 #include "frontend/location.h"
-#include "frontend/quant/words.h"
-#include "ir/rewrite.h"
-#include "ir/walk.h"
+#include "frontend/quant/conversion.h"
 #include "ops/infer.h"
 #include "os/shelter.h"
 #include "passes/block_weights.h"
-#include "passes/dead_code.h"
-#include "passes/inline_functions.h"
-#include "passes/share.h"
 
 namespace clew {
 namespace {
@@ -27,63 +18,18 @@ std::optional<quant::Blocks> convert(const quant::Matrix& matrix, const quant::B
   return blocks;
 }
 
-size_t constant_bytes(const ir::Model& model) {
-  std::set<const void*> seen;
-  size_t bytes = 0;
-  for (ir::Graph* root : ir::roots(model)) {
-    ir::for_each_use(*root, [&](const ir::Value* value) {
-      const Array& array = value->constant ? value->constant : value->default_value;
-      if (array && seen.insert(array.identity()).second) bytes += array.bytes();
-    });
-  }
-  return bytes;
-}
-
-/// Adds up how one output differs, sample by sample.
-class Difference {
- public:
-  void add(const Array& before, const Array& after) {
-    if (before.type() != after.type()) largest_ = change_ = HUGE_VAL;
-    for (int64_t i = 0; i < std::min(before.size(), after.size()); ++i) {
-      const double a = before.real_at(i), b = after.real_at(i);
-      const bool is_same = a == b || (std::isnan(a) && std::isnan(b));
-      const double distance = is_same ? 0 : std::isnan(a - b) ? HUGE_VAL : std::abs(a - b);
-      largest_ = std::max(largest_, distance);
-      change_ += distance * distance;
-      if (std::isfinite(a)) norm_ += a * a;
-    }
-  }
-  QuantizeResult::OutputError result(std::string name) const {
-    return {std::move(name), largest_, change_ == 0 ? 0 : std::sqrt(change_ / norm_)};
-  }
-
- private:
-  double largest_ = 0, change_ = 0, norm_ = 0;
-};
-
-/// Empty for what has no one number for each element.
-Array numbers_of(const Value& value) {
-  if (frontend::is_quantized(value)) {
-    return value.type().element().members().empty() ? QuantTensor(value).unpack().datum().array() : Array();
-  }
-  const DType type = value.type().dtype();
-  return is_real(type) || is_integer(type) || type == DType::boolean ? value.datum().array() : Array();
-}
-
-std::vector<QuantizeResult::OutputError> measure(const Model& model, const std::vector<Values>& expected,
-                                                 const QuantizeOptions& options) {
-  std::vector<Values> actual;
-  actual.reserve(expected.size());
-  for (const auto& sample : options.samples) actual.push_back(model.call_named(sample));
-  std::vector<QuantizeResult::OutputError> errors;
-  for (size_t output = 0; !expected.empty() && output < expected[0].size(); ++output) {
-    if (!numbers_of(expected[0][output])) continue;
-    Difference difference;
-    for (size_t i = 0; i < expected.size(); ++i)
-      difference.add(numbers_of(expected[i][output]), numbers_of(actual[i][output]));
-    errors.push_back(difference.result(expected[0].names()[output]));
-  }
-  return errors;
+/// The model of what `build` makes of inputs of these types.
+Model model_of(const std::vector<Value>& inputs, Location where,
+               const std::function<ir::Value*(const ir::Builder&, const ir::Values&)>& build) {
+  ir::Model model{.output_names = {"result"}};
+  ir::Graph& graph = *model.graph;
+  for (const Value& value : inputs) graph.add_input(value.type(), fmt::format("operand{}", graph.inputs.size()));
+  graph.outputs = {build(ir::Builder(graph, nullptr, frontend::location(where)), graph.inputs)};
+  os::run_sheltered([&] {
+    ops::infer(model, ops::ShapeErrors::report);
+    passes::standardize_block_products(model, false);
+  });
+  return Model(std::move(model));
 }
 
 }  // namespace
@@ -115,58 +61,47 @@ std::vector<Value> quant::BlockWeights::operands(const Value& first) const {
 }
 
 Value quant::BlockWeights::multiply(const Value& x, Location where) const {
-  return call_operator("MatMulNBits", operands(x), {.attributes = blocks_->attributes(), .domain = "com.microsoft"},
-                       where)[0];
+  // What is traced may be saved, so it takes the form that suits a file.
+  if (x.is_traced()) {
+    const auto product = [&](const ir::Builder& op, const ir::Values& inputs) {
+      return quant::multiply(op, inputs[0], *blocks_, name_);
+    };
+    return frontend::located(where, [&] { return model_of({x}, where, product); }).call({x})[0];
+  }
+  const Value scaled = blocks_->factors ? call_operator("Mul", {x, Value(blocks_->factors)}, {}, where)[0] : x;
+  return call_operator("MatMulNBits", operands(scaled),
+                       {.attributes = blocks_->attributes(), .domain = "com.microsoft"}, where)[0];
 }
 
 Tensor<float> quant::BlockWeights::columns(const Tensor<int64_t>& positions, Location where) const {
   const std::vector<Value> given = operands(positions);
-  ir::Model lookup{.output_names = {"columns"}};
-  ir::Graph& graph = *lookup.graph;
-  for (const Value& value : given) graph.add_input(value.type(), fmt::format("operand{}", graph.inputs.size()));
-  graph.outputs = {look_up(ir::Builder(graph, nullptr, frontend::location(where)), *blocks_, graph.inputs)};
-  os::run_sheltered([&] { ops::infer(lookup); });
-  return Model(std::move(lookup)).call(given);
+  const auto columns = [&](const ir::Builder& op, const ir::Values& inputs) { return look_up(op, *blocks_, inputs); };
+  return model_of(given, where, columns).call(given);
 }
 
 QuantizeResult quantize(const Model& model, const QuantizeOptions& options) {
   const detail::UseTracer pause(nullptr);
   quant::check_block_format(options.format.bits, options.format.block);
-  // First, so that a bad sample is reported before the long work.
-  std::vector<Values> expected;
-  expected.reserve(options.samples.size());
-  for (const auto& sample : options.samples) expected.push_back(model.call_named(sample));
-
-  ir::Model converted = os::sheltered([&] {
-    ir::Model copy = ir::clone(model.ir());
-    passes::inline_functions(copy);
-    passes::share_repeated_work(copy);
-    passes::remove_dead_code(copy);
-    return copy;
-  });
-  int64_t done = 0, total = 0;
-  for (const quant::Matrix& matrix : passes::product_weights(converted, options.min_size)) total += matrix.array.size();
-  const auto advance = [&](int64_t count) {
-    done += count;
-    if (options.progress) options.progress(done, total);
-  };
-  const size_t matrices = passes::quantize_weights(converted, options.min_size, [&](const quant::Matrix& matrix) {
-    auto blocks = convert(matrix, options.format, advance);
-    if (blocks && blocks->bytes() >= matrix.array.bytes()) blocks.reset();
-    return blocks;
-  });
-  if (done < total) advance(total - done);
-  if (options.standard_operators) {
-    quant::Derived derived;
-    ir::replace_nodes(converted, [&](const ir::Builder& op, const ir::Node& node) {
-      return quant::has_standard_form(node) ? ir::Values{quant::as_dequantize_linear(op, node, derived)} : ir::Values();
+  return frontend::Conversion(model, options.samples).apply([&](ir::Model& copy) {
+    const std::vector<passes::WeightMatrix> matrices = passes::weight_matrices(copy, options.min_size);
+    int64_t done = 0, total = 0;
+    for (const quant::Matrix& matrix : matrices) total += matrix.array.size();
+    const auto advance = [&](int64_t count) {
+      done += count;
+      if (options.progress) options.progress(done, total);
+    };
+    const size_t count = passes::quantize_weights(copy, matrices, [&](const passes::WeightMatrix& matrix) {
+      // No sum evens out the errors of a table. A minor one, as of positions, would lose much and save little.
+      quant::BlockFormat format = options.format;
+      if (!matrix.is_multiplied && matrix.array.size() < total / 10) format.bits = 8;
+      auto blocks = convert(matrix, format, advance);
+      if (blocks && blocks->bytes() >= matrix.array.bytes()) blocks.reset();
+      return blocks;
     });
-    os::run_sheltered([&] { ops::infer(converted); });
-  }
-  const size_t bytes = constant_bytes(converted);
-  QuantizeResult result{Model(std::move(converted)), matrices, constant_bytes(model.ir()), bytes};
-  result.errors = measure(result.model, expected, options);
-  return result;
+    if (done < total) advance(total - done);
+    passes::standardize_block_products(copy, options.standard_operators);
+    return count;
+  });
 }
 
 }  // namespace clew
