@@ -56,13 +56,7 @@ build/models/pipeline/resnet18.onnx: examples/pipeline/export_classifier.py exam
 	build/exporter/bin/python $< $@
 
 PUBLISHED_chat = HuggingFaceTB/SmolLM2-135M-Instruct model.safetensors config.json tokenizer.json tokenizer_config.json
-example-chat bench-chat test-models: model-chat
-
-# pip compiles llama.cpp for this processor, with the system's compiler. conda-forge's build uses no AVX.
-bench-chat: all
-	scripts/environment.sh examples/chat/peers.yml build/chat-peers
-	build/chat-peers/bin/python -m pip install --quiet llama-cpp-python
-	.env/bin/python examples/chat/benchmark.py
+example-chat bench-chat bench-perplexity test-models: model-chat
 
 test: all
 	.env/bin/ctest --preset release --parallel
@@ -117,21 +111,45 @@ bench-aot: all
 	PYTHONPATH=tests:tests/aot .env/bin/python benchmarks/ahead_of_time.py
 
 # Each of these rewrites its part of docs/performance.md. ARGS takes --seconds S, and --only NAME... or --saved.
-.PHONY: bench-peers bench-models
-REPORT = PYTHONPATH=benchmarks/yardstick:tests:tests/cases:tests/models .env/bin/python
+.PHONY: bench-published bench-peers bench-models bench-perplexity peers
+REPORT = PYTHONPATH=benchmarks/report:benchmarks/yardstick:tests:tests/cases:tests/models .env/bin/python
+
+# Downloads and exports 6 GB of models, unless CASES names a folder that has them.
+CASES = build/exported
+bench-published: library peers $(CASES)
+	CLEW_CASES=$(CASES) $(REPORT) benchmarks/report/published_report.py $(ARGS)
 
 bench: all build/yardstick
 	$(REPORT) benchmarks/report/yardstick_report.py $(ARGS)
 
-# Installs the newest ONNX Runtime, OpenVINO and JAX apart from .env.
-bench-peers: all build/yardstick
-	@scripts/environment.sh benchmarks/report/peers.yml build/peers
-	build/peers/bin/python -m pip install --quiet --upgrade --requirement benchmarks/report/peers.txt
+bench-peers: all peers build/yardstick
 	$(REPORT) benchmarks/report/peers_report.py $(ARGS)
 
 # Downloads published models.
 bench-models: all
-	$(REPORT) benchmarks/report/published_report.py $(ARGS)
+	$(REPORT) benchmarks/report/further_report.py $(ARGS)
+
+# pip compiles llama.cpp for this processor, with the system's compiler. conda-forge's build uses no AVX.
+bench-chat: all
+	scripts/environment.sh examples/chat/peers.yml build/chat-peers
+	build/chat-peers/bin/python -m pip install --quiet llama-cpp-python
+	$(REPORT) examples/chat/benchmark.py $(ARGS)
+
+bench-perplexity: all
+	$(REPORT) benchmarks/report/perplexity_report.py $(ARGS)
+
+# Installs the newest ONNX Runtime, OpenVINO and JAX apart from .env.
+peers:
+	@scripts/environment.sh benchmarks/report/peers.yml build/peers
+	build/peers/bin/python -m pip install --quiet --upgrade --requirement benchmarks/report/peers.txt
+
+# Only the models in the package of openWakeWord are used, so it needs none of its dependencies.
+build/exported: $(wildcard benchmarks/published/*)
+	scripts/environment.sh benchmarks/published/environment.yml build/publisher
+	build/publisher/bin/python -m pip install --quiet --no-deps openwakeword==0.4.0
+	build/publisher/bin/python -B benchmarks/published/export_cases.py $@.part
+	rm -rf $@
+	mv $@.part $@
 
 build/yardstick: $(wildcard benchmarks/yardstick/*.py) | environment
 	rm -rf $@ $@.part

@@ -1,16 +1,19 @@
 """What the tables of Clew against ONNX Runtime share. A row has a case for `one` thread and a case for `two`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+from operator import itemgetter
 from statistics import geometric_mean
 from typing import Any
 
 import machine
-from clew_bench import passed, speedup
-from page import duration, paragraph, ratio, times
+from clew_bench import is_compared, passed, speedup
+from page import duration, paragraph, ratio, table
 
 Row = dict[str, Any]
 
-COLUMNS = ["Clew", "ORT", "Ratio, 1 thread", "Ratio, 2 threads", "Clew's gain from 2"]
+THREADS = ("one", "two")
+COLUMNS = ["Clew", "ORT", "Ratio, 1 thread", "Ratio, 2 threads"]
 
 
 def setting(seconds: float) -> str:
@@ -24,29 +27,38 @@ def heading(measured_with: str) -> str:
     return paragraph(f"{measured_with} Times are for one thread. A ratio is ORT's time over Clew's; a loss is bold.")
 
 
-def factors(row: Row) -> tuple[float, float, float]:
-    one, two = row["one"], row["two"]
-    return speedup(one), speedup(two), one["native_us"] / two["native_us"]
-
-
 def is_timed(row: Row) -> bool:
     return passed(row["one"], row["two"])
-
-
-def factor_cells(one: float, two: float, gain: float) -> list[str]:
-    return [ratio(one), ratio(two), times(gain)]
 
 
 def cells(row: Row) -> list[str]:
     if not is_timed(row):
         return ["**fails**"] + [""] * (len(COLUMNS) - 1)
+    if not is_compared(row["one"], row["two"]):
+        return [duration(row["one"]["native_us"]), "cannot load"] + [""] * (len(COLUMNS) - 2)
     # The only message of a case that passes is about ORT.
     remark = " (wrong results)" if row["one"]["message"] else ""
-    return [duration(row["one"]["native_us"]), duration(row["one"]["ort_us"]) + remark, *factor_cells(*factors(row))]
+    ratios = [ratio(speedup(row[threads])) for threads in THREADS]
+    return [duration(row["one"]["native_us"]), duration(row["one"]["ort_us"]) + remark, *ratios]
+
+
+def mean_ratios(rows: Sequence[Row]) -> list[str]:
+    """A mean that left out a failure would flatter, so then there is none."""
+    compared = [row for row in rows if is_compared(row["one"], row["two"])]
+    if not compared or not all(map(is_timed, rows)):
+        return ["" for _ in THREADS]
+    return [ratio(geometric_mean(speedup(row[threads]) for row in compared)) for threads in THREADS]
 
 
 def mean_cells(rows: Sequence[Row]) -> list[str]:
-    """A mean that left out a failure would flatter, so then there is none."""
-    if not all(map(is_timed, rows)):
-        return []
-    return ["", "", *factor_cells(*map(geometric_mean, zip(*map(factors, rows), strict=True)))]
+    return ["", "", *mean_ratios(rows)]
+
+
+def by_class(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    return {name: list(group) for name, group in groupby(rows, itemgetter("class"))}
+
+
+def headline(rows: Iterable[Row], heading: str, labels: Mapping[str, str]) -> str:
+    """The README's table: the means of the classes that have labels."""
+    lines = [[labels[name], *mean_ratios(group)] for name, group in by_class(rows).items() if name in labels]
+    return table([heading], ["One thread", "Two threads"], lines)

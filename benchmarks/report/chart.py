@@ -1,9 +1,6 @@
-"""Draws the yardstick's ratios on one thread as bars, grouped by class."""
+"""Draws the ratios on one thread as bars, grouped by class."""
 
-import math
 from collections.abc import Sequence
-from itertools import groupby
-from operator import itemgetter
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -11,7 +8,7 @@ import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from against_ort import Row
+from against_ort import Row, by_class
 from clew_bench import passed, speedup
 from page import times
 
@@ -44,26 +41,26 @@ def draw_class(axes: Axes, name: str, rows: Sequence[Row], top: int, colour: str
     )
 
 
-def draw(rows: Sequence[Row], file: Path) -> None:
+def draw(rows: Sequence[Row], caption: str, file: Path) -> None:
     with matplotlib.style.context(["default", STYLE]):
-        figure = Figure(figsize=(8, 1 + 0.28 * len(rows)), layout="constrained")
+        figure = Figure(figsize=(8, 1 + 0.24 * len(rows)), layout="constrained")
         axes = figure.subplots()
         positions: list[int] = []
-        for number, (name, group) in enumerate(groupby(rows, itemgetter("class"))):
-            members, top = list(group), len(positions) + number + 1
+        for number, (name, members) in enumerate(by_class(rows).items()):
+            top = len(positions) + number + 1
             draw_class(axes, name, members, top, COLOURS[number % len(COLOURS)])
             positions += range(top, top + len(members))
-        axes.set_yticks(positions, [row["workload"] for row in rows])
+        axes.set_yticks(positions, [row["case"] for row in rows])
         axes.set_ylim(positions[-1] + 0.7, -0.7)
 
         ratios = [1.0, *(speedup(row["one"]) for row in rows if passed(row["one"]))]
-        low, high = min(ratios) / 1.25, max(10, 2.5 * max(ratios))
-        decades = [10.0**power for power in range(math.ceil(math.log10(low)), math.floor(math.log10(high)) + 1)]
+        low, high = min(ratios) / 1.25, max(5, 1.5 * max(ratios))
+        ticks = [digit * 10.0**power for power in range(-2, 4) for digit in (1, 2, 5)]
         axes.set_xscale("log")
-        axes.set_xticks(decades, [f"{decade:,g}\N{MULTIPLICATION SIGN}" for decade in decades])
+        axes.set_xticks(ticks, [f"{tick:,g}\N{MULTIPLICATION SIGN}" for tick in ticks])
         axes.tick_params(which="minor", labelbottom=False)
         axes.set_xlim(low, high)
         axes.grid(axis="x", color="0.9")
         axes.axvline(1, color="black", linewidth=1.2)
-        axes.set_xlabel("Clew's speed over ONNX Runtime's, on one thread (log scale)")
+        axes.set_xlabel(f"Clew's speed over ONNX Runtime's, on one thread (log scale)\n{caption}")
         figure.savefig(file, metadata={"Date": None, "Creator": None})

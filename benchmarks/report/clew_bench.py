@@ -24,6 +24,11 @@ def passed(*cases: Case) -> bool:
     return all(case["status"] == "pass" for case in cases)
 
 
+def is_compared(*cases: Case) -> bool:
+    """ONNX Runtime cannot load every model."""
+    return passed(*cases) and all("ort_us" in case for case in cases)
+
+
 def speedup(case: Case) -> float:
     return float(case["ort_us"] / case["native_us"])
 

@@ -3,10 +3,12 @@
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from programs import ROOT
 
 PAGE = ROOT / "docs/performance.md"
+README = ROOT / "README.md"
 
 
 def rounded(value: float) -> str:
@@ -41,10 +43,10 @@ def paragraph(text: str) -> str:
     return textwrap.fill(text, 120, break_on_hyphens=False)
 
 
-def rewrite(marker: str, text: str) -> None:
+def rewrite(marker: str, text: str, page: Path = PAGE) -> None:
     opening, closing = f"<!-- {marker} -->", f"<!-- /{marker} -->"
-    before, _, rest = PAGE.read_text().partition(opening)
+    before, _, rest = page.read_text().partition(opening)
     _, found, after = rest.partition(closing)
     if not found:
-        sys.exit(f"{PAGE} needs {opening} and then {closing}")
-    PAGE.write_text(f"{before}{opening}\n\n{text}\n\n{closing}{after}")
+        sys.exit(f"{page} needs {opening} and then {closing}")
+    page.write_text(f"{before}{opening}\n\n{text}\n\n{closing}{after}")

@@ -6,6 +6,7 @@ A peer is imported only in the process that times it.
 import sys
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,21 +17,22 @@ from peer_case import Call, PeerCase
 Ways = dict[str, Callable[[], Call]]
 
 
-def onnxruntime_ways(case: PeerCase) -> Ways:
+def open_ort_session(file: Path) -> Any:
     import onnxruntime
 
-    def open_session() -> Any:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 3
-        return onnxruntime.InferenceSession(case.file, options, providers=["CPUExecutionProvider"])
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
 
+
+def onnxruntime_ways(case: PeerCase) -> Ways:
     def plain() -> Call:
-        run = partial(open_session().run, [*case.expected], case.inputs)
+        run = partial(open_ort_session(case.file).run, [*case.expected], case.inputs)
         return Call(run, run)
 
     def bound() -> Call:
-        session = open_session()
+        session = open_ort_session(case.file)
         binding = session.io_binding()
         for name, array in case.inputs.items():
             binding.bind_cpu_input(name, array)
@@ -63,14 +65,14 @@ def openvino_ways(case: PeerCase) -> Ways:
         return Call(run, lambda: [tensor.data for tensor in request.output_tensors])
 
     ways: Ways = {"declared shapes": prepare}
+    # By default it rounds the activations of these products, which not every model allows.
+    if any(node.op_type == "MatMulNBits" for node in case.graph.node):
+        ways["exact activations"] = partial(prepare, DYNAMIC_QUANTIZATION_GROUP_SIZE=0)
     if any(size.dim_param for each in case.graph.input for size in each.type.tensor_type.shape.dim):
         ways["fixed shapes"] = partial(prepare, fix_shapes=True)
     # ONNX lets the body of a loop leave out its types, but OpenVINO may need them.
     if any(node.op_type in ("Loop", "Scan") for node in case.graph.node):
         ways["inferred types"] = partial(prepare, fix_shapes=True, infer_types=True)
-    # By default it rounds the activations of these products, which not every model allows.
-    if any(node.op_type == "MatMulNBits" for node in case.graph.node):
-        ways["exact activations"] = partial(prepare, fix_shapes=True, DYNAMIC_QUANTIZATION_GROUP_SIZE=0)
     return ways
 
 

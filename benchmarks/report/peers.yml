@@ -1,4 +1,4 @@
-# The Python in which `make bench-peers` installs peers.txt. The newest JAX needs a newer one than .env has.
+# The Python in which `make peers` installs peers.txt. The newest JAX needs a newer one than .env has.
 name: peers
 channels:
   - conda-forge

@@ -1,52 +1,20 @@
 """Times the yardstick against the newest ONNX Runtime, OpenVINO and XLA. `make bench-peers` runs it."""
 
-import json
 import os
-import subprocess
 import sys
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 import machine
 from case_folders import NAMES, write_one_node_case, yardstick_folders
 from clew_bench import bench, empty_cache, passed
 from page import duration, paragraph, ratio, table, times
-from programs import BUILD
+from peer_process import PEERS, Outcome, time_peer, versions
 from report import Report, Results, announce
 
-PYTHON = BUILD / "peers/bin/python"
-#: By the name of the package.
-PEERS = {"onnxruntime": "ORT", "openvino": "OpenVINO", "jax": "XLA"}
 IN_JAX = {"one_node", "kalman", "viterbi", "black_scholes", "heat_stencil", "n_body", "rotary_norm"}
-PEER_SETTINGS = {
-    "ORT_DISABLE_TELEMETRY": "1",
-    # Clew writes into its last outputs. A peer that allocates new ones should not pay for fresh pages.
-    "MALLOC_MMAP_THRESHOLD_": str(2**25),
-    "MALLOC_TRIM_THRESHOLD_": str(2**32),
-}
-#: Seconds to load and check a workload.
-PATIENCE = 60
 #: The share of a time from which the overhead of a call gets a mark.
 NOTABLE_OVERHEAD = 0.1
-
-#: What time_peer.py prints: `us`, or a `fault` and its `detail`.
-Outcome = dict[str, Any]
-
-
-def time_peer(peer: str, folder: Path, seconds: float) -> Outcome:
-    """Each has a process of its own, so that its threads and its crashes affect no other."""
-    command = [str(PYTHON), str(Path(__file__).with_name("time_peer.py")), peer, str(folder), str(seconds)]
-    try:
-        output = subprocess.check_output(command, env=os.environ | PEER_SETTINGS, timeout=PATIENCE + 10 * seconds)
-        outcome: Outcome = json.loads(output.splitlines()[-1])
-    except subprocess.TimeoutExpired as error:
-        outcome = {"fault": "times out", "detail": str(error)}
-    except subprocess.CalledProcessError as error:
-        outcome = {"fault": "crashes", "detail": str(error)}
-    if "fault" in outcome:
-        print(f"{folder.name}: {PEERS[peer]}: {outcome['fault']}: {outcome['detail']}", file=sys.stderr)
-    return outcome
 
 
 def time_peers(folder: Path, seconds: float) -> dict[str, Outcome]:
@@ -54,8 +22,7 @@ def time_peers(folder: Path, seconds: float) -> dict[str, Outcome]:
 
 
 def setting(seconds: float) -> str:
-    packages = json.loads(machine.output_of(PYTHON, "-m", "pip", "list", "--format=json"))
-    version = {package["name"]: package["version"] for package in packages}
+    version = versions()
     return (
         f"Clew {machine.clew_version()}, ONNX Runtime (ORT) {version['onnxruntime']}, OpenVINO {version['openvino']} "
         f"and XLA from JAX {version['jax']}, on one core of {machine.hardware()}. Each timing lasts {seconds:g} s."
@@ -77,13 +44,12 @@ def measure(only: Collection[str], seconds: float) -> Results:
     return {"setting": setting(seconds), "overhead_us": {peer: overheads[peer]["us"] for peer in PEERS}, "rows": rows}
 
 
-def peer_cells(row: Results, peer: str, overhead: float) -> list[str]:
-    outcome = row["peers"].get(peer, {})
+def peer_cell(row: Results, peer: str, overhead: float) -> str:
+    outcome: Outcome = row["peers"].get(peer, {})
     if "us" not in outcome:
-        return [outcome.get("fault", ""), ""]
+        return str(outcome.get("fault", ""))
     mark = "†" if overhead > NOTABLE_OVERHEAD * outcome["us"] else ""
-    factor = ratio(outcome["us"] / row["clew"]["native_us"]) if passed(row["clew"]) else ""
-    return [duration(outcome["us"]) + mark, factor]
+    return ratio(outcome["us"] / row["clew"]["native_us"]) + mark if passed(row["clew"]) else "**Clew fails**"
 
 
 def losses(results: Results) -> list[str]:
@@ -104,14 +70,8 @@ def losses(results: Results) -> list[str]:
 def describe(results: Results) -> str:
     overheads = results["overhead_us"]
     lines = [
-        [
-            f"`{row['workload']}`",
-            duration(row["clew"]["native_us"]) if passed(row["clew"]) else "**fails**",
-            *(cell for peer in PEERS for cell in peer_cells(row, peer, overheads[peer])),
-        ]
-        for row in results["rows"]
+        [f"`{row['workload']}`", *(peer_cell(row, peer, overheads[peer]) for peer in PEERS)] for row in results["rows"]
     ]
-    columns = ["Clew", *(column for name in PEERS.values() for column in (name, "Ratio"))]
     costs = ", ".join(f"{duration(overheads[peer])} in {name}" for peer, name in PEERS.items())
     return "\n\n".join(
         [
@@ -119,10 +79,10 @@ def describe(results: Results) -> str:
                 f"{results['setting']} A peer's time is that of its fastest way to right results. "
                 "A ratio is the peer's time over Clew's; a loss is bold."
             ),
-            table(["Workload"], columns, lines),
+            table(["Workload"], [*PEERS.values()], lines),
             paragraph(
                 f"† Clew is called from C++ and the peers from Python, where a model of one node takes {costs}. "
-                f"That overhead is more than {NOTABLE_OVERHEAD:.0%} of a marked time."
+                f"That overhead is more than {NOTABLE_OVERHEAD:.0%} of the peer's time in a marked ratio."
             ),
             paragraph(f"Losses: {'; '.join(losses(results)) or 'none'}."),
         ]

@@ -23,7 +23,8 @@ class Report:
     #: Takes the chosen names, or none for all, and the seconds for each case.
     measure: Callable[[Collection[str], float], Results]
     describe: Callable[[Results], str]
-    draw: Callable[[Results], None] | None = None
+    #: Writes what else shows the results of a full run: the README and its chart.
+    publish: Callable[[Results], None] | None = None
 
     def main(self, description: str | None) -> None:
         parser = argparse.ArgumentParser(description=description)
@@ -47,8 +48,8 @@ class Report:
         print(text)
         if not arguments.only:
             page.rewrite(self.marker, text)
-            if self.draw:
-                self.draw(results)
+            if self.publish:
+                self.publish(results)
 
 
 def announce(name: str) -> None:

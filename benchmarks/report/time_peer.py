@@ -50,10 +50,14 @@ def main() -> None:
     parser.add_argument("peer", choices=WAYS)
     parser.add_argument("folder", type=Path)
     parser.add_argument("seconds", type=float, help="shared by the peer's ways of running the case")
+    parser.add_argument("--first", action="store_true", help="stop at the first way that gives right results")
     arguments = parser.parse_args()
     case = PeerCase(arguments.folder)
-    ways = WAYS[arguments.peer](case)
-    outcomes = {name: try_way(way, case, arguments.seconds / len(ways)) for name, way in ways.items()}
+    ways, outcomes = WAYS[arguments.peer](case), {}
+    for name, way in ways.items():
+        outcomes[name] = try_way(way, case, arguments.seconds / (1 if arguments.first else len(ways)))
+        if arguments.first and "us" in outcomes[name]:
+            break
     fastest = min(outcomes.values(), key=lambda outcome: outcome.get("us", float("inf")))
     print(json.dumps(fastest | {"ways": outcomes}))
 

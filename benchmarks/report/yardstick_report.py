@@ -1,18 +1,20 @@
-"""Times the yardstick against ONNX Runtime, and writes its table and its chart. `make bench` runs it."""
+"""Times the yardstick against ONNX Runtime, and writes its tables. `make bench` runs it."""
 
 from collections.abc import Collection
-from itertools import groupby
-from operator import itemgetter
 from statistics import median
 
 import against_ort
-import chart
 from against_ort import Row
 from case_folders import NAMES, is_held_out, write_one_node_case, yardstick_folders
 from clew_bench import BRIEFLY, Case, bench, empty_cache, on_one_and_two_threads, passed
-from page import PAGE, duration, paragraph, table, times
+from page import README, duration, paragraph, rewrite, table, times
 from report import Report, Results, announce
 
+HEADLINES = {
+    "control": "Control flow: filters, searches, decoding loops",
+    "small": "Small: policies, recurrent cells, trees",
+    "fused": "Element-wise work and reductions",
+}
 START_COLUMNS = ["Cold start", "Warm start", "ORT's load"]
 
 
@@ -66,20 +68,19 @@ def cost_of_the_rules(rows: list[Row]) -> str:
         if 0.9 < exact / fast < 1.1:
             others.append(name)
         else:
-            lines.append([name, duration(exact), duration(fast), times(exact / fast)])
+            lines.append([name, times(exact / fast)])
     note = (
-        "These are the times on one thread with the default [rules of accuracy](numerics.md#the-rules), and with"
-        f" `Precision::fast`. The other {len(others)} workloads differ by less than 10%."
+        "This is what `Precision::fast` gains on one thread over the default"
+        f" [rules of accuracy](numerics.md#the-rules). The other {len(others)} workloads differ by less than 10%."
     )
-    figures = table(["Workload"], ["Default", "`fast`", "Gain"], lines)
+    figures = table(["Workload"], ["Gain"], lines)
     return "\n\n".join(["### What the rules cost", paragraph(note), figures])
 
 
 def describe(results: Results) -> str:
     lines = []
-    for name, group in groupby(results["rows"], itemgetter("class")):
+    for name, rows in against_ort.by_class(results["rows"]).items():
         label = f"{name.removeprefix('other_')}, held out" if is_held_out(name) else name
-        rows = list(group)
         lines += [[label, f"`{row['workload']}`", *against_ort.cells(row), *start_cells(row)] for row in rows]
         lines.append([f"*{label}*", "*geometric mean*", *against_ort.mean_cells(rows)])
     figures = table(["Class", "Workload"], against_ort.COLUMNS + START_COLUMNS, lines)
@@ -87,9 +88,11 @@ def describe(results: Results) -> str:
     return "\n\n".join([against_ort.heading(results["setting"]), figures, *notes])
 
 
-def draw(results: Results) -> None:
-    chart.draw([row for row in results["rows"] if not is_held_out(row["class"])], PAGE.with_suffix(".svg"))
+def publish(results: Results) -> None:
+    rewrite(
+        "yardstick", against_ort.headline(results["rows"], "Models written for Clew's yardstick", HEADLINES), README
+    )
 
 
 if __name__ == "__main__":
-    Report("yardstick", NAMES, measure, describe, draw).main(__doc__)
+    Report("yardstick", NAMES, measure, describe, publish).main(__doc__)

@@ -1,27 +1,29 @@
-"""Times decoding at 4 bits in Clew, ONNX Runtime and llama.cpp, and scores each width. `make bench-chat` runs it."""
+"""Times decoding at 4 bits in Clew, ONNX Runtime and llama.cpp. `make bench-chat` runs it."""
 
-import argparse
 import re
-import subprocess
 import time
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 
+import machine
+from machine import output_of
+from page import paragraph, table
+from programs import BUILD
+from report import Report, Results
+
 HERE = Path(__file__).resolve().parent
-BUILD = HERE.parent.parent / "build"
+PEER = BUILD / "chat-peers/bin/python"
 CHAT = BUILD / "examples/chat"
 TOKENS = 128
-
-
-def output_of(*command: object) -> str:
-    return subprocess.run([*map(str, command)], stdout=subprocess.PIPE, text=True, check=True).stdout
+THREADS = ["1", "2"]
 
 
 def time_clew(file: Path, threads: int) -> dict[str, float]:
     report = output_of(CHAT, "--bits", 4, "--time", file, "--max-tokens", TOKENS, "--threads", threads)
-    return {f"Clew, {way}": float(speed) for way, speed in re.findall(r"(\w+): ([\d.]+)", report)}
+    return {f"Clew, from a {way}": float(speed) for way, speed in re.findall(r"(\w+): ([\d.]+)", report)}
 
 
 def time_onnxruntime(file: Path, prompt: list[int], threads: int) -> float:
@@ -39,37 +41,33 @@ def time_onnxruntime(file: Path, prompt: list[int], threads: int) -> float:
     return TOKENS / (min(seconds(1 + TOKENS) for _ in range(3)) - min(seconds(1) for _ in range(3)))
 
 
-def time_llama_cpp(peers: Path, prompt: list[int], threads: int) -> float:
+def time_llama_cpp(prompt: list[int], threads: int) -> float:
     script, file = HERE / "time_llama_cpp.py", BUILD / "chat-4.gguf"
-    return float(output_of(peers / "bin/python", script, file, threads, TOKENS, *prompt))
+    return float(output_of(PEER, script, file, threads, TOKENS, *prompt))
 
 
-def compare(peers: Path, thread_counts: list[int]) -> None:
+def measure(only: Collection[str], _seconds: float) -> Results:
     onnx_file = BUILD / "chat-4.onnx"
     output_of(CHAT, "--bits", 4, "--save", onnx_file)
     prompt = [*map(int, output_of(CHAT, "--ids", "--max-tokens", 0).split())]
-    for threads in thread_counts:
-        speeds = time_clew(onnx_file, threads)
-        speeds["ONNX Runtime"] = time_onnxruntime(onnx_file, prompt, threads)
-        speeds["llama.cpp"] = time_llama_cpp(peers, prompt, threads)
-        for name, speed in speeds.items():
-            print(
-                f"threads {threads}  {name:<13}{speed:6.0f} tokens/s {speed / speeds['ONNX Runtime']:5.2f}x", flush=True
-            )
+    speeds = {
+        threads: time_clew(onnx_file, threads)
+        | {"ORT": time_onnxruntime(onnx_file, prompt, threads), "llama.cpp": time_llama_cpp(prompt, threads)}
+        for threads in map(int, only or THREADS)
+    }
+    version = output_of(PEER, "-c", "import llama_cpp; print(llama_cpp.__version__)").strip()
+    return {
+        "setting": f"ORT {machine.ort_version()} and llama-cpp-python {version}, on {machine.processor()}",
+        "speeds": speeds,
+    }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peers", type=Path, default=BUILD / "chat-peers", help="the environment of peers.yml")
-    parser.add_argument("--threads", type=int, nargs="*", default=[1, 2], help="the thread counts to time")
-    parser.add_argument("--bits", type=int, nargs="*", default=[0, *range(8, 1, -1)], help="the widths to score")
-    arguments = parser.parse_args()
-    if arguments.threads:
-        compare(arguments.peers, arguments.threads)
-    for bits in arguments.bits:
-        score = output_of(CHAT, "--bits", bits, "--perplexity", HERE / "alice.txt")
-        print(f"{bits} bits:" if bits else "float: ", score, end="", flush=True)
+def describe(results: Results) -> str:
+    speeds = results["speeds"]
+    lines = [[threads, *(f"{speed:.0f}" for speed in row.values())] for threads, row in speeds.items()]
+    figures = table(["Threads"], [*next(iter(speeds.values()))], lines)
+    return "\n\n".join([paragraph(f"Tokens a second over {TOKENS} tokens, with {results['setting']}."), figures])
 
 
 if __name__ == "__main__":
-    main()
+    Report("chat", THREADS, measure, describe).main(__doc__)
