@@ -111,7 +111,7 @@ bench-aot: all
 	PYTHONPATH=tests:tests/aot .env/bin/python benchmarks/ahead_of_time.py
 
 # Each of these rewrites its part of docs/performance.md. ARGS takes --seconds S, and --only NAME... or --saved.
-.PHONY: bench-published bench-peers bench-models bench-perplexity peers
+.PHONY: bench-published bench-peers bench-models bench-perplexity bench-trees bench-layers peers
 REPORT = PYTHONPATH=benchmarks/report:benchmarks/yardstick:tests:tests/cases:tests/models .env/bin/python
 
 # Downloads and exports 6 GB of models, unless CASES names a folder that has them.
@@ -137,6 +137,16 @@ bench-chat: all
 
 bench-perplexity: all
 	$(REPORT) benchmarks/report/perplexity_report.py $(ARGS)
+
+bench-trees: library
+	.env/bin/python -m venv build/tree-peers
+	build/tree-peers/bin/python -m pip install --quiet --upgrade --requirement benchmarks/trees/peers.txt
+	PYTHONPATH=benchmarks/report:tests:tests/cases build/tree-peers/bin/python benchmarks/trees/boosters.py $(ARGS)
+
+# Prints its table, and leaves the page alone.
+bench-layers: library
+	PYTHONPATH=tests/cases .env/bin/python benchmarks/layers.py build/layers
+	build/bin/clew bench --threads 1 --no-fallback $(ARGS) build/layers/*/*
 
 # Installs the newest ONNX Runtime, OpenVINO and JAX apart from .env.
 peers:

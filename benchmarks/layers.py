@@ -71,9 +71,8 @@ def layers() -> Iterator[Layer]:
     yield convolution(16, 3, [64, 64], 3, 2, transposed=1)
     yield convolution(256, 128, [100], 16, 8, transposed=1)
     yield convolution(16, 8, [10, 12, 12], 2, 2, transposed=1)
-    for rows, depth, width in [
-        (1, 1000, 1000), (3, 768, 3072), (13, 333, 77), (50, 4096, 4096), (2000, 2000, 2000), (20000, 20, 10), (500, 8000, 3),
-    ]:  # fmt: skip
+    few = [(1, 1000, 1000), (3, 768, 3072), (13, 333, 77), (50, 4096, 4096)]
+    for rows, depth, width in [*few, (2000, 2000, 2000), (20000, 20, 10), (500, 8000, 3)]:
         yield Layer(f"MatMul_{rows}x{depth}x{width}", "MatMul", (rows, depth), (depth, width))
 
 

@@ -25,6 +25,7 @@ import xgboost
 from numpy.typing import NDArray
 from onnxmltools.convert.common.data_types import FloatTensorType
 
+import page
 from case_writer import write_data_set
 from programs import BUILD
 
@@ -129,8 +130,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=1, metavar="S", help="for each timing (default: 1)")
     seconds = parser.parse_args().seconds
-    print(f"Median times of a call, against XGBoost {xgboost.__version__} and LightGBM {lightgbm.__version__}.\n")
-    print("| Model | Rows | Clew, µs | Its own predictor, µs | Ratio | On two threads |\n|---|--:|--:|--:|--:|--:|")
+    lines = []
     for booster in boosters():
         for rows in (1, 10000):
             x, _ = table(rows, 1, booster.missing)
@@ -138,9 +138,12 @@ def main() -> None:
                 (clew_microseconds(booster, x, n, seconds), microseconds(booster.prepare_call(x, n), seconds))
                 for n in (1, 2)
             )
-            ratios = [f"{ratio:.1f}\N{MULTIPLICATION SIGN}" for ratio in (theirs / ours, theirs_on_two / ours_on_two)]
-            times = [f"{each:,.{2 if each < 100 else 0}f}" for each in (ours, theirs)]
-            print("|", " | ".join([booster.name, f"{rows:,}", *times, *ratios]), "|", flush=True)
+            ratios = map(page.ratio, (theirs / ours, theirs_on_two / ours_on_two))
+            lines.append([booster.name, f"{rows:,}", page.duration(ours), page.duration(theirs), *ratios])
+    heading = f"Median times of a call, against XGBoost {xgboost.__version__} and LightGBM {lightgbm.__version__}."
+    figures = page.table(["Model"], ["Rows", "Clew", "Its own predictor", "Ratio", "On two threads"], lines)
+    print(figures)
+    page.rewrite("trees", f"{heading}\n\n{figures}")
 
 
 if __name__ == "__main__":

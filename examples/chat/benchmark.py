@@ -1,4 +1,4 @@
-"""Times decoding at 4 bits in Clew, ONNX Runtime and llama.cpp. `make bench-chat` runs it."""
+"""Times decoding and prompts at 4 bits in Clew, ONNX Runtime and llama.cpp. `make bench-chat` runs it."""
 
 import re
 import time
@@ -23,7 +23,12 @@ THREADS = ["1", "2"]
 
 def time_clew(file: Path, threads: int) -> dict[str, float]:
     report = output_of(CHAT, "--bits", 4, "--time", file, "--max-tokens", TOKENS, "--threads", threads)
-    return {f"Clew, from a {way}": float(speed) for way, speed in re.findall(r"(\w+): ([\d.]+)", report)}
+    speeds = {way: float(speed) for way, speed in re.findall(r"(\w+): ([\d.]+)", report)}
+    return {
+        "Clew, as a stream": speeds["stream"],
+        "Clew, from a file": speeds["file"],
+        "Clew's prompt": speeds["prompt"],
+    }
 
 
 def time_onnxruntime(file: Path, prompt: list[int], threads: int) -> float:
@@ -41,9 +46,10 @@ def time_onnxruntime(file: Path, prompt: list[int], threads: int) -> float:
     return TOKENS / (min(seconds(1 + TOKENS) for _ in range(3)) - min(seconds(1) for _ in range(3)))
 
 
-def time_llama_cpp(prompt: list[int], threads: int) -> float:
+def time_llama_cpp(prompt: list[int], threads: int) -> dict[str, float]:
     script, file = HERE / "time_llama_cpp.py", BUILD / "chat-4.gguf"
-    return float(output_of(PEER, script, file, threads, TOKENS, *prompt))
+    decoding, reading = map(float, output_of(PEER, script, file, threads, TOKENS, *prompt).split())
+    return {"llama.cpp": decoding, "llama.cpp's prompt": reading}
 
 
 def measure(only: Collection[str], _seconds: float) -> Results:
@@ -52,7 +58,8 @@ def measure(only: Collection[str], _seconds: float) -> Results:
     prompt = [*map(int, output_of(CHAT, "--ids", "--max-tokens", 0).split())]
     speeds = {
         threads: time_clew(onnx_file, threads)
-        | {"ORT": time_onnxruntime(onnx_file, prompt, threads), "llama.cpp": time_llama_cpp(prompt, threads)}
+        | {"ORT": time_onnxruntime(onnx_file, prompt, threads)}
+        | time_llama_cpp(prompt, threads)
         for threads in map(int, only or THREADS)
     }
     version = output_of(PEER, "-c", "import llama_cpp; print(llama_cpp.__version__)").strip()
@@ -64,8 +71,9 @@ def measure(only: Collection[str], _seconds: float) -> Results:
 
 def describe(results: Results) -> str:
     speeds = results["speeds"]
-    lines = [[threads, *(f"{speed:.0f}" for speed in row.values())] for threads, row in speeds.items()]
-    figures = table(["Threads"], [*next(iter(speeds.values()))], lines)
+    columns = sorted(next(iter(speeds.values())), key=lambda column: "prompt" in column)
+    lines = [[str(threads), *(f"{row[column]:,.0f}" for column in columns)] for threads, row in speeds.items()]
+    figures = table(["Threads"], columns, lines)
     return "\n\n".join([paragraph(f"Tokens a second over {TOKENS} tokens, with {results['setting']}."), figures])
 
 

@@ -49,7 +49,7 @@ Llama::Llama(const Checkpoint& checkpoint, const Config& config, const Format& f
     const auto& [query, key, value, output] = attention;
     layers_.push_back({op::Cast<float>(attention_norm.weight),
                        {op::Concat({query.weight, key.weight}, {.axis = 0}), format},
-{value.weight, format},
+                       {value.weight, format},
                        {output.weight, format},
                        op::Cast<float>(mlp_norm.weight),
                        {op::Concat({mlp.gate_proj.weight, mlp.up_proj.weight}, {.axis = 0}), format},
@@ -76,8 +76,8 @@ ScanReturn<Cache, Tensor<float>> Llama::operator()(const Cache& cache, const Ten
     const auto& [keys, values] = cache[longer.size()];
     const Tensor<float> normal = normalise(x, layer.attention_norm);
     const auto attention = op::ms::GroupQueryAttention(
-        op::Concat({layer.query_key(normal), layer.value(normal)}, {.axis = -1}), none, none, keys, values, last, total, cosines_,
-        sines_,
+        op::Concat({layer.query_key(normal), layer.value(normal)}, {.axis = -1}), none, none, keys, values, last, total,
+        cosines_, sines_,
         {.do_rotary = 1, .kv_num_heads = config_.num_key_value_heads, .num_heads = config_.num_attention_heads});
     longer.push_back({attention.present_key, attention.present_value});
     x = x + layer.output(attention.output);

@@ -86,7 +86,8 @@ void talk(const Llama& llama, const Tokenizer& tokenizer, const Settings& settin
   if (settings.profile) std::cerr << step.explain();
 }
 
-/// Of the tokens after the first, which comes with reading the prompt. The end token stops nothing here.
+/// Of the tokens after the first, which comes with reading the prompt, and of a prompt as long. The end token stops
+/// nothing here.
 void time_decoding(const Llama& llama, const Tokens& text, const Settings& settings) {
   const Tensor<int64_t> prompt = text, never = -1;
   const Tensor<float> greedy = 0;
@@ -102,6 +103,11 @@ void time_decoding(const Llama& llama, const Tokens& text, const Settings& setti
     Tensor<int64_t> tokens = prompt;
     while (count-- > 0) tokens = step(tokens, greedy);
   });
+  Tokens repeated;
+  while (std::ssize(repeated) < settings.max_tokens) repeated.push_back(text[repeated.size() % text.size()]);
+  const Tensor<int64_t> long_prompt = repeated;
+  const double reading = example::best_seconds([&] { step.reset(), step(long_prompt, greedy); });
+  fmt::println("prompt: {:.1f} tokens a second", static_cast<double>(settings.max_tokens) / reading);
   const Executable file = compile(load(settings.time), settings.options());
   report("file", [&](int64_t count) { file(prompt, Tensor<int64_t>(count), greedy, never); });
 }
@@ -142,6 +148,6 @@ int main(int argc, char** argv) {
                        {"--model", "The folder of config.json, tokenizer.json and model.safetensors", &s.folder},
                        {"--save", "Only save the whole generation loop as ONNX", &s.save},
                        {"--perplexity", "Only score a text file", &s.score},
-                       {"--time", "Only time decoding, as a stream and from a file that --save wrote", &s.time}},
+                       {"--time", "Only time a stream, its prompt, and a file that --save wrote", &s.time}},
                       [&] { chat::run(s); });
 }

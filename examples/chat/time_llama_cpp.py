@@ -1,4 +1,4 @@
-"""`time_llama_cpp.py FILE THREADS COUNT TOKEN...` prints llama.cpp's tokens a second after a prompt.
+"""`time_llama_cpp.py FILE THREADS COUNT TOKEN...` prints llama.cpp's tokens a second after a prompt, and in one.
 
 It runs in the peers' environment. If FILE is missing, it is made from the published model, at four bits.
 """
@@ -25,22 +25,27 @@ def quantize(file: Path) -> None:
     floats.unlink()
 
 
-def speed(model: llama_cpp.Llama, prompt: list[int], count: int) -> float:
+def speeds(model: llama_cpp.Llama, prompt: list[int], count: int) -> tuple[float, float]:
     """Without choosing a token, as in llama.cpp's own benchmark."""
     model.reset()
     model.eval(prompt)
     start = time.perf_counter()
     for token in range(count):
         model.eval([100 + token])
-    return count / (time.perf_counter() - start)
+    middle = time.perf_counter()
+    model.reset()
+    model.eval((prompt * count)[:count])
+    return count / (middle - start), count / (time.perf_counter() - middle)
 
 
 def main() -> None:
     file, (threads, count, *prompt) = Path(sys.argv[1]), map(int, sys.argv[2:])
     if not file.exists():
         quantize(file)
-    models = (llama_cpp.Llama(str(file), n_threads=threads, flash_attn=flash, verbose=False) for flash in (False, True))
-    print(max(speed(model, prompt, count) for model in models for _ in range(3)))
+    options = {"n_threads": threads, "n_threads_batch": threads, "verbose": False}
+    models = (llama_cpp.Llama(str(file), flash_attn=flash, **options) for flash in (False, True))
+    runs = [speeds(model, prompt, count) for model in models for _ in range(3)]
+    print(*map(max, zip(*runs, strict=True)))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,11 @@ PAGE = ROOT / "docs/operators.md"
 #: What follows this line is generated.
 MARKER = "<!-- `make docs` writes the rest of this page. -->\n"
 #: Import turns these into something else.
-REPLACED = {"Constant": "a constant", "ai.onnx.ml.ZipMap": "native, at an output", "ai.onnx.ml.CategoryMapper": "native"}
+REPLACED = {
+    "Constant": "a constant",
+    "ai.onnx.ml.ZipMap": "native, at an output",
+    "ai.onnx.ml.CategoryMapper": "native",
+}
 
 
 def qualified(domain: str, op: str) -> str:

@@ -39,7 +39,8 @@ def test_every_layer_multiplies_by_dots(layers):
 @pytest.mark.parametrize("kind", ["uint8", "int8"])
 def test_a_function_of_a_byte_is_looked_up_with_the_same_result(tmp_path, kind):
     def swish(size):
-        return f"""({kind}[{size}] x) => ({kind}[{size}] y) <float s = {{0.05}}, float t = {{0.004}}, {kind} z = {{100}}> {{
+        return f"""({kind}[{size}] x) => ({kind}[{size}] y)
+            <float s = {{0.05}}, float t = {{0.004}}, {kind} z = {{100}}> {{
             a = DequantizeLinear(x, s, z)  b = Sigmoid(a)  c = QuantizeLinear(b, t, z)  d = DequantizeLinear(c, t, z)
             e = Mul(a, d)  y = QuantizeLinear(e, s, z) }}"""
 

@@ -129,7 +129,8 @@ class Trial {
   std::optional<Contender> open_peer(const Expectations& expectations) {
     try {
       Contender peer([&] { return open_in_ort(file_, model(), settings_.options); }, model().output_names.size());
-      if (const auto fault = expectations.check(peer)) result_.remark((is_bare_ ? "ONNX Runtime's rewrites change " : "ONNX Runtime is wrong in ") + *fault);
+      if (const auto fault = expectations.check(peer))
+        result_.remark((is_bare_ ? "ONNX Runtime's rewrites change " : "ONNX Runtime is wrong in ") + *fault);
       return peer;
     } catch (const Error& error) {
       if (!result_.message.ends_with(error.what())) result_.remark(fmt::format("only Clew is timed: {}", error.what()));

@@ -254,7 +254,8 @@ Lazy fold_axes(Builder& b, Op combiner, Lazy x, const std::vector<bool>& axes) {
 }
 
 Lazy position_of_extreme(Builder& b, Op combiner, Lazy x, size_t axis, bool prefers_last) {
-  b.require(x.dim(axis) > 0, "the axis has no elements to choose from");
+  b.require((x.dim(axis) > 0) | equal(product_of(with(x.shape(), axis, 1)), 0),
+            "the axis has no elements to choose from");
   std::vector<bool> axes(x.rank());
   axes[axis] = true;
   // Two plain folds vectorise better than one that carries a value and its position.
