@@ -27,9 +27,9 @@ class Speller {
   void add_one(const PackedWeights& w) { add(w.buffer, w.is_streamed, w.panels.width, w.panels.steps); }
   void add_one(const PlannedNest& planned) {
     const auto& [nest, plan, weights, is_packing, sums, upcoming] = planned;
-    const auto& [lanes, vector_axis, vectors, row_axis, rows, ways, order, is_by_panels, rolls_epilogue] = plan;
+    const auto& [lanes, vector_axis, vectors, row_axis, rows, ways, order, is_by_panels, block, rolls_epilogue] = plan;
     add(nest.axes, nest.stores, weights, is_packing, sums, upcoming);
-    add(lanes, vector_axis, vectors, row_axis, rows, ways, order, is_by_panels, rolls_epilogue);
+    add(lanes, vector_axis, vectors, row_axis, rows, ways, order, is_by_panels, block, rolls_epilogue);
   }
 
   void add_one(Expr e) {

@@ -75,6 +75,18 @@ class Tiler {
 
   Loops loops(size_t level) {
     if (level == plan_.order.size()) return tile();
+    if (plan_.block == 0 || plan_.order[level] != plan_.vector_axis) return loops_over_axis(level);
+    auto& rows = ranges_[level_of(plan_.row_axis)];
+    const auto [begin, end] = rows;
+    const Expr block = new_axis(kMaxSize);
+    rows = {max(begin, block * plan_.block), min(end, (block + 1) * plan_.block)};
+    Loops body = loops_over_axis(level);
+    rows = {begin, end};
+    return {For{block, floor_div(begin, plan_.block), ceil_div(end, plan_.block), std::move(body)}};
+  }
+
+ private:
+  Loops loops_over_axis(size_t level) {
     const Expr axis = plan_.order[level], extent = axis->extent;
     const auto [begin, end] = ranges_[level];
     const int64_t step = plan_.step(axis), unit = axis == plan_.vector_axis ? plan_.lanes : 1;
@@ -94,7 +106,6 @@ class Tiler {
     return block;
   }
 
- private:
   /// Where the tile starts along an axis, and how many rows or vectors it has there.
   struct Cursor {
     Expr first;
@@ -207,9 +218,11 @@ class Tiler {
     Expr tiles = 1, this_tile = 0;
     for (size_t level = first_level; level < cursors_.size(); ++level) {
       const int64_t step = plan_.step(plan_.order[level]);
-      const Expr count = ceil_div(plan_.order[level]->extent, step);
+      Expr count = ceil_div(plan_.order[level]->extent, step), index = floor_div(cursors_[level].first, step);
+      if (plan_.block > 0 && plan_.order[level] == plan_.row_axis)
+        count = min(count, plan_.block), index = floor_mod(index, plan_.block);
       tiles = tiles * count;
-      this_tile = this_tile * count + floor_div(cursors_[level].first, step);
+      this_tile = this_tile * count + index;
     }
     return {tiles, this_tile};
   }

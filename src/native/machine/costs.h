@@ -4,6 +4,7 @@
 // cycle. A number that is "measured" comes from `make bench` on a Zen 5; the others follow from the machine.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 
 #include "native/machine/machine.h"
@@ -110,6 +111,8 @@ double step_cycles(const Machine& m, TileStep step);
 bool tile_fits(const Machine& m, double accumulators, double held_vectors, bool is_plain);
 /// The most rows of a tile. Rows at distances that are only known at run time each take an address register.
 int most_rows(const Machine& m, bool has_fixed_distance, bool has_fixed_count);
+/// The same if their distance is a multiple of `kCacheWay`: the ways of a first-level cache.
+constexpr int kMaxConflictingRows = 8;
 /// The same where the lanes run along the reduction, and each row ends in a fold of its lanes.
 constexpr int kMaxFoldedRows = 4;
 /// The most vectors, and the most rows of an open number, where a step does more than multiply and add. Such a step
@@ -151,6 +154,12 @@ constexpr int64_t kNestStart = 8;
 /// Of an open size, four times less is trusted to fit.
 constexpr double cached_operand_bytes(const Machine& m, bool is_fixed) {
   return static_cast<double>(m.level2_cache) / (is_fixed ? 8 : 32);
+}
+/// The rows of a block, given the bytes that each reads and writes. They take half of the second-level cache, but are
+/// enough that a panel from memory is fetched in the time that they use the last.
+constexpr double rows_in_a_block(const Machine& m, double row_bytes) {
+  constexpr double kLeastRows = 192;
+  return std::max(static_cast<double>(m.level2_cache) / 2 / row_bytes, kLeastRows);
 }
 /// Whether weights come from memory on each call: large ones do, and modest ones in a model that has many.
 bool is_streamed(const Machine& m, size_t bytes, size_t model_bytes);

@@ -112,14 +112,17 @@ int most_units(Expr axis, int unit, int limit) {
 }
 
 int most_rows(Expr axis, const Plan& plan, const Reductions& reductions, const Machine& machine) {
-  bool has_fixed_distance = true;
+  bool has_fixed_distance = true, conflicts = false;
   for (const Reduction& reduction : reductions) {
     for (const Expr operand : reduction.operands) {
       const Expr stride = stride_of(operand->args[0], axis);
       has_fixed_distance = has_fixed_distance && stride && stride.integer();
+      conflicts |=
+          has_fixed_distance && !stride.is(0) && stride->value * bits_of(operand->type) % (8 * cost::kCacheWay) == 0;
     }
   }
-  const int limit = cost::most_rows(machine, has_fixed_distance, axis->extent.integer().has_value());
+  const int limit = conflicts ? cost::kMaxConflictingRows
+                              : cost::most_rows(machine, has_fixed_distance, axis->extent.integer().has_value());
   return most_units(axis, 1, plan.vector_axis ? limit : cost::kMaxFoldedRows);
 }
 
@@ -204,6 +207,12 @@ void order_loops(Plan& plan, const FlatNest& nest, const Reductions& reductions,
   const Expr large = plan.row_axis ? uncached_operand(plan, reductions, machine) : Expr();
   if (large) move_last([&](Expr axis) { return !large.uses(axis); });
   plan.is_by_panels = static_cast<bool>(large);
+  if (!large || !plan.vector_axis) return;
+  const double elements =
+      estimate(product_of(extents_of(reductions[0].axes()))) + static_cast<double>(plan.step(plan.vector_axis));
+  const double rows = cost::rows_in_a_block(machine, elements * bits_of(reductions[0].expr->type) / 8);
+  if (static_cast<double>(plan.row_axis->extent->bounds.high) > 2 * rows)
+    plan.block = static_cast<int64_t>(rows) / plan.rows;
 }
 
 bool has_long_epilogue(const FlatNest& nest, const Reduction& reduction) {
@@ -228,6 +237,9 @@ void vary(Plan& plan, const FlatNest& nest, Picker& picker) {
   if (plan.vector_axis) plan.vectors = picker.number(plan.vectors, 1, 3);
   plan.ways = picker.number(plan.ways, 1, cost::kMaxWays);
   for (size_t i = 1; i < plan.order.size(); ++i) std::swap(plan.order[i], plan.order[picker.number<size_t>(i, 0, i)]);
+  const auto level_of = [&](Expr axis) { return std::ranges::find(plan.order, axis); };
+  const bool has_rows_inside = plan.row_axis && level_of(plan.vector_axis) < level_of(plan.row_axis);
+  plan.block = has_rows_inside ? picker.number<int64_t>(plan.block, 0, 3) : 0;
 }
 
 std::string extents_text(Indices axes) {
@@ -285,6 +297,7 @@ std::string Plan::describe(const FlatNest& nest) const {
     text += fmt::format(", {} lanes along the reduction", lanes);
   }
   if (rows * vectors > 1) text += fmt::format(", tile {} x {}", rows, vector_axis ? vectors * lanes : 1);
+  if (block > 0) text += fmt::format(", blocks of {} rows", block * rows);
   return ways > 1 && !collect(nest.exprs(), Op::reduce).empty() ? text + fmt::format(", {} ways", ways) : text;
 }
 

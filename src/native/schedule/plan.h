@@ -24,6 +24,8 @@ struct Plan {
   Exprs order;
   /// Whether the loops are ordered so that one panel of a large operand stays in cache.
   bool is_by_panels = false;
+  /// If not 0, the rows go in blocks of this many tiles, and each block passes all the panels while it is in cache.
+  int64_t block = 0;
   /// Whether a tile stores its sums, and a loop over its rows does the rest. That makes far less code.
   bool rolls_epilogue = false;
 

@@ -89,7 +89,7 @@ bool try_add_with_unpacking(FlatNest nest, Group& group, Scheduling& s, Schedule
   plan.vector_axis = in_one_trip(nest);
   if (plan.vector_axis.is(0)) plan.vector_axis = {};
   if (std::ranges::count(nest.axes, plan.row_axis) == 0) plan.row_axis = {}, plan.rows = 1;
-  plan.order = nest.axes, plan.is_by_panels = false;
+  plan.order = nest.axes, plan.is_by_panels = false, plan.block = 0;
   merge_reduced_axes(nest);
   PlannedNest product{std::move(nest), plan};
   for (const PackedWeights& packed : decoder.weights) {
