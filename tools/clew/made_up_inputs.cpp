@@ -42,6 +42,7 @@ std::vector<std::string> words_for(const ir::Value& input) {
 
 class Maker {
  public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): runs must repeat
   explicit Maker(MadeUpSizes sizes) : sizes_(std::move(sizes)) {}
 
   Datum make(const ir::Value& input) {
