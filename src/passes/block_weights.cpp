@@ -152,6 +152,14 @@ std::optional<quant::Blocks> adopt(const Operand& operand, const Evaluator& eval
   return quant::blocks_from(digits, scales, zero_points, block);
 }
 
+/// Such a table holds ids or flags, which have to stay exact.
+bool has_whole_numbers(const Array& table) {
+  for (int64_t i = 0; i < table.size(); ++i) {
+    if (table.real_at(i) != std::round(table.real_at(i))) return false;
+  }
+  return true;
+}
+
 /// Exporters often write a tied table twice, once each way round.
 bool are_twins(const quant::Matrix& a, const quant::Matrix& b) {
   if (a.inner() != b.inner() || a.columns() != b.columns() || a.array.dtype() != b.array.dtype()) return false;
@@ -193,6 +201,8 @@ std::vector<WeightMatrix> weight_matrices(const ir::Model& model, int64_t min_si
     const auto is_tied = [&](const WeightMatrix& other) { return other.is_multiplied && are_twins(table, other); };
     table.is_multiplied = table.is_multiplied || std::ranges::any_of(matrices, is_tied);
   }
+  std::erase_if(matrices,
+                [](const WeightMatrix& table) { return !table.is_multiplied && has_whole_numbers(table.array); });
   return matrices;
 }
 

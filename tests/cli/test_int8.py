@@ -117,3 +117,9 @@ def test_samples_that_show_nothing_convert_nothing(tmp_path):
     assert "float[1,63]" in quantize(path, normal(1, 63), status=1)
     assert "--int8 requires INPUT" in quantize(path, status=2)
     assert "excludes" in clew("quantize", path, "--int8", "--bits", 4, "x=x.npy", "-o", path, status=2).stderr
+
+
+def test_a_scaled_product_with_a_bias_is_right_on_onnxruntime(tmp_path):
+    text = "(float[batch,64] x) => (float[batch,64] y) { a = Gemm <alpha = 0.5> (x, w, c)  y = MatMul(a, v) }"
+    path = save(tmp_path / "model.onnx", text, normal(64, 64), c=8 * normal(64), v=normal(64, 64).T)
+    assert error_after_quantizing(path, [normal(256, 64)], normal(8, 64))[0] < 0.05

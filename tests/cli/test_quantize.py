@@ -150,3 +150,11 @@ def test_a_minor_table_keeps_eight_bits(tmp_path):
     path = save(tmp_path / "model.onnx", text, WEIGHTS, t=WEIGHTS[:64, :32])
     assert "Converted 2 matrices" in clew("quantize", path, "--min-size", 1000, "-o", path).stdout
     np.testing.assert_allclose(on_ort(path, {"ids": np.arange(2), "x": X})[0], WEIGHTS[:2, :32], atol=0.02)
+
+
+def test_a_table_of_ids_stays_exact(tmp_path):
+    text = "(int64[n] ids, float[n,256] x) => (float[n,128] e, float[n,128] y) { e = Gather(t, ids)  y = MatMul(x, w) }"
+    table = np.round(1000 * WEIGHTS)
+    path = save(tmp_path / "model.onnx", text, WEIGHTS, t=table)
+    assert "Converted 1 matrix" in clew("quantize", path, "--min-size", 1000, "-o", path).stdout
+    np.testing.assert_array_equal(on_ort(path, {"ids": np.arange(2), "x": X})[0], table[:2])

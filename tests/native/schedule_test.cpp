@@ -75,6 +75,21 @@ TEST(Schedule, AttentionIsOneKernelForEveryLength) {
   EXPECT_TRUE(attention.was_compiled_once());
 }
 
+TEST(Schedule, AttentionWithOneHeadTakesAnyNumberOfQueries) {
+  for (const char* middle : {"Softmax", "Tanh"}) {
+    const std::string graph = fmt::format(
+        "(float[s,8] q, float[8,t] k, float[t,8] v) => (float[s,8] y) "
+        "{{ a = MatMul(q, k)  p = {}(a)  y = MatMul(p, v) }}",
+        middle);
+    const Native attention(graph, 21, {.threads = 2, .fallback = false});
+    for (const auto& [queries, keys] : {std::pair(1, 9), {1, 9000}, {2, 1}, {24, 33}, {25, 33}, {100, 700}}) {
+      const std::vector<Datum> inputs{noise({queries, 8}, 1), noise({8, keys}, 2), noise({keys, 8}, 3)};
+      EXPECT_LT(relative_error(attention.first(inputs), run_on_ort(model_of(graph), inputs)[0].array()), 1e-4)
+          << queries;
+    }
+  }
+}
+
 TEST(Schedule, OneCompilationServesAnyNumberOfRowsFromOneCopyOfTheWeights) {
   const ir::Model model = with_weights(
       "(float[b,n,700] x, float[700,1600] w) => (float[b,n,1600] y) { y = MatMul(x, w) }", {noise({700, 1600})});

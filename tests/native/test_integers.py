@@ -30,6 +30,13 @@ def test_layers_are_exact(layers):
     assert faults("--no-fallback", *layers) == {}
 
 
+@pytest.mark.usefixtures("processor")
+def test_weights_that_are_cast_from_floats(tmp_path):
+    x, w = np.full((8, 64), 255), np.resize(np.float32([0, 2, 3]), (64, 32))
+    graph = "(uint8[8,64] x) => (int32[8,32] y) { q = Cast <to = 2> (w)  y = MatMulInteger(x, q) }"
+    assert faults("--no-fallback", Case("cast", graph, [x], [x @ w], rtol=0, weights={"w": w}).write(tmp_path)) == {}
+
+
 def test_every_layer_multiplies_by_dots(layers):
     for folder in layers[: 2 * len(integer_layers.WINDOWS)]:
         assert "by dots" in clew("explain", folder / "model.onnx").stdout, folder

@@ -69,7 +69,7 @@ Routine routine_of(const Group& group, const Machine& machine) {
 
   const Share share = sharing(routine);
   std::vector<std::pair<Expr, Expr>> ranges;
-  for (const Expr axis : group.shared) ranges.push_back(share(axis->extent));
+  for (const Expr extent : extents_of(group.shared)) ranges.push_back(share(extent));
   // Threads may divide the loops of a nest that only needs copies, which each makes for itself.
   const bool is_alone = std::ranges::count(group.nests, false, &PlannedNest::is_packing) == 1;
   const auto append = [&](std::span<const PlannedNest> nests) {
@@ -82,7 +82,8 @@ Routine routine_of(const Group& group, const Machine& machine) {
   for (size_t i = ranges.size(); i-- > 0;) {
     Loops body = std::exchange(routine.body, {});
     if (i + 1 == ranges.size()) append(hoisted);
-    routine.body.emplace_back(For{group.shared[i], ranges[i].first, ranges[i].second, std::move(body)});
+    const Expr axis = group.shared[i].is(0) ? new_axis(kMaxSize) : group.shared[i];
+    routine.body.emplace_back(For{axis, ranges[i].first, ranges[i].second, std::move(body)});
   }
   return routine;
 }

@@ -150,15 +150,15 @@ class Pool {
 };
 
 Results max_pool(const Call& c) {
+  const bool nearest_is_in_window = std::ranges::all_of(Pool(c, c[0]).window.slides, [&](const Slide& s) {
+    return !s.overhangs || (s.dilation == 1 && c.b.holds((s.before < s.taps) & (s.after < s.taps)));
+  });
   // A positive scale keeps the order of the codes, which are a quarter as much to store and to compare.
-  auto codes = c.node.output(1) ? std::nullopt : as_dequantized(c.b, c[0]);
+  auto codes = nearest_is_in_window && !c.node.output(1) ? as_dequantized(c.b, c[0]) : std::nullopt;
   if (codes && (!codes->is_uniform_from(0) || codes->scale(Exprs(c[0].rank(), 0)).real().value_or(0) <= 0))
     codes.reset();
   const Lazy x = codes ? codes->codes : c[0];
   const Pool pool(c, x);
-  const bool nearest_is_in_window = std::ranges::all_of(pool.window.slides, [&](const Slide& s) {
-    return !s.overhangs || (s.dilation == 1 && c.b.holds((s.before < s.taps) & (s.after < s.taps)));
-  });
   const Lazy peak = pool.over_windows(Op::max, x.type(), [&](Indices at, Indices taps) {
     const Expr counts = nearest_is_in_window ? boolean(true) : pool.window.is_inside(at.subspan(2), taps);
     return select(counts, pool.element(at, taps), identity_of(Op::max, x.type()));

@@ -102,7 +102,7 @@ class Dots {
     if (machine_.dots == signed_quads) return Form{Dot::signed_bytes, int8, int8};
     if (machine_.dots == mixed_quads) return Form{Dot::mixed_bytes, uint8, int8};
     const Array literal = machine_.dots == pairs && sum.reuses_all() ? literal_behind(program_, weights) : Array();
-    if (literal && are_small(literal)) return Form{Dot::small_bytes, uint8, int8};
+    if (literal && literal.dtype() == weights->type && are_small(literal)) return Form{Dot::small_bytes, uint8, int8};
     // Widening the weights takes a tenth of a tile's time, but a few rows would rather wait for that than for memory.
     double rows = 1;
     for (const Expr axis : sum.expr->axes)

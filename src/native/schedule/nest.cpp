@@ -134,6 +134,10 @@ Expr FlatNest::narrow(Expr axis, Expr first, int64_t count) {
   return step;
 }
 
+void FlatGroup::drop_single_trips() {
+  if (std::erase(shared, Expr(0)) > 0 && shared.empty()) shared.emplace_back(0);
+}
+
 FlatNest flatten(const Nest& nest, const StorageTable& storage) {
   FlatNest flat{nest.axes};
   Rewriter to_loads = flattener(storage);

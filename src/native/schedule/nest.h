@@ -38,6 +38,10 @@ struct FlatGroup {
   Exprs shared;
   std::vector<FlatNest> nests;
   std::set<int> origins;
+
+  /// Drops the shared loops of one trip, which stand as 0. The last stays if it is alone, as the nests still have to
+  /// run in one routine: what passes between them lies in its own memory.
+  void drop_single_trips();
 };
 
 FlatNest flatten(const Nest& nest, const StorageTable& storage);

@@ -67,7 +67,7 @@ bool is_worth_copying(Expr operand, const Panels& panels, const PlannedNest& pla
   for (const Expr axis : planned.nest.axes) {
     if (!operand.uses(axis)) rows *= axis->extent.integer() ? estimate(axis->extent) : 2 * cost::kLeastRowsToCopy;
   }
-  if (can_hoist(operand, panels, group)) rows *= estimate(group.shared.back()->extent);
+  if (can_hoist(operand, panels, group)) rows *= estimate(extents_of(group.shared).back());
   if (stride_of(operand->args[0], panels.axis) != Expr(1)) return rows > plan.rows;
   const Expr step = stride_of(operand->args[0], panels.steps.back());
   return rows >= cost::kLeastRowsToCopy && step && estimate(step) >= 2.0 * static_cast<double>(panels.width);

@@ -46,7 +46,7 @@ class Scheduler {
         FlatNest& own = flat.nests.emplace_back(flatten(nest, s_.storage));
         for (size_t i = 0; i < trip.size(); ++i) own.narrow(nest.axes[i], trip[i].first, trip[i].count);
       }
-      std::erase(flat.shared, Expr(0));
+      flat.drop_single_trips();
       plan_for_any_rows(flat, ruled_out_[loops.nests[0].writes[0].stage], out);
     }
   }

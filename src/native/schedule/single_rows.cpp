@@ -52,7 +52,7 @@ bool holds_for_single_rows(Expr condition) {
 FlatGroup with_sizes_of_one(FlatGroup group, const Exprs& sizes) {
   Rewriter fix = making_one(sizes);
   group.shared = fix(group.shared);
-  std::erase(group.shared, Expr(0));
+  group.drop_single_trips();
   for (FlatNest& nest : group.nests) {
     nest.axes = fix(nest.axes);
     nest.rewrite([&](Expr e) { return fix(e); });

@@ -27,7 +27,8 @@ std::optional<Layer> layer_of(ir::Node& node, int64_t min_size) {
     layer.groups = node.get<int64_t>("group", 1);
     layer.taps = weights.size() / (filters * weights.shape()[1]);
     weights = weights.reshaped(std::array{filters, weights.size() / filters});
-  } else if (weights.rank() != 2 || weights.size() < min_size || node.get<int64_t>("transA") != 0) {
+  } else if (weights.rank() != 2 || weights.size() < min_size || node.get<int64_t>("transA") != 0 ||
+             node.get<float>("alpha", 1) <= 0) {
     return std::nullopt;
   }
   const Array bias = node.input(2) ? node.inputs[2]->constant : Array();

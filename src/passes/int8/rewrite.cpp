@@ -99,6 +99,13 @@ class Rewriter {
     const Tensor& input = tensors_.at(layer.input());
     ByteWeights weights = round_weights(layer, input.channels, input.grid, puts_columns_first);
     if (is_convolution) weights.codes = weights.codes.reshaped(node.inputs[1]->constant.shape());
+    // ONNX Runtime fuses a quantized Gemm wrongly if it has an alpha.
+    if (const float alpha = node.get<float>("alpha", 1); alpha != 1) {
+      std::vector<double> scales;
+      for (const float scale : weights.scales.as<float>()) scales.push_back(scale * alpha);
+      weights.scales = Array::from_reals(DType::float32, weights.scales.shape(), scales);
+      std::erase_if(node.attributes, [](const Attribute& attribute) { return attribute.name == "alpha"; });
+    }
     const auto dequantize = [&](ir::Value*& operand, const Array& codes, const Array& scales, int64_t axis) {
       const auto named = [&](const Array& array, const char* part) {
         return op.constant(array, operand->name.empty() ? "" : operand->name + part);
