@@ -45,6 +45,8 @@ std::shared_ptr<const ir::Runnable> open_in_ort(const std::filesystem::path& fil
 Expectations ask_ort(const std::filesystem::path& file, const ir::Model& model, std::vector<Datum> inputs,
                      CompileOptions options) {
   Tolerance tolerance{.absolute = 1e-6};
+  // Its products may be of bfloat16.
+  if (options.precision == Precision::fast) tolerance.share = kHalfShare;
   for (const ir::Graph* root : ir::roots(model)) {
     ir::for_each_node(*root, [&](const ir::Node& node) {
       if (is_random(node)) fail("{} gives random numbers", node.describe());
