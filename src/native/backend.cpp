@@ -5,6 +5,7 @@
 #include <boost/scope/scope_exit.hpp>
 
 #include "ir/signature.h"
+#include "ir/walk.h"
 #include "native/lower/open_sizes.h"
 #include "native/machine/costs.h"
 #include "native/variant_source.h"
@@ -23,11 +24,12 @@ std::shared_ptr<WorkspacePool> pool_for(const Host& host) {
   return host.shares_memory ? common : std::make_shared<WorkspacePool>();
 }
 
-bool is_small(const CompiledModel& model) {
-  size_t weights = 0;
+bool is_small(const ir::Graph& graph, const CompiledModel& model) {
+  size_t nodes = 0, weights = 0;
+  ir::for_each_node(graph, [&](const ir::Node& /*node*/) { ++nodes; });
   for (const Array& array : model.constants) weights += array.bytes();
-  return model.externals.empty() && model.object.size() <= cost::kMostCodeToCompileTwice &&
-         weights <= cost::kMostWeightsToCompileTwice;
+  return model.externals.empty() && nodes <= cost::kMostNodesToCompileTwice &&
+         model.object.size() <= cost::kMostCodeToCompileTwice && weights <= cost::kMostWeightsToCompileTwice;
 }
 
 class NativeModel final : public ir::Runnable {
@@ -41,7 +43,7 @@ class NativeModel final : public ir::Runnable {
         source_(std::move(model), std::move(host)) {
     const Variants::Shared first = add({}, true).variant;
     if (!first) return;
-    if (may_compile_twice_ && is_small(first->model()))
+    if (may_compile_twice_ && is_small(source_.graph(), first->model()))
       for_single_items_ = add({{}, {.has_single_items = true}}, true).variant;
     if (for_single_items_) variants_.note_use(for_single_items_);
     variants_.note_use(first);

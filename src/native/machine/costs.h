@@ -47,6 +47,8 @@ constexpr int64_t kLeastElementsToRecompile = 4096;
 /// Bytes. A model with no more code and weights than these is also compiled for a batch of one. Larger ones would not
 /// notice the arithmetic on sizes that this saves.
 constexpr size_t kMostCodeToCompileTwice = size_t{128} << 10, kMostWeightsToCompileTwice = size_t{4} << 20;
+/// Nodes. For a batch of one, tiny kernels are all written in place, which takes LLVM over a millisecond for each.
+constexpr size_t kMostNodesToCompileTwice = 400;
 
 // Fusion
 
