@@ -24,12 +24,17 @@ std::shared_ptr<WorkspacePool> pool_for(const Host& host) {
   return host.shares_memory ? common : std::make_shared<WorkspacePool>();
 }
 
-bool is_small(const ir::Graph& graph, const CompiledModel& model) {
-  size_t nodes = 0, weights = 0;
+bool is_short_with_a_batch(const ir::Graph& graph) {
+  size_t nodes = 0;
   ir::for_each_node(graph, [&](const ir::Node& /*node*/) { ++nodes; });
+  return nodes <= cost::kMostNodesToCompileTwice && std::ranges::any_of(graph.inputs, has_open_batch, &ir::Value::type);
+}
+
+bool is_small(const CompiledModel& model) {
+  size_t weights = 0;
   for (const Array& array : model.constants) weights += array.bytes();
-  return model.externals.empty() && nodes <= cost::kMostNodesToCompileTwice &&
-         model.object.size() <= cost::kMostCodeToCompileTwice && weights <= cost::kMostWeightsToCompileTwice;
+  return model.externals.empty() && model.object.size() <= cost::kMostCodeToCompileTwice &&
+         weights <= cost::kMostWeightsToCompileTwice;
 }
 
 class NativeModel final : public ir::Runnable {
@@ -37,13 +42,12 @@ class NativeModel final : public ir::Runnable {
   NativeModel(ir::Model model, Host host)
       : inputs_(model.graph->inputs.size()),
         outputs_(model.graph->outputs.size()),
-        may_compile_twice_(!host.shares_memory && !host.states &&
-                           std::ranges::any_of(model.graph->inputs, has_open_batch, &ir::Value::type)),
+        may_compile_twice_(!host.shares_memory && !host.states && is_short_with_a_batch(*model.graph)),
         pool_(pool_for(host)),
         source_(std::move(model), std::move(host)) {
     const Variants::Shared first = add({}, true).variant;
     if (!first) return;
-    if (may_compile_twice_ && is_small(source_.graph(), first->model()))
+    if (may_compile_twice_ && is_small(first->model()))
       for_single_items_ = add({{}, {.has_single_items = true}}, true).variant;
     if (for_single_items_) variants_.note_use(for_single_items_);
     variants_.note_use(first);
