@@ -10,7 +10,7 @@ double step_cycles(const Machine& m, TileStep step) {
   constexpr double kCyclesPerStreamedVector = 2.5;
   // The counter and the branch take the slots of one operation. Of two tiles that are level, fewer loads are better.
   constexpr double kLoopCycles = 0.5, kCyclesPerLoad = 0.05;
-  // Measured: from the third level, where a panel is left that takes more than half of the second.
+  // A panel that takes more than half of the second level comes from the third, at about half the rate.
   constexpr double kFarBytesPerCycle = 13;
   const bool is_far = 2 * step.panel_vectors * m.vector_bytes > static_cast<double>(m.level2_cache);
   const double per_vector = std::max(kCyclesPerStreamedVector, is_far ? m.vector_bytes / kFarBytesPerCycle : 0);

@@ -172,7 +172,7 @@ constexpr int64_t kPrefetchLines = 20;
 /// Rows that must read a contiguous operand for a copy of it at run time to pay. Measured.
 constexpr double kLeastRowsToCopy = 64;
 /// Rows that must read weights for a panel of those to be decoded once, and not by each tile. A store and a load then
-/// take the place of the operations, and cost as much as eight rows do. Measured.
+/// take the place of the operations, and cost as much as 6 to 18 rows do.
 constexpr int64_t kLeastRowsToUnpack = 16;
 /// A packed copy may be this many times as large as the constant that it replaces.
 constexpr double kMaxPackedGrowth = 2, kMaxCopiedGrowth = 1.5;
