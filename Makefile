@@ -72,8 +72,9 @@ sanitized: environment
 	@test -f build-sanitize/build.ninja || .env/bin/cmake --preset sanitize
 	@.env/bin/cmake --build --preset sanitize
 
-# Bad input may ask for more memory than there is, which must end in an error of Clew's own.
-test-sanitize fuzz: export ASAN_OPTIONS = allocator_may_return_null=1
+# Bad input may ask for more memory than there is, which must end in an error of Clew's own. The static protobuf is not
+# instrumented, so it leaves the marks on its containers stale.
+test-sanitize fuzz: export ASAN_OPTIONS = allocator_may_return_null=1:detect_container_overflow=0
 test-sanitize fuzz: export LSAN_OPTIONS = suppressions="$(CURDIR)/tests/support/foreign_leaks.txt":print_suppressions=0
 test-sanitize: sanitized
 	build-sanitize/bin/clew_tests --gtest_brief=1

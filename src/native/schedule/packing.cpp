@@ -190,7 +190,7 @@ void add_with_packing(PlannedNest planned, Group& group, Scheduling& s, Schedule
       } else if (s.picker.decide(is_worth_copying(operand, panels, planned, group))) {
         const Expr value = what_to_copy(operand, reduction);
         Buffer& buffer = s.program.add_buffer(value->type);
-        const Expr position = reserve_panels(buffer, panels, group, s, out) + panels.position();
+        const Expr within = panels.position(), position = reserve_panels(buffer, panels, group, s, out) + within;
         const size_t place = can_hoist(operand, panels, group) ? group.hoisted++ : group.nests.size();
         group.nests.insert(group.nests.begin() + static_cast<ptrdiff_t>(place),
                            copy_into(buffer, position, operand, value, panels, plan.lanes));
