@@ -1,9 +1,12 @@
 #include "engine/disk_cache.h"
 
 #include <cstdlib>
+#include <unordered_set>
 
 #include "formats/files.h"
 #include "formats/onnx.h"
+#include "ir/blocks.h"
+#include "ir/walk.h"
 #include "native/cache/archive.h"
 #include "ops/schema.h"
 #include "os/locks.h"
@@ -26,10 +29,24 @@ Digest schemas() {
   return added_schemas;
 }
 
+void set_weights_aside(ir::Model& model) {
+  std::unordered_set<ir::Value*> seen;
+  std::vector<Array*> weights;
+  size_t bytes = 0;
+  for (ir::Graph* root : ir::roots(model)) {
+    ir::for_each_use(*root, [&](ir::Value* value) {
+      if (value->constant && seen.insert(value).second) bytes += weights.emplace_back(&value->constant)->bytes();
+    });
+  }
+  if (bytes < kLeastFileBytes || !native::is_worth_keeping(bytes)) return;
+  native::set_aside(weights);
+  ir::free_kept_blocks();
+}
+
 /// Nothing unless the bytes are a whole binary model, with no external data.
-std::optional<ir::Model> parse_alone(std::string_view bytes) {
+std::optional<ir::Model> parse_alone(const formats::FileBytes& file) {
   try {
-    return formats::parse_model(bytes);
+    return formats::parse_model(file);
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -37,12 +54,17 @@ std::optional<ir::Model> parse_alone(std::string_view bytes) {
 
 std::optional<ir::Model> load_through_cache(const std::filesystem::path& path) {
   const formats::FileBytes file = formats::read_file(path);
-  const auto current_key = [&] { return Archive::key_of(native::digest_of(file.bytes), schemas()); };
+  const auto current_key = [&] {
+    formats::PieceReader reader{file};
+    return Archive::key_of(native::digest_of([&] { return reader.next(); }), schemas());
+  };
   const Digest key = current_key();
-  if (std::optional<ir::Model> kept = Archive::find<ir::Model>(key)) return kept;
-  std::optional<ir::Model> model = parse_alone(file.bytes);
+  std::optional<ir::Model> model = Archive::find<ir::Model>(key);
+  const bool is_new = !model;
+  if (is_new) model = parse_alone(file);
+  if (model) set_weights_aside(*model);
   // Someone may have written to the file meanwhile.
-  if (model && current_key() == key) Archive::keep(key, *model);
+  if (is_new && model && current_key() == key) Archive::keep(key, *model);
   return model;
 }
 
@@ -54,7 +76,9 @@ ir::Model load(const std::filesystem::path& path) {
   if (!error && bytes >= kLeastFileBytes && native::is_worth_keeping(bytes) && native::has_cache()) {
     if (std::optional<ir::Model> model = load_through_cache(path)) return std::move(*model);
   }
-  return formats::read_model(path);
+  ir::Model model = formats::read_model(path);
+  set_weights_aside(model);
+  return model;
 }
 
 void register_schemas(std::string_view json) {

@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstring>
 #include <system_error>
 
+#include "os/pages.h"
 #include "types/fail.h"
 
 namespace clew::formats {
@@ -18,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t buffer_size = size_t{1} << 20, bytes_copied_at_once = size_t{16} << 20;
+constexpr size_t buffer_size = size_t{1} << 20, bytes_read_at_once = size_t{2} << 20;
 
 thread_local FileBatch* open_batch = nullptr;
 
@@ -44,12 +44,6 @@ struct Unmap {
   void operator()(const void* mapping) const { munmap(const_cast<void*>(mapping), size); }
 };
 
-/// Takes mapped pages out of the process's memory, to which they come back if they are read again.
-void drop_pages(std::string_view mapped) {
-  const size_t into_page = reinterpret_cast<uintptr_t>(mapped.data()) % sysconf(_SC_PAGESIZE);
-  madvise(const_cast<char*>(mapped.data() - into_page), into_page + mapped.size(), MADV_DONTNEED);
-}
-
 FileBytes load(const std::filesystem::path& path) {
   const os::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status{};
@@ -71,14 +65,19 @@ FileBytes load(const std::filesystem::path& path) {
 
 }  // namespace
 
+std::string_view PieceReader::next() {
+  if (std::get_deleter<Unmap>(file.owner)) os::drop_pages(file.bytes.substr(0, given).substr(dropped));
+  dropped = given;
+  const std::string_view piece = file.bytes.substr(given, bytes_read_at_once);
+  given += piece.size();
+  return piece;
+}
+
 Array FileBytes::array_at(size_t offset, DType dtype, Sizes shape) const {
   Array array = Array::allocate(dtype, shape);
   auto* elements = static_cast<char*>(array.mutable_data());
-  for (size_t done = 0; done < array.bytes(); done += bytes_copied_at_once) {
-    const std::string_view piece = bytes.substr(offset, array.bytes()).substr(done, bytes_copied_at_once);
-    std::memcpy(elements + done, piece.data(), piece.size());
-    if (std::get_deleter<Unmap>(owner)) drop_pages(piece);
-  }
+  PieceReader reader{{bytes.substr(offset, array.bytes()), owner}};
+  for (std::string_view piece; !(piece = reader.next()).empty();) elements = std::ranges::copy(piece, elements).out;
   return array;
 }
 

@@ -23,6 +23,15 @@ struct FileBytes {
   Array array_at(size_t offset, DType dtype, Sizes shape) const;
 };
 
+/// Passes through a file once, with only a little of it in memory at a time.
+struct PieceReader {
+  FileBytes file;
+  size_t dropped = 0, given = 0;
+
+  /// Empty at the end.
+  std::string_view next();
+};
+
 /// Maps a regular file, and reads anything else, such as a pipe. Refuses a Git LFS pointer.
 FileBytes read_file(const std::filesystem::path& path);
 

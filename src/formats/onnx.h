@@ -8,14 +8,16 @@
 #include <utility>
 #include <vector>
 
+#include "formats/files.h"
 #include "ir/graph.h"
 
 namespace clew::formats {
 
-/// Reads a binary or text model, upgrades its nodes and infers its types. External data is mapped.
+/// Reads a binary or text model, upgrades its nodes and infers its types.
 ir::Model read_model(const std::filesystem::path& path);
-/// From the bytes of a binary model. External data is looked for in `folder`, and refused if that is empty.
-ir::Model parse_model(std::string_view bytes, const std::filesystem::path& folder = {});
+/// From the bytes of a binary model. External data is refused.
+ir::Model parse_model(const FileBytes& file);
+inline ir::Model parse_model(std::string_view bytes) { return parse_model(FileBytes{bytes}); }
 /// From ONNX's text syntax.
 ir::Model parse_model_text(std::string_view text);
 

@@ -94,6 +94,8 @@ void free_block(Block block) noexcept {
   }
 }
 
+void free_kept_blocks() { cache.sweep(), cache.sweep(); }
+
 std::shared_ptr<void> allocate_once(size_t bytes) { return {allocate_block(bytes).start, std::free}; }
 
 }  // namespace clew::ir

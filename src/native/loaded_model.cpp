@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "native/cache/store.h"
 #include "native/runtime/guard.h"
 
 namespace clew::native {
@@ -11,6 +12,7 @@ LoadedModel::LoadedModel(CompiledModel compiled)
   for (Array& constant : compiled_.constants) {
     if (uses_guard_pages()) constant = guarded_copy(constant);
     constants_.push_back(constant.data());
+    holds_.push_back(hold_in_memory(constant));
   }
   wordings_.reserve(compiled_.failures.size());
   for (const Failure& failure : compiled_.failures) {

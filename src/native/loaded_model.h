@@ -27,6 +27,7 @@ class LoadedModel {
   CompiledModel compiled_;
   LoadedCode code_;
   std::vector<const void*> constants_;
+  std::vector<std::shared_ptr<const void>> holds_;
   std::vector<Wording> wordings_;
   std::vector<clew_failure> failures_;
   int64_t longest_text_ = 0;

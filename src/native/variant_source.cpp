@@ -1,5 +1,7 @@
 #include "native/variant_source.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "native/cache/archive.h"
@@ -49,6 +51,8 @@ Variants::Shared VariantSource::compile(const Request& request, const Variants& 
     if (host_.profile) profile.emplace(scheduled.loops, [&](int id) { return scheduled.describe_fallback(id); });
   }
   if (const std::optional<Digest> key = key_of(request)) Archive::keep(*key, compiled);
+  // Compiling a whole model leaves tens of megabytes free in the heap.
+  if (host_.key) malloc_trim(0);
   return load(std::move(compiled), others, std::move(profile));
 }
 

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -127,3 +128,25 @@ def test_a_large_entry_prunes_files_that_were_not_used_for_long(tmp_path, cache)
     assert not (cache / "llvmcache-old").exists()
     assert (cache / "notes").exists()
     assert entries(cache)
+
+
+@pytest.mark.parametrize("is_external", [False, True])
+def test_weights_are_in_memory_once_while_they_are_packed(tmp_path, cache, is_external):
+    def peak_bytes(folder):
+        # A child's peak starts at its parent's size, so a bare Python stands between.
+        watch = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
+        *report, peak = subprocess.check_output(
+            [sys.executable, "-c", watch, BUILD / "bin/clew", "test", folder]
+        ).split()
+        assert report[:2] == [b"1", b"passed,"]
+        return int(peak) * 1024
+
+    weights = {f"w{i}": np.roll(np.eye(1024, dtype=np.float32), i + 1, axis=1) for i in range(24)}
+    x = np.arange(8 * 1024, dtype=np.float32).reshape(8, 1024)
+    nodes = " ".join(f"x{i + 1} = MatMul(x{i}, w{i})" for i in range(24))
+    graph = f"(float[8,1024] x0) => (float[8,1024] x24) {{ {nodes} }}"
+    folder = Case("deep", graph, [x], [np.roll(x, 300, axis=1)], weights=weights).write(tmp_path)
+    if is_external:
+        onnx.save(onnx.load(folder / "model.onnx"), folder / "model.onnx", save_as_external_data=True, location="w")
+    small = peak_bytes(product(tmp_path))
+    assert peak_bytes(folder) - small < 1.4 * sum(each.nbytes for each in weights.values())

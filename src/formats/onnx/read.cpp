@@ -1,4 +1,5 @@
 // Models from files, bytes and text.
+#include <google/protobuf/io/zero_copy_stream.h>
 #include <onnx/checker.h>
 #include <onnx/defs/parser.h>
 
@@ -22,10 +23,32 @@ bool is_text(std::string_view bytes) {
          bytes.find("opset_import") != std::string_view::npos;
 }
 
-onnx::ModelProto parse_binary(std::string_view bytes) {
+class PieceStream final : public google::protobuf::io::ZeroCopyInputStream {
+ public:
+  explicit PieceStream(FileBytes file) : reader_{std::move(file)} {}
+
+  bool Next(const void** data, int* size) override {
+    const std::string_view piece = reader_.next();
+    *data = piece.data(), *size = static_cast<int>(piece.size());
+    return !piece.empty();
+  }
+  void BackUp(int count) override { reader_.given -= count; }
+  bool Skip(int count) override {
+    const size_t wanted = reader_.given + count;
+    return (reader_.given = std::min(wanted, reader_.file.bytes.size())) == wanted;
+  }
+  int64_t ByteCount() const override { return static_cast<int64_t>(reader_.given); }
+
+ private:
+  PieceReader reader_;
+};
+
+onnx::ModelProto parse_binary(const FileBytes& file) {
+  const std::string_view bytes = file.bytes;
   if (bytes.empty()) fail("it is empty");
   onnx::ModelProto proto;
-  const bool is_whole = ops::parse_message(bytes, proto);
+  PieceStream source(file);
+  const bool is_whole = ops::parse_message(source, bytes.size(), proto);
   if (!is_whole && bytes[0] == '\x08') fail("it is truncated or damaged");
   if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"))
     fail("it is UTF-16 text; ONNX text must be UTF-8");
@@ -74,15 +97,15 @@ ir::Model finish(onnx::ModelProto proto, TensorReader tensors) {
 
 ir::Model read_model(const std::filesystem::path& path) {
   return parse_file(path, [&](FileBytes file) {
-    onnx::ModelProto proto = is_text(file.bytes) ? parse_text(file.bytes) : parse_binary(file.bytes);
+    onnx::ModelProto proto = is_text(file.bytes) ? parse_text(file.bytes) : parse_binary(file);
     file = {};
     return finish(std::move(proto), TensorReader(path.has_parent_path() ? path.parent_path() : ".", path));
   });
 }
 
-ir::Model parse_model(std::string_view bytes, const std::filesystem::path& folder) {
+ir::Model parse_model(const FileBytes& file) {
   try {
-    return finish(parse_binary(bytes), TensorReader(folder));
+    return finish(parse_binary(file), TensorReader());
   } catch (const Error& error) {
     fail("cannot read the model: {}", error.what());
   }

@@ -10,12 +10,6 @@
 extern "C" [[gnu::visibility("hidden")]] const ElfW(Ehdr) __ehdr_start;
 
 namespace clew::native {
-namespace {
-
-/// Smaller arrays lie in the entry itself, since mapping a file costs as much as copying them.
-constexpr size_t kLeastBytesMapped = 32 << 10;
-
-}  // namespace
 
 std::string_view Archive::build_id() {
   const auto* start = reinterpret_cast<const char*>(&__ehdr_start);
@@ -80,7 +74,7 @@ void Archive::visit(Array& array) {
   }
   const DType type = pass(array ? array.dtype() : DType::undefined);
   const auto shape = pass(array ? std::vector(array.shape().begin(), array.shape().end()) : std::vector<int64_t>());
-  if (type != DType::string && Array::bytes_for(type, shape) >= kLeastBytesMapped) {
+  if (is_mapped_when_kept(type, shape)) {
     const Digest digest = pass(is_reading_ ? Digest() : digest_of(array));
     if (is_reading_) array = find_weights(digest, type, shape);
     lacks_weights_ |= !array;

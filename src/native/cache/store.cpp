@@ -13,12 +13,14 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <ctime>
 #include <filesystem>
 #include <map>
 
 #include "os/locks.h"
+#include "os/pages.h"
 #include "os/unnamed_files.h"
 
 namespace clew::native {
@@ -28,6 +30,8 @@ namespace fs = llvm::sys::fs;
 
 constexpr uint64_t kMaxBytes = uint64_t{4} << 30, kMaxFiles = 20000;
 constexpr time_t kMaxIdleSeconds = time_t{90} * 24 * 3600;
+/// Smaller arrays lie in the entry itself, since mapping a file costs as much as copying them.
+constexpr size_t kLeastBytesMapped = 32 << 10;
 /// Only files with this prefix are pruned, so nothing else in the folder is at risk.
 constexpr std::string_view kPrefix = "llvmcache-";
 
@@ -57,7 +61,7 @@ struct Mapping {
     const os::Descriptor file(home.empty() ? -1 : open(path_of(home, name, kind).c_str(), O_RDONLY | O_CLOEXEC));
     struct stat status{};
     if (!file || fstat(file.number(), &status) != 0) return;
-    const void* start = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file.number(), 0);
+    const void* start = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.number(), 0);
     if (start != MAP_FAILED) bytes = {static_cast<const char*>(start), static_cast<size_t>(status.st_size)};
   }
   Mapping(const Mapping&) = delete;
@@ -68,6 +72,8 @@ struct Mapping {
 
   Digest name;
   std::string_view bytes;
+  /// How many loaded models want it in memory.
+  mutable std::atomic<int> readers = 0;
 };
 
 /// The weights that this process has mapped and found whole.
@@ -75,10 +81,11 @@ class MappedWeights {
  public:
   using Shared = std::shared_ptr<const Mapping>;
 
-  Shared find(const Digest& digest) {
+  /// What this process has just written need not be checked.
+  Shared find(const Digest& digest, bool is_trusted = false) {
     if (Shared known = look_up(by_digest_, digest)) return known;
     auto mapping = std::make_shared<const Mapping>(digest, "weights");
-    if (mapping->bytes.empty() || digest_of(mapping->bytes) != digest) return nullptr;
+    if (mapping->bytes.empty() || (!is_trusted && digest_of(mapping->bytes) != digest)) return nullptr;
     const std::scoped_lock lock(mutex_);
     by_digest_[digest] = by_address_[mapping->bytes.data()] = mapping;
     if (by_digest_.size() + by_address_.size() > next_sweep_) sweep();
@@ -159,7 +166,21 @@ void prune(const std::string& home) {
   }
 }
 
+/// A key is a random number, so the folder is scanned about once for each 4 MiB or 128 entries.
+void prune_now_and_then(const std::string& home, const Digest& key, size_t bytes_added) {
+  if (key[0] % (4 << 20) < bytes_added + (32 << 10)) prune(home);
+}
+
 }  // namespace
+
+Digest digest_of(const std::function<std::string_view()>& next_piece) {
+  XXH3_state_t state;
+  XXH3_128bits_reset(&state);
+  for (std::string_view piece; !(piece = next_piece()).empty();)
+    XXH3_128bits_update(&state, piece.data(), piece.size());
+  const XXH128_hash_t hash = XXH3_128bits_digest(&state);
+  return {hash.high64, hash.low64};
+}
 
 Digest digest_of(std::string_view bytes) {
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
@@ -173,6 +194,10 @@ Digest digest_of(const Array& weights) {
 
 bool has_cache() { return !folder().empty(); }
 
+bool is_mapped_when_kept(DType type, Sizes shape) {
+  return type != DType::string && Array::bytes_for(type, shape) >= kLeastBytesMapped;
+}
+
 bool is_worth_keeping(size_t bytes) { return bytes <= kMaxBytes / 4; }
 
 void keep_entry(const Digest& key, std::string_view bytes, std::span<const Weights> weights) {
@@ -181,12 +206,13 @@ void keep_entry(const Digest& key, std::string_view bytes, std::span<const Weigh
   for (const Weights& each : weights) total += each.array.bytes();
   if (home.empty() || !is_worth_keeping(total)) return;
   const auto keep = [&](const Weights& each) {
-    return Mapping(each.digest, "weights").bytes == bytes_of(each.array) ||
+    const Mapping kept(each.digest, "weights");
+    const bool is_its_file = !kept.bytes.empty() && mapped_weights().at(each.array.data());
+    return is_its_file || kept.bytes == bytes_of(each.array) ||
            write(home, each.digest, "weights", bytes_of(each.array));
   };
   if (std::ranges::all_of(weights, keep)) write(home, key, "entry", seal_of(key, bytes).append(bytes));
-  // A key is a random number, so the folder is scanned about once for each 4 MiB or 128 entries.
-  if (key[0] % (4 << 20) < total + (32 << 10)) prune(home);
+  prune_now_and_then(home, key, total);
 }
 
 std::optional<std::string> find_entry(const Digest& key) {
@@ -199,6 +225,36 @@ std::optional<std::string> find_entry(const Digest& key) {
 Array find_weights(const Digest& digest, DType type, Sizes shape) {
   const auto mapping = mapped_weights().find(digest);
   return mapping ? Array::adopt(type, shape, mapping->bytes.data(), mapping) : Array();
+}
+
+void set_aside(std::span<Array* const> weights) {
+  const std::string home = folder();
+  size_t written = 0;
+  Digest digest{};
+  for (Array* array : weights) {
+    if (home.empty() || !is_mapped_when_kept(array->dtype(), array->shape())) continue;
+    Array mapped = find_weights(digest = digest_of(*array), array->dtype(), array->shape());
+    if (!mapped && write(home, digest, "weights", bytes_of(*array))) {
+      const auto trusted = mapped_weights().find(digest, true);
+      mapped = find_weights(digest, array->dtype(), array->shape());
+      written += array->bytes();
+    }
+    if (mapped) let_go(*array = mapped);
+  }
+  if (written > 0) prune_now_and_then(home, digest, written);
+}
+
+void let_go(const Array& weights) {
+  const auto mapping = weights ? mapped_weights().at(weights.data()) : nullptr;
+  if (mapping && mapping->readers == 0) os::drop_pages(mapping->bytes);
+}
+
+std::shared_ptr<const void> hold_in_memory(const Array& weights) {
+  const auto mapping = mapped_weights().at(weights.data());
+  if (!mapping) return nullptr;
+  ++mapping->readers;
+  os::touch_pages(mapping->bytes);
+  return {mapping.get(), [mapping](const Mapping* held) { --held->readers; }};
 }
 
 }  // namespace clew::native

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,6 +17,8 @@ namespace clew::native {
 using Digest = std::array<uint64_t, 2>;
 
 Digest digest_of(std::string_view bytes);
+/// Of all the pieces, up to an empty one.
+Digest digest_of(const std::function<std::string_view()>& next_piece);
 /// Of the elements of an array of numbers. It is known already for one that `find_weights` gave.
 Digest digest_of(const Array& weights);
 
@@ -23,6 +26,9 @@ Digest digest_of(const Array& weights);
 bool has_cache();
 /// Whether weights of this size would leave room for others.
 bool is_worth_keeping(size_t bytes);
+
+/// Whether such an array gets a file of its own.
+bool is_mapped_when_kept(DType type, Sizes shape);
 
 struct Weights {
   Digest digest;
@@ -34,5 +40,15 @@ void keep_entry(const Digest& key, std::string_view bytes, std::span<const Weigh
 std::optional<std::string> find_entry(const Digest& key);
 /// Mapped once for the whole process. Tests false if they are missing or damaged.
 Array find_weights(const Digest& digest, DType type, Sizes shape);
+
+// A model's own weights are read once, to be packed, and again only if a later call needs other code. Meanwhile they
+// wait in the cache's files, and take none of the process's memory.
+
+/// Replaces each large array by an equal one that is mapped, where the cache has room.
+void set_aside(std::span<Array* const> weights);
+/// Takes mapped weights out of memory until they are next read, unless they are held. Leaves other arrays alone.
+void let_go(const Array& weights);
+/// Brings mapped weights into memory, for as long as the result lives.
+std::shared_ptr<const void> hold_in_memory(const Array& weights);
 
 }  // namespace clew::native

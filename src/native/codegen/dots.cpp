@@ -113,13 +113,15 @@ Value* by_instructions(llvm::IRBuilder<>& ir, const Machine& machine, Dot kind, 
                 {sum->getType(), fields_of(ir, a, ir.getInt8Ty())->getType()});
   }
   if (machine.dots == none || kind == Dot::signed_bytes) return nullptr;
+  if (machine.dots == mixed_quads && kind == Dot::shorts) {
+    return call(by_width(sum, {intrinsic::x86_avx512_vpdpwssd_128, intrinsic::x86_avx512_vpdpwssd_256,
+                               intrinsic::x86_avx512_vpdpwssd_512}),
+                ir.getInt16Ty());
+  }
   if (machine.dots == mixed_quads) {
-    const std::array of_shorts{intrinsic::x86_avx512_vpdpwssd_128, intrinsic::x86_avx512_vpdpwssd_256,
-                               intrinsic::x86_avx512_vpdpwssd_512};
-    const std::array of_bytes{intrinsic::x86_avx512_vpdpbusd_128, intrinsic::x86_avx512_vpdpbusd_256,
-                              intrinsic::x86_avx512_vpdpbusd_512};
-    const auto& forms = kind == Dot::shorts ? of_shorts : of_bytes;
-    return call(by_width(sum, {forms[0], forms[1], forms[2]}), kind == Dot::shorts ? ir.getInt16Ty() : ir.getInt8Ty());
+    return call(by_width(sum, {intrinsic::x86_avx512_vpdpbusd_128, intrinsic::x86_avx512_vpdpbusd_256,
+                               intrinsic::x86_avx512_vpdpbusd_512}),
+                ir.getInt8Ty());
   }
   if (kind == Dot::shorts) {
     return ir.CreateAdd(sum,

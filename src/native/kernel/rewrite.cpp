@@ -69,6 +69,13 @@ Rewriter substitution(Indices axes, Indices values) {
   });
 }
 
+Rewriter replacing_reads(std::unordered_map<Expr, Expr> replacements) {
+  return Rewriter([replacements = std::move(replacements)](Expr e, Rewriter& /*self*/) {
+    const auto found = replacements.find(e);
+    return found != replacements.end() ? found->second : e->has_reads ? Expr() : e;
+  });
+}
+
 Expr substitute(Expr e, Expr axis, Expr value) { return substitution({&axis, 1}, {&value, 1})(e); }
 
 void visit(Indices roots, const std::function<bool(Expr)>& visitor) {

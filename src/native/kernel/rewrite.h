@@ -29,6 +29,8 @@ class Rewriter {
 /// Replaces axes, all at once. Constants in `axes` are passed over.
 Rewriter substitution(Indices axes, Indices values);
 Expr substitute(Expr e, Expr axis, Expr value);
+/// Replaces whole expressions, each of which reads a tensor.
+Rewriter replacing_reads(std::unordered_map<Expr, Expr> replacements);
 
 /// Calls `visitor` on each distinct node, outermost first, and goes on to its arguments if that returns true.
 void visit(Indices roots, const std::function<bool(Expr)>& visitor);

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "native/cache/store.h"
 #include "native/kernel/arithmetic.h"
 #include "native/kernel/reduction.h"
 #include "native/kernel/rewrite.h"
@@ -136,7 +137,10 @@ void pack_all_weights(Schedule& schedule, const Program& program) {
   std::unordered_map<const Buffer*, int> needs;
   // The set-up reads constants of the model's program, which are not its to let go of.
   std::unordered_set<const Buffer*> own;
-  for (const Buffer& buffer : program.buffers) own.insert(&buffer);
+  for (const Buffer& buffer : program.buffers) {
+    own.insert(&buffer);
+    if (const auto* constant = buffer.as<place::Constant>()) let_go(constant->array);
+  }
   std::vector<const PackedWeights*> all;
   const auto note_loads = [&](const Exprs& roots) {
     for (const Expr e : collect(roots, Op::load)) ++needs[&e->buffer()];
@@ -152,6 +156,7 @@ void pack_all_weights(Schedule& schedule, const Program& program) {
     if (!weights->buffer->as<place::Constant>()->array)
       weights->buffer->place = place::Constant{pack_weights(*weights)};
     Buffer& source = weights->source->buffer();
+    let_go(source.as<place::Constant>()->array);
     if (--needs[&source] == 0 && own.contains(&source)) source.place = place::Constant{};
   }
 }

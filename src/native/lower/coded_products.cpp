@@ -39,10 +39,7 @@ Results bitsandbytes_product(const Call& c) {
   const int64_t depth = c.integer("K"), width = c.integer("N"), block = c.integer("block_size"),
                 kind = c.integer("quant_type");
   if (kind != 0 && kind != 1) fail("quant_type must be 0 or 1, but is {}", kind);
-  if (block < 16 || block > kMaxSize || !std::has_single_bit(static_cast<uint64_t>(block)))
-    fail("block_size must be a power of two from 16 up, but is {}", block);
-  if (depth < 1 || width < 1 || std::max(depth, width) > int64_t{1} << 24)
-    fail("K and N cannot be {} and {}", depth, width);
+  check_blocked_matrix(depth, width, block);
   const auto flat = [&](size_t input, std::string_view name, Expr size) {
     c.b.require(equal(c[input].size(), size), fmt::format("{} must have {{}} elements, but has {{}}", name),
                 {size, c[input].size()});
@@ -86,6 +83,24 @@ Lazy as_words(Builder& b, const Exprs& shape, int64_t bits, const Builder::Formu
 
 Expr code_in(Expr word, int64_t place, int64_t bits) { return (word >> place * bits) & ((1 << bits) - 1); }
 
+void check_blocked_matrix(int64_t depth, int64_t width, int64_t block) {
+  constexpr int64_t most = int64_t{1} << 24;
+  if (block < 16 || block > most || !std::has_single_bit(static_cast<uint64_t>(block)))
+    fail("block_size must be a power of two from 16 up, but is {}", block);
+  if (depth < 1 || width < 1 || std::max(depth, width) > most) fail("K and N cannot be {} and {}", depth, width);
+}
+
+Lazy times_decoded(Builder& b, Lazy x, Expr columns, Expr words, int64_t places, const CodedWeight& weight) {
+  const size_t last = x.rank() - 1;
+  return b.map(with(x.shape(), last, columns), [&](Indices at) {
+    return fold(Op::add, x.type(), {words, places}, [&](Indices k) {
+      Exprs weights;
+      for (int64_t place = 0; place < places; ++place) weights.push_back(weight(at[last], k[0], place));
+      return x(with(at, last, k[0] * places + k[1])) * pick(k[1], weights);
+    });
+  });
+}
+
 Lazy times_coded(Builder& b, Lazy x, Expr columns, int64_t bits, const CodedWeight& weight) {
   const size_t last = x.rank() - 1;
   const int64_t places = 32 / bits;
@@ -102,16 +117,7 @@ Lazy times_coded(Builder& b, Lazy x, Expr columns, int64_t bits, const CodedWeig
       });
     });
   };
-  // The scheduler decodes the factor of a plain product a panel at a time, for all rows.
-  const auto decoding_once = [&] {
-    return b.map(shape, [&](Indices at) {
-      return fold(Op::add, x.type(), {words, places}, [&](Indices k) {
-        Exprs weights;
-        for (int64_t place = 0; place < places; ++place) weights.push_back(weight(at[last], k[0], place));
-        return padded(with(at, last, k[0] * places + k[1])) * pick(k[1], weights);
-      });
-    });
-  };
+  const auto decoding_once = [&] { return times_decoded(b, padded, columns, words, places, weight); };
   const bool are_constant =
       std::ranges::all_of(stages_read_by(Exprs{weight(new_axis(columns), new_axis(words), 0)}), &Stage::is_constant);
   return either(b, native::boolean(!are_constant) | (product_of(Indices(shape).first(last)) < cost::kLeastRowsToUnpack),

@@ -15,5 +15,10 @@ Expr code_in(Expr word, int64_t place, int64_t bits);
 using CodedWeight = std::function<Expr(Expr column, Expr word, int64_t place)>;
 /// `x` times `columns` rows of weights.
 Lazy times_coded(Builder& b, Lazy x, Expr columns, int64_t bits, const CodedWeight& weight);
+/// The same for many rows, of whole words: as a plain product, whose weights the scheduler decodes once for them all.
+Lazy times_decoded(Builder& b, Lazy x, Expr columns, Expr words, int64_t places, const CodedWeight& weight);
+
+/// Throws unless these can be the attributes K, N and block_size.
+void check_blocked_matrix(int64_t depth, int64_t width, int64_t block);
 
 }  // namespace clew::native

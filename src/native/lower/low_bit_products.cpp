@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 
+#include "native/lower/coded_products.h"
 #include "native/lower/operators.h"
 #include "native/lower/procedure.h"
 #include "native/lower/tensors.h"
@@ -46,10 +47,7 @@ class LowBitProduct {
         bits_(c.integer("bits")),
         block_(c.integer("block_size")) {
     if (bits_ < 1 || bits_ > 8) fail("bits must be from 1 to 8, but is {}", bits_);
-    if (block_ < 16 || (block_ & (block_ - 1)) != 0)
-      fail("block_size must be a power of two from 16 up, but is {}", block_);
-    if (depth_ < 1 || width_ < 1 || std::max({depth_, width_, block_}) > int64_t{1} << 24)
-      fail("K and N cannot be {} and {}", depth_, width_);
+    check_blocked_matrix(depth_, width_, block_);
     if (c[0].rank() == 0) fail("A must have rank 1 or more");
     b_.require(equal(c[0].shape().back(), depth_), "A has {} columns, but K is {}", {c[0].shape().back(), depth_});
     blocks_ = (depth_ + block_ - 1) / block_;
@@ -203,17 +201,10 @@ class LowBitProduct {
     return b_.map(shape, x);
   }
 
-  /// For many rows, where the scheduler decodes each weight once for them all.
   Lazy as_plain_product(Lazy x, Lazy packed) const {
-    return b_.map(concat(rows_, Exprs{width_}), [&](Indices at) {
-      return fold(Op::add, float32, {chunks_, kChunk}, [&](Indices k) {
-        Exprs weights;
-        for (int64_t i = 0; i < kChunk; ++i) {
-          const Expr block = block_of(k[0], i), column = at.back();
-          weights.push_back(centred_weight(packed, column, k[0], i, zero(column, block)) * scales_({column, block}));
-        }
-        return x(with(at, rows_.size(), k[0] * kChunk + k[1])) * pick(k[1], weights);
-      });
+    return times_decoded(b_, x, width_, chunks_, kChunk, [&](Expr column, Expr chunk, int64_t k) {
+      const Expr block = block_of(chunk, k);
+      return centred_weight(packed, column, chunk, k, zero(column, block)) * scales_({column, block});
     });
   }
 

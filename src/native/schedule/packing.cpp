@@ -198,11 +198,7 @@ void add_with_packing(PlannedNest planned, Group& group, Scheduling& s, Schedule
       }
     }
   }
-  Rewriter replace([&](Expr e, Rewriter& /*self*/) {
-    const auto found = packed.find(e);
-    return found != packed.end() ? found->second : e->has_reads ? Expr() : e;
-  });
-  planned.nest.rewrite([&](Expr e) { return replace(e); });
+  planned.nest.rewrite(replacing_reads(std::move(packed)));
   if (plan.vector_axis) merge_reduced_axes(planned.nest);
   group.nests.push_back(std::move(planned));
 }

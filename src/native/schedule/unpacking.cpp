@@ -26,11 +26,6 @@ double rows_that_read(Expr factor, const FlatNest& nest) {
   return rows;
 }
 
-void replace(FlatNest& nest, Expr old, Expr value) {
-  Rewriter change([&](Expr e, Rewriter& /*self*/) { return e == old ? value : e->has_reads ? Expr() : e; });
-  nest.rewrite([&](Expr e) { return change(e); });
-}
-
 /// The nest that decodes all the panels, to one place.
 PlannedNest decoder_of(Expr factor, const Panels& panels, Store target, const Plan& product, Scheduling& s) {
   target.value = factor;
@@ -41,7 +36,7 @@ PlannedNest decoder_of(Expr factor, const Panels& panels, Store target, const Pl
     const Panels own = panels_for(operand, panels.steps, product);
     if (!operand.uses(panels.axis) || !can_pack_ahead(operand, own)) continue;
     const PackedWeights& packed = decoder.weights.emplace_back(pack_ahead(operand, own, product.lanes, s));
-    replace(decoder.nest, operand, load(*packed.buffer, packed.panels.position()));
+    decoder.nest.rewrite(replacing_reads({{operand, load(*packed.buffer, packed.panels.position())}}));
   }
   return decoder;
 }
@@ -65,7 +60,7 @@ bool try_add_with_unpacking(FlatNest nest, Group& group, Scheduling& s, Schedule
   std::ranges::remove_copy(factor->axes, std::back_inserter(axes), columns);
   axes.push_back(columns);
   const Expr plain = load(s.program.add_buffer(factor->type), dot(axes, dense_strides(extents_of(axes))));
-  replace(nest, factor, plain);
+  nest.rewrite(replacing_reads({{factor, plain}}));
   Plan plan = plan_nest(nest, s.machine, s.picker);
   if (plan.vector_axis != columns) return false;
 
@@ -77,7 +72,7 @@ bool try_add_with_unpacking(FlatNest nest, Group& group, Scheduling& s, Schedule
   const Expr position = reserve_panels(plain->buffer(), one, group, s, out) +
                         dot(panels.steps, dense_strides(extents_of(panels.steps))) * panels.width + columns - first;
   PlannedNest decoder = decoder_of(factor, panels, {&plain->buffer(), position}, plan, s);
-  replace(nest, plain, load(plain->buffer(), position));
+  nest.rewrite(replacing_reads({{plain, load(plain->buffer(), position)}}));
 
   const auto in_one_trip = [&](FlatNest& each) {
     for (size_t i = 0; i < panels.outer.size(); ++i) each.narrow(panels.outer[i], group.shared[i], 1);

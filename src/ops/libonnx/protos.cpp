@@ -1,6 +1,7 @@
 #include "ops/libonnx/protos.h"
 
 #include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include <cstring>
 
@@ -218,9 +219,14 @@ Opsets read_opsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdP
 }
 
 bool parse_message(std::string_view bytes, google::protobuf::MessageLite& message) {
-  if (bytes.size() > most_message_bytes) fail("it is larger than 2 GiB, which protobuf cannot read");
-  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
-                                                static_cast<int>(bytes.size()));
+  google::protobuf::io::ArrayInputStream source(bytes.data(), static_cast<int>(bytes.size()));
+  return parse_message(source, bytes.size(), message);
+}
+
+bool parse_message(google::protobuf::io::ZeroCopyInputStream& source, size_t bytes,
+                   google::protobuf::MessageLite& message) {
+  if (bytes > most_message_bytes) fail("it is larger than 2 GiB, which protobuf cannot read");
+  google::protobuf::io::CodedInputStream stream(&source);
   stream.SetRecursionLimit(most_message_depth);
   return message.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage();
 }

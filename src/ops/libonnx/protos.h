@@ -34,6 +34,8 @@ Opsets read_opsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdP
 
 /// False if the bytes are not such a message.
 bool parse_message(std::string_view bytes, google::protobuf::MessageLite& message);
+bool parse_message(google::protobuf::io::ZeroCopyInputStream& source, size_t bytes,
+                   google::protobuf::MessageLite& message);
 
 /// How many of a node's inputs or outputs a file lists: those that are left out at the end are not.
 size_t written_count(const std::vector<ir::Value*>& values);
