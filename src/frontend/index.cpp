@@ -78,10 +78,10 @@ class Subscript {
       return op_("ScatterND", {tensor, op_("Unsqueeze", {op_.join(positions), one}),
                                op_("Unsqueeze", {broadcast(update, row_shape), one})});
     }
+    if (const int64_t axes = axes_before_rows(tensor); axes > 0) return write_rows(tensor, update, axes);
     // Reading from a tensor of row-major positions shows where each element of the update goes.
     const Value flat = integers({-1});
-    const Value positions = op_("Range", {integer(0), op_("Size", {tensor}), integer(1)});
-    const Value targets = read(reshape(positions, shape));
+    const Value targets = read(positions_in(shape, op_("Size", {tensor})));
     const Value updates = broadcast(update, op_("Shape", {targets}));
     const Value written = op_("ScatterElements", {op_("Reshape", {tensor, flat}), op_("Reshape", {targets, flat}),
                                                   op_("Reshape", {updates, flat})});
@@ -95,6 +95,41 @@ class Subscript {
   };
 
   static bool is_pick(const Index& entry) { return entry.kind == Kind::position || entry.kind == Kind::tensor; }
+
+  static bool is_whole(const Index& entry) {
+    return entry.kind == Kind::slice && !entry.start.is_given && !entry.stop.is_given && entry.step == 1;
+  }
+
+  Value positions_in(const Value& shape, const Value& count) const {
+    return reshape(op_("Range", {integer(0), count, integer(1)}), shape);
+  }
+
+  /// Those that matter: the rest leave their axes as they are.
+  std::span<const Index> leading_entries() const {
+    std::span<const Index> entries = entries_;
+    while (!entries.empty() && (is_whole(entries.back()) || entries.back().kind == Kind::ellipsis))
+      entries = entries.first(entries.size() - 1);
+    return entries;
+  }
+
+  /// How many of the first axes the index picks among, if it takes all of some after them. Otherwise 0.
+  int64_t axes_before_rows(const Value& tensor) const {
+    const std::span<const Index> entries = leading_entries();
+    const auto axes = std::ssize(entries) - std::ranges::count(entries, Kind::new_axis, &Index::kind);
+    const bool has_rows = std::cmp_less(axes, known_rank(tensor).value_or(0));
+    return has_rows && std::ranges::count(entries, Kind::ellipsis, &Index::kind) == 0 ? axes : 0;
+  }
+
+  /// As for single elements, with a position for each row.
+  Value write_rows(const Value& tensor, const Value& update, int64_t axes) const {
+    const Value outer = op_("Shape", {tensor}, {{"end", axes}}), row = op_("Shape", {tensor}, {{"start", axes}});
+    const Value count = op_("ReduceProd", {outer}, {{"keepdims", int64_t{0}}}), positions = positions_in(outer, count);
+    const Value targets = Subscript(positions, leading_entries()).read(positions);
+    const Value written =
+        op_("ScatterND", {reshape(tensor, op_.join({count, row})), op_("Unsqueeze", {targets, integers({-1})}),
+                          broadcast(update, op_.join({op_("Shape", {targets}), row}))});
+    return reshape(written, op_("Shape", {tensor}));
+  }
 
   Value reshape(const Value& tensor, const Value& shape) const {
     return op_("Reshape", {tensor, shape}, {{"allowzero", int64_t{1}}});
@@ -157,7 +192,7 @@ class Subscript {
     std::vector<int64_t> axes, steps;
     for (size_t i = 0; i < entries_.size(); ++i) {
       const Index& entry = entries_[i];
-      if (entry.kind != Kind::slice || (!entry.start.is_given && !entry.stop.is_given && entry.step == 1)) continue;
+      if (entry.kind != Kind::slice || is_whole(entry)) continue;
       axes.push_back(axis_of(i, false));
       // Going backward from before the start, ONNX gives the first element and NumPy none. So mirror the axis.
       const bool is_mirrored = entry.step < 0 && (entry.start.tensor.has_value() || entry.start.number < -1);

@@ -136,8 +136,9 @@ class Stream::Runner {
     session->run(inputs_, outputs_);
     // The call before last wrote the spare, and nothing reads it any more.
     for (size_t i = 0; i < spare_.size(); ++i) {
-      Datum& next = outputs_[outputs.size() + i];
-      inputs_[inputs.size() + i] = next;
+      Datum &next = outputs_[outputs.size() + i], &current = inputs_[inputs.size() + i];
+      if (!next && !current) continue;
+      current = next;
       std::swap(next, spare_[i]);
     }
   }

@@ -154,6 +154,8 @@ class NativeSession final : public ir::Session {
   void run(std::span<const Datum> inputs, std::span<Datum> outputs) override {
     if (last_ && try_run(*last_, inputs, outputs)) return;
     const auto attempt = [&](const Variants::Shared& variant) {
+      // The one that it suited may have made way for this, at the same address.
+      workspace_.suited = nullptr;
       if (variant == last_ || !try_run(*variant, inputs, outputs)) return false;
       last_ = variant;
       return true;
@@ -161,7 +163,7 @@ class NativeSession final : public ir::Session {
     model_->dispatch(attempt, [&] { return with_kept_state(inputs, nullptr); });
   }
 
-  Datum kept(size_t state) const override { return workspace_.state(state); }
+  Datum kept(size_t state) const override { return copy_of_state(workspace_, state); }
 
   std::unique_ptr<ir::Session> another() const override { return std::make_unique<NativeSession>(model_, states()); }
 
@@ -180,29 +182,28 @@ class NativeSession final : public ir::Session {
     return all;
   }
 
-  /// Puts state where the code expects it. False if the code takes some that is kept here as a plain input.
-  bool settle(std::span<const Datum> state, std::span<const Carry> carries) {
-    bool is_settled = true;
+  /// Takes in the state that is given. False if the code takes some that is kept here as a plain input.
+  bool take_state(std::span<const Datum> state, std::span<const Carry> carries) {
+    bool is_complete = true;
     for (size_t i = 0; i < state.size(); ++i) {
       if (!carries[i].is_resident()) {
-        is_settled = is_settled && state[i];
+        is_complete = is_complete && state[i];
       } else if (state[i]) {
-        workspace_.set_state(i, state[i].array(), carries[i].outermost);
-      } else if (std::cmp_not_equal(workspace_.states[i].outermost, carries[i].outermost)) {
-        workspace_.set_state(i, workspace_.state(i), carries[i].outermost);
+        workspace_.context.states[i].layout = carries[i].layout();
+        set_state(workspace_, i, state[i].array());
       }
     }
-    return is_settled;
+    return is_complete;
   }
 
   bool try_run(const Variant& variant, std::span<const Datum> inputs, std::span<Datum> outputs) {
     const std::span<const Carry> carries = variant.model().carries;
     std::vector<Datum> completed;
-    if (!settle(inputs.last(states()), carries)) inputs = completed = with_kept_state(inputs, &variant);
+    if (!take_state(inputs.last(states()), carries)) inputs = completed = with_kept_state(inputs, &variant);
     const boost::scope::scope_exit finish([&] {
       workspace_.held.clear();
       for (size_t i = 0; i < carries.size(); ++i) {
-        if (carries[i].is_resident()) outputs.last(states())[i] = {};
+        if (Datum& output = outputs.last(states())[i]; output && carries[i].is_resident()) output = {};
       }
     });
     return model_->try_run(variant, inputs, outputs, workspace_);

@@ -25,8 +25,13 @@ std::vector<CompiledModel::Port> ports_of(const Program& program, const std::vec
 }
 
 std::string in_words(const Carry& carry) {
-  if (carry.kind == Carry::appended) return fmt::format("grows in place along axis {}", carry.outermost);
-  return carry.kind == Carry::updated ? "is updated in place" : "is written whole, to two buffers in turn";
+  switch (carry.kind) {
+    case Carry::appended: return fmt::format("grows in place along axis {}", carry.outermost);
+    case Carry::ring: return fmt::format("is a ring along axis {}", carry.outermost);
+    case Carry::updated: return "is updated in place";
+    case Carry::replaced: return "is written whole, at the end of a call";
+    default: return "is written whole, to two buffers in turn";
+  }
 }
 
 }  // namespace

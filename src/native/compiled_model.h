@@ -4,6 +4,7 @@
 #include "ir/graph.h"
 #include "native/kernel/loops.h"
 #include "native/lower/containers.h"
+#include "native/runtime/runtime.h"
 
 namespace clew::native {
 
@@ -22,6 +23,8 @@ struct CompiledModel {
     Type held_type;
     /// Which piece of state this is, if it stays in the stream's memory.
     int64_t state = -1;
+
+    clew_port for_runtime() const { return {static_cast<int>(type), std::ssize(shape), shape.data()}; }
   };
   /// What the code has the host run: a node on ONNX Runtime, or postponed ones natively.
   struct External {

@@ -20,7 +20,12 @@ LoadedModel::LoadedModel(CompiledModel compiled)
     failures_.push_back(failure.is_miss ? clew_failure{} : clew_failure{start.c_str(), rest.c_str()});
     longest_text_ = std::max({longest_text_, std::ssize(start), std::ssize(rest)});
   }
-  model_ = {code_.entry, constants_.data(), failures_.data(), compiled_.slots, compiled_.is_random};
+  state_ports_.resize(compiled_.carries.size());
+  for (const Carry& carry : compiled_.carries) carries_.push_back({nullptr, carry.layout()});
+  for (const CompiledModel::Port& port : compiled_.inputs) {
+    if (port.state >= 0) carries_[port.state].port = &(state_ports_[port.state] = port.for_runtime());
+  }
+  model_ = {code_.entry, constants_.data(), failures_.data(), carries_.data(), compiled_.slots, compiled_.is_random};
 }
 
 }  // namespace clew::native

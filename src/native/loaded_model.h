@@ -14,6 +14,7 @@ class LoadedModel {
   LoadedModel& operator=(const LoadedModel&) = delete;
 
   const CompiledModel& compiled() const { return compiled_; }
+  const clew_model& for_runtime() const { return model_; }
 
   void prepare(Workspace& workspace) const {
     if (!clew_prepare(&workspace, model_.slots, longest_text_)) throw std::bad_alloc();
@@ -30,6 +31,8 @@ class LoadedModel {
   std::vector<std::shared_ptr<const void>> holds_;
   std::vector<Wording> wordings_;
   std::vector<clew_failure> failures_;
+  std::vector<clew_port> state_ports_;
+  std::vector<clew_carry> carries_;
   int64_t longest_text_ = 0;
   clew_model model_{};
 };

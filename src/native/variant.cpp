@@ -17,15 +17,12 @@ namespace {
 
 using Port = CompiledModel::Port;
 
-bool fits(const Port& port, int64_t type, Sizes shape) {
-  const clew_port wanted{static_cast<int>(port.type), std::ssize(port.shape), port.shape.data()};
-  return clew_fits(&wanted, type, std::ssize(shape), shape.data());
-}
-
 bool fits(const Port& port, const Datum& datum) {
   if (port.is_left_out || !datum) return port.is_left_out && !datum;
   if (port.type == DType::undefined) return ir::fits(datum, port.held_type);
-  return datum.is_tensor() && fits(port, static_cast<int>(datum.array().dtype()), datum.array().shape());
+  const clew_port wanted = port.for_runtime();
+  const Array& array = datum.array();
+  return array && clew_fits(&wanted, static_cast<int>(array.dtype()), std::ssize(array.shape()), array.shape().data());
 }
 
 clew_tensor tensor_of(const Array& array) { return {const_cast<void*>(array.data()), array.shape().data()}; }
@@ -169,13 +166,9 @@ bool Variant::try_ports(std::span<const Datum> inputs, Call& call) const {
   if (!model().held.empty()) workspace.held.assign(model().held.begin(), model().held.end());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Port& port = model().inputs[i];
-    if (port.state >= 0) {
-      const clew_state& state = workspace.states[port.state];
-      if (!fits(port, state.type, Sizes(state.shape, state.rank))) return false;
-      workspace.inputs[i] = {state.parts[CLEW_STATE_ELEMENTS].slot.data, state.shape};
-    } else if (!fits(port, inputs[i])) {
-      return false;
-    } else if (port.handle >= 0) {
+    if (port.state >= 0) continue;
+    if (!fits(port, inputs[i])) return false;
+    if (port.handle >= 0) {
       workspace.held[port.handle] = inputs[i];
     } else if (!port.is_left_out) {
       workspace.inputs[i] = tensor_of(inputs[i].array());

@@ -57,6 +57,7 @@ class EntryEmitter {
     context_ = function_->getArg(0);
     stop_ = pointer_at(context_, offsetof(clew_context, stop));
     slots_ = pointer_at(context_, offsetof(clew_context, slots));
+    states_ = pointer_at(context_, offsetof(clew_context, states));
   }
 
   Value* at(Value* base, size_t bytes) { return ir_.CreateConstGEP1_64(ir_.getInt8Ty(), base, bytes); }
@@ -113,12 +114,20 @@ class EntryEmitter {
     return memory = global;
   }
 
+  Value* start_of(const place::State& state) {
+    Value* record = at(states_, state.number * sizeof(clew_state));
+    if (state.part == Resident::marks) return at(record, offsetof(clew_state, marks));
+    return pointer_at(record, offsetof(clew_state, parts) + state.part * sizeof(clew_memory));
+  }
+
   Value* start_of(const Buffer& buffer) {
+    if (const auto* state = buffer.as<place::State>()) return start_of(*state);
     const auto* constant = buffer.as<place::Constant>();
     if (constant && (constant->array.bytes() > kMaxEmbeddedBytes || &buffer == loops_.clocks)) {
       const auto [entry, is_new] = constant_numbers_.emplace(&buffer, constants_.size());
       if (is_new) constants_.push_back(constant->array);
-      return pointer_at(pointer_at(context_, offsetof(clew_context, constants)), sizeof(void*) * entry->second);
+      return pointer_at(pointer_at(context_, offsetof(clew_context, constants)),
+                        module_.getDataLayout().getPointerSize() * entry->second);
     }
     const bool is_direct = constant || buffer.as<place::Stack>() || buffer.as<place::Local>();
     return is_direct ? home(buffer) : ir_.CreateLoad(ir_.getPtrTy(), home(buffer));
@@ -126,14 +135,17 @@ class EntryEmitter {
 
   Value* slot_of(const Buffer& buffer) { return at(slots_, sizeof(clew_slot) * buffer.as<place::Slot>()->number); }
 
-  /// Takes the address and the sizes of a stage from a `clew_tensor`.
+  /// Takes the address and the sizes of a stage from a `clew_tensor`, unless it is resident state.
   void receive(const Stage& stage, Value* tensor) {
     if (stage.type == DType::undefined) return;
-    ir_.CreateStore(pointer_at(tensor, offsetof(clew_tensor, data)), home(*program_.buffer_of(stage)));
+    const Buffer& buffer = *program_.buffer_of(stage);
+    const auto* state = buffer.as<place::State>();
+    if (!state) ir_.CreateStore(pointer_at(tensor, offsetof(clew_tensor, data)), home(buffer));
     for (size_t axis = 0; axis < stage.shape.size(); ++axis) {
       if (stage.shape[axis]->op != Op::symbol) continue;
-      ir_.CreateStore(integer_at(pointer_at(tensor, offsetof(clew_tensor, shape)), 8 * axis),
-                      variable(stage.shape[axis]));
+      Value* sizes = state ? start_of(place::State{state->number, Resident::sizes})
+                           : pointer_at(tensor, offsetof(clew_tensor, shape));
+      ir_.CreateStore(integer_at(sizes, 8 * axis), variable(stage.shape[axis]));
     }
   }
 
@@ -158,14 +170,14 @@ class EntryEmitter {
 
   void emit_part(std::span<StatementOf<Kernel>> statements) {
     Value* frame = locals_.frame();
-    const std::tuple caller(function_, context_, stop_, slots_);
+    const std::tuple caller(function_, context_, stop_, slots_, states_);
     llvm::BasicBlock* place = ir_.GetInsertBlock();
     begin_function(llvm::Function::InternalLinkage, "part");
     llvm::Function* part = function_;
     emit(statements);
     ir_.CreateRet(ir_.getInt32(CLEW_OK));
 
-    std::tie(function_, context_, stop_, slots_) = caller;
+    std::tie(function_, context_, stop_, slots_, states_) = caller;
     ir_.SetInsertPoint(place);
     Value* status = ir_.CreateCall(part, {context_, frame});
     values_.branch(ir_.CreateICmpNE(status, ir_.getInt32(CLEW_OK)), [&] { ir_.CreateRet(status); }, {}, true);
@@ -259,7 +271,7 @@ class EntryEmitter {
       Value* start = call_host(offsetof(clew_context, output), ir_.getPtrTy(),
                                {ir_.getInt64(index), words(0, emit_each(s.shape))});
       stop_if_null(start);
-      ir_.CreateStore(start, home(buffer));
+      if (output) ir_.CreateStore(start, home(buffer));
     } else if (buffer.as<place::Slot>()) {
       Value *slot = slot_of(buffer), *bytes = bytes_of(s);
       const auto grow = [&] {
@@ -320,7 +332,7 @@ class EntryEmitter {
   Locals locals_;
   Values values_;
   llvm::Function* function_ = nullptr;
-  Value *context_ = nullptr, *slots_ = nullptr, *stop_ = nullptr;
+  Value *context_ = nullptr, *slots_ = nullptr, *states_ = nullptr, *stop_ = nullptr;
   std::unordered_map<const Buffer*, Value*> embedded_;
   std::map<std::tuple<llvm::Function*, int, size_t>, llvm::AllocaInst*> scratch_;
   std::unordered_map<const Buffer*, size_t> constant_numbers_;

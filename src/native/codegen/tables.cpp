@@ -41,7 +41,6 @@ class TableWriter {
  private:
   template <class Row, class... Members>
   Constant* row(Members*... members) {
-    static_assert(sizeof(Row) == 8 * sizeof...(Members));
     return llvm::ConstantStruct::getAnon({members...});
   }
 
@@ -85,7 +84,7 @@ class TableWriter {
   Constant* parameter(const LibraryPort& given) {
     const Type type = given.type;
     Constant* port = row<clew_port>(number(static_cast<int>(type.dtype())), number(type.dims().size()),
-                                    list(type.dims(), [&](const Dim& dim) { return number(dim.size); }));
+                                    list(type.dims(), [&](const Dim& dim) { return number(dim.size); }), null());
     return row<clew_parameter>(text(given.name), text(printable(type.str())), number(bits_of(type.dtype())),
                                global(port));
   }
@@ -103,7 +102,7 @@ class TableWriter {
                                          llvm::Function::ExternalLinkage, variant.entry, module_);
     entry->setVisibility(llvm::GlobalValue::HiddenVisibility);
     return row<clew_model>(entry, list(model.constants, [&](const Array& each) { return weight(each); }),
-                           list(model.failures, [&](const Failure& each) { return failure(each); }),
+                           list(model.failures, [&](const Failure& each) { return failure(each); }), null(),
                            number(model.slots), number(model.is_random));
   }
 

@@ -73,6 +73,8 @@ struct Storage {
   Expr first = 0;
   /// Whether the buffer already holds the elements that no piece defines.
   bool keeps_contents = false;
+  /// Whether other statements see to it that the buffer has room.
+  bool has_room = false;
 
   Expr position(Indices indices) const;
 };

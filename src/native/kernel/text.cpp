@@ -41,7 +41,8 @@ std::string place_text(const Place& where) {
       [](const place::Input& p) { return fmt::format("input {}", p.number); },
       [](const place::Output& p) { return fmt::format("output {}", p.number); },
       [](const place::State& p) {
-        return fmt::format("{} {}", p.part == Resident::elements ? "state" : "journal", p.number);
+        constexpr std::array parts{"state", "spare", "sizes", "journal", "journal's positions", "marks"};
+        return fmt::format("{} {}", parts.at(p.part), p.number);
       },
       [](const place::Constant& /*p*/) { return std::string("constant"); },
       [](const place::Held& p) { return fmt::format("held {}", p.handle); },

@@ -88,7 +88,7 @@ class GraphLowering {
       const Lazy current = arguments[arguments.size() - states + i], next = results[results.size() - states + i];
       end -= to_parts({next}).size();
       StreamState& state = *program_.states.emplace(program_.states.begin());
-      if (is_input(current) && next.type() == current.type() && !next.is_opaque())
+      if (is_input(current) && next.type() == current.type() && next.rank() == current.rank() && !next.is_opaque())
         state = {&current.stage(), give_output(next, end)};
     }
     for (size_t i = 0; i < parts.size(); ++i) {

@@ -72,6 +72,15 @@ constexpr double kLeastRowsToWiden = 32;
 /// Steps. Rounding an operand to bfloat16 takes a pass over it, which a shorter sum does not repay.
 constexpr int64_t kLeastBfloatDepth = 32;
 
+// State
+
+/// Bytes. Copying this much costs less than saving what a scatter overwrites, or than swapping two buffers.
+constexpr int64_t kMostBytesCopied = 1024;
+/// Bytes. A window of up to this size slides by being copied, which a loop does in registers.
+constexpr int64_t kMostBytesShifted = 64;
+/// A ring has room for the rows of all the trips of a loop, unless they are likely to be more than this.
+constexpr double kMostTripsInARing = 1 << 16;
+
 // Vectors and layout
 
 /// Vectors. What the masked tail of an axis of open size adds to its length, on average.

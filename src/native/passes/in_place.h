@@ -1,4 +1,4 @@
-// Has the state of loops and streams changed where it lies, if a step only adds to it or scatters into it.
+// Has the state of loops and streams changed where it lies, if a step only adds to it, slides it or scatters into it.
 //
 // This runs just before fusion and not after, as it can then keep an old value that is still wanted by storing it.
 #pragma once

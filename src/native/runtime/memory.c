@@ -7,8 +7,6 @@ void free(void* memory);
 
 enum { LEAST_BYTES_TRIMMED = 256 << 10 };
 
-static int64_t aligned(int64_t bytes) { return (bytes + CLEW_ALIGNMENT - 1) / CLEW_ALIGNMENT * CLEW_ALIGNMENT; }
-
 int64_t clew_count_elements(const int64_t* shape, int64_t rank) {
   int64_t count = 1;
   bool overflows = false;
@@ -20,8 +18,8 @@ int64_t clew_count_elements(const int64_t* shape, int64_t rank) {
 }
 
 void* clew_allocate(const clew_setup* setup, int64_t bytes) {
-  return setup->allocate ? setup->allocate(setup->user, CLEW_ALIGNMENT, aligned(bytes))
-                         : aligned_alloc(CLEW_ALIGNMENT, aligned(bytes));
+  return setup->allocate ? setup->allocate(setup->user, CLEW_ALIGNMENT, clew_aligned(bytes))
+                         : aligned_alloc(CLEW_ALIGNMENT, clew_aligned(bytes));
 }
 
 void clew_release(const clew_setup* setup, void* memory) {
@@ -45,11 +43,13 @@ bool clew_grow(clew_workspace* w, clew_memory* memory, int64_t bytes, bool keeps
   if (bytes <= slot->bytes) return true;
   // Doubling keeps the cost of appending linear; the same goes for tensors that grow a little on each trip.
   const int64_t ample = slot->bytes + (keeps_contents ? slot->bytes : slot->bytes / 4);
-  const int64_t wanted = aligned(bytes > ample ? bytes : ample);
+  const int64_t wanted = clew_aligned(bytes > ample ? bytes : ample);
   if (bytes <= memory->room) {
     slot->bytes = wanted < memory->room ? wanted : memory->room;
     return true;
   }
+  if (w->is_fixed)
+    return clew_fail(w, CLEW_ERROR_MEMORY, "", "a tensor of {} bytes needs more memory than was set aside", &bytes, 1);
   if (!keeps_contents) clew_empty(w, memory);
   void* data = clew_allocate(&w->setup, wanted);
   if (!data)

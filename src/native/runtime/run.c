@@ -16,7 +16,8 @@ static int32_t grow_slot(clew_context* context, clew_slot* slot, int64_t bytes, 
 static void* find_output(clew_context* context, int64_t index, const int64_t* shape) {
   clew_workspace* w = (clew_workspace*)context;
   if (index >= 0) return w->place_output(w, index, shape);
-  return clew_reserve_state(w, &w->states[(-1 - index) / CLEW_STATE_PARTS], (-1 - index) % CLEW_STATE_PARTS, shape);
+  const int32_t part = (int32_t)(-1 - index);
+  return clew_reserve_state(w, &context->states[part / CLEW_STATE_PARTS], part % CLEW_STATE_PARTS, shape);
 }
 
 /// SplitMix64 from a seed. With none, each call asks the system, as the workspace may have been copied by a fork.
@@ -28,14 +29,21 @@ static uint64_t entropy_of(uint64_t seed, uint64_t call_number) {
   return x ^ x >> 31;
 }
 
+/// Besides its texts, a message has a few words and up to 22 characters for each number.
+static int64_t message_bytes_for(int64_t longest_text) { return 2 * longest_text + 22 * CLEW_MAX_DETAILS + 512; }
+
+static int64_t slot_table_bytes(int64_t slots) { return slots * (int64_t)(sizeof(clew_memory) + sizeof(clew_slot)); }
+
+int64_t clew_bytes_to_prepare(int64_t slots, int64_t longest_text) {
+  return clew_aligned(slot_table_bytes(slots) + message_bytes_for(longest_text));
+}
+
 bool clew_prepare(clew_workspace* w, int64_t slots, int64_t longest_text) {
-  // Besides its texts, a message has a few words and up to 22 characters for each number.
-  int64_t message_bytes = 2 * longest_text + 22 * CLEW_MAX_DETAILS + 512;
+  int64_t message_bytes = message_bytes_for(longest_text);
   if (slots <= w->slot_count && message_bytes <= w->message_bytes) return true;
   if (slots < w->slot_count) slots = w->slot_count;
   if (message_bytes < w->message_bytes) message_bytes = w->message_bytes;
-  if (!clew_grow(w, &w->tables, slots * (int64_t)(sizeof(clew_memory) + sizeof(clew_slot)) + message_bytes, true))
-    return false;
+  if (!clew_grow(w, &w->tables, slot_table_bytes(slots) + message_bytes, true)) return false;
   w->slots = w->tables.slot.data;
   for (int64_t i = 0; i < slots; ++i) {
     if (i >= w->slot_count || w->slots[i].room == 0) w->slots[i] = (clew_memory){{&w->slots[i], 0}, 0};
@@ -63,6 +71,7 @@ static void report(clew_workspace* w, const clew_model* model, int32_t status) {
 
 clew_status clew_run(clew_workspace* w, const clew_model* model, const clew_tensor* inputs) {
   static const int32_t never = 0;
+  if (w->state_count > 0 && w->suited != model && !clew_suit_state(w, model)) return w->status;
   clew_context* context = &w->context;
   context->constants = model->constants;
   context->workers = w->setup.parallel_for && w->setup.threads > 1 ? w->setup.threads : 1;
@@ -73,15 +82,16 @@ clew_status clew_run(clew_workspace* w, const clew_model* model, const clew_tens
 
   w->status = CLEW_SUCCESS;
   const int32_t status = *context->stop ? CLEW_STOPPED : model->entry(context, inputs);
-  for (int64_t i = 0; i < w->state_count; ++i) clew_settle_state(&w->states[i], status == CLEW_OK);
+  clew_settle_state(w, status == CLEW_OK);
   if (status != CLEW_OK) report(w, model, status);
   return w->status;
 }
 
 void clew_clear(clew_workspace* w) {
   for (int64_t i = 0; i < w->slot_count; ++i) clew_empty(w, &w->slots[i]);
-  for (int64_t i = 0; i < w->state_count * CLEW_STATE_PARTS; ++i)
-    clew_empty(w, &w->states[i / CLEW_STATE_PARTS].parts[i % CLEW_STATE_PARTS]);
+  for (int64_t i = 0; i < w->state_count; ++i) {
+    for (int part = 0; part < CLEW_STATE_PARTS; ++part) clew_empty(w, &w->context.states[i].parts[part]);
+  }
   clew_empty(w, &w->tables);
   w->slot_count = w->message_bytes = 0;
   w->message = NULL;

@@ -18,14 +18,22 @@
 enum { CLEW_ALIGNMENT = 64, CLEW_MAX_RANK = 64 };
 #define CLEW_MAX_BYTES (INT64_C(1) << 48)
 
-// A compiled model. Each member takes 8 bytes on every target.
+// A compiled model
 
 typedef struct clew_port {
   /// ONNX's number for the element type.
   int64_t type, rank;
   /// -1 for a size that may vary.
   const int64_t* sizes;
+  /// The largest value of each size. Null if there are no limits.
+  const int64_t* most;
 } clew_port;
+
+/// What code expects of a piece of state. The port is null if it takes that as a plain input.
+typedef struct clew_carry {
+  const clew_port* port;
+  clew_layout layout;
+} clew_carry;
 
 /// Both are null if the failure only means that the code is for other inputs.
 typedef struct clew_failure {
@@ -38,41 +46,27 @@ typedef struct clew_model {
   clew_entry entry;
   const void* const* constants;
   const clew_failure* failures;
+  const clew_carry* carries;
   int64_t slots, is_random;
 } clew_model;
 
 // What one call at a time works in.
 
-/// `room` may be more than the slot claims. With none, the slot points to this, so that it can be told from others.
-typedef struct clew_memory {
-  clew_slot slot;
-  int64_t room;
-} clew_memory;
-
-/// A piece of a stream's state that code changes in place. A failed call leaves it as it was: an append counts once
-/// the shape takes it in, and a scatter keeps a journal of the values that it overwrites and their positions.
-typedef struct clew_state {
-  clew_memory parts[CLEW_STATE_PARTS];
-  int64_t type, element_bytes, rank;
-  /// The slowest axis in memory.
-  int64_t outermost;
-  /// The length of the journal.
-  int64_t saved;
-  int64_t shape[CLEW_MAX_RANK], next_shape[CLEW_MAX_RANK];
-} clew_state;
-
 /// It starts as zeros.
 typedef struct clew_workspace clew_workspace;
 struct clew_workspace {
-  /// The host sets `call_number`, and `external` if the code needs it.
+  /// The host sets `states` and `call_number`, and `external` if the code needs it.
   clew_context context;
 
   // The host sets these.
   clew_setup setup;
   /// Memory for an output of this shape, or null on failure.
   void* (*place_output)(clew_workspace*, int64_t index, const int64_t* shape);
-  clew_state* states;
   int64_t state_count;
+  /// Whether it is an error to need more memory than there is already.
+  bool is_fixed;
+  /// The model that the state is known to suit, if any. The host clears it before that model goes.
+  const clew_model* suited;
 
   // How the last call ended.
   clew_status status;
@@ -88,10 +82,12 @@ struct clew_workspace {
 
 // run.c
 
+/// The memory that `clew_prepare` takes.
+CLEW_RUNTIME int64_t clew_bytes_to_prepare(int64_t slots, int64_t longest_text);
 /// Makes room for models of this many slots, and for messages that quote two texts of this length.
 CLEW_RUNTIME bool clew_prepare(clew_workspace* w, int64_t slots, int64_t longest_text);
-/// The workspace has been prepared for the model, and the inputs fit its ports. `CLEW_ERROR_NOT_COMPILED` is a miss:
-/// other code may take these inputs. State changes only on success.
+/// The workspace has been prepared for the model, and the inputs but for resident state fit its ports.
+/// `CLEW_ERROR_NOT_COMPILED` is a miss: other code may take these inputs. State changes only on success.
 CLEW_RUNTIME clew_status clew_run(clew_workspace* w, const clew_model* model, const clew_tensor* inputs);
 /// Frees all its memory. It may be prepared again.
 CLEW_RUNTIME void clew_clear(clew_workspace* w);
@@ -100,6 +96,7 @@ static inline bool clew_fits(const clew_port* port, int64_t type, int64_t rank, 
   if (type != port->type || rank != port->rank) return false;
   for (int64_t axis = 0; axis < rank; ++axis) {
     if (port->sizes[axis] >= 0 && port->sizes[axis] != shape[axis]) return false;
+    if (port->most && shape[axis] > port->most[axis]) return false;
   }
   return true;
 }
@@ -110,6 +107,8 @@ static inline bool clew_overlap(const void* a, size_t a_bytes, const void* b, si
 }
 
 // memory.c
+
+static inline int64_t clew_aligned(int64_t bytes) { return (bytes + CLEW_ALIGNMENT - 1) & -(int64_t)CLEW_ALIGNMENT; }
 
 /// -1 if a size is negative or the tensor too large.
 CLEW_RUNTIME int64_t clew_count_elements(const int64_t* shape, int64_t rank);
@@ -124,15 +123,21 @@ CLEW_RUNTIME void clew_trim(clew_workspace* w);
 
 // state.c
 
-/// Takes a row-major tensor of the port's type and sizes.
+static inline int64_t* clew_shape_of(const clew_state* state) {
+  return (int64_t*)state->parts[CLEW_STATE_SIZES].slot.data;
+}
+
+/// Takes a row-major tensor of the port's type and sizes, or null for zeros, and keeps to the state's layout.
 CLEW_RUNTIME bool clew_set_state(clew_workspace* w, clew_state* state, const clew_port* port, int64_t element_bytes,
-                                 int64_t outermost, const void* data);
+                                 const void* data);
 /// Gives a row-major copy.
 CLEW_RUNTIME void clew_get_state(const clew_state* state, void* data);
-/// Room for a part of this shape, with what it held. An entry of the journal counts once its position has room.
+/// Lays the state out as the model expects. If it cannot, sets the status.
+CLEW_RUNTIME bool clew_suit_state(clew_workspace* w, const clew_model* model);
+/// Room for a part of this shape. All but the spare keep what they held.
 CLEW_RUNTIME void* clew_reserve_state(clew_workspace* w, clew_state* state, int64_t part, const int64_t* shape);
 /// Keeps a call's changes, or takes them back.
-CLEW_RUNTIME void clew_settle_state(clew_state* state, bool keeps_changes);
+CLEW_RUNTIME void clew_settle_state(clew_workspace* w, bool keeps_changes);
 
 // messages.c
 

@@ -16,19 +16,19 @@ static_assert(CLEW_MAX_RANK == max_rank);
 }  // namespace
 
 Workspace::Workspace(size_t pieces) : clew_workspace{.setup = {.parallel_for = run_on_pool}}, states_(pieces) {
-  states = states_.data();
+  context.states = states_.data();
   state_count = std::ssize(states_);
 }
 
-void Workspace::set_state(size_t number, const Array& array, size_t outermost) {
+void set_state(clew_workspace& workspace, size_t number, const Array& array) {
   const clew_port port{static_cast<int>(array.dtype()), std::ssize(array.shape()), array.shape().data()};
-  if (!clew_set_state(this, &states[number], &port, bits_of(array.dtype()) / 8, outermost, array.data()))
+  if (!clew_set_state(&workspace, &workspace.context.states[number], &port, bits_of(array.dtype()) / 8, array.data()))
     fail("there is not enough memory for a state of {} bytes", array.bytes());
 }
 
-Array Workspace::state(size_t number) const {
-  const clew_state& kept = states[number];
-  Array array = Array::allocate(static_cast<DType>(kept.type), Sizes(kept.shape, kept.rank));
+Array copy_of_state(const clew_workspace& workspace, size_t number) {
+  const clew_state& kept = workspace.context.states[number];
+  Array array = Array::allocate(static_cast<DType>(kept.type), Sizes(clew_shape_of(&kept), kept.rank));
   clew_get_state(&kept, array.mutable_data());
   return array;
 }

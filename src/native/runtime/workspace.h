@@ -19,10 +19,6 @@ struct Workspace : clew_workspace {
   Workspace& operator=(const Workspace&) = delete;
   ~Workspace() { clew_clear(this); }
 
-  void set_state(size_t number, const Array& array, size_t outermost);
-  /// A row-major copy.
-  Array state(size_t number) const;
-
   std::vector<clew_tensor> inputs;
   /// The values that the host holds for a model, by handle.
   std::vector<Datum> held;
@@ -31,6 +27,10 @@ struct Workspace : clew_workspace {
  private:
   std::vector<clew_state> states_;
 };
+
+/// Both arrays are row-major.
+void set_state(clew_workspace& workspace, size_t number, const Array& array);
+Array copy_of_state(const clew_workspace& workspace, size_t number);
 
 /// Hands each running call a workspace of its own, and gives back memory that calls no longer use. A lone caller rarely
 /// takes a lock.

@@ -166,7 +166,7 @@ BlockOf<Nest> merge_nests(Program& program) {
     for (const auto [stage] : run) {
       if (!stage->pieces.empty()) continue;
       const Storage& where = program.storage.at(stage);
-      out.emplace_back(Reserve{where.buffer, stage->shape, where.keeps_contents});
+      if (!where.has_room) out.emplace_back(Reserve{where.buffer, stage->shape, where.keeps_contents});
     }
     for (Nest& nest : merge_run(run, readers)) {
       std::erase_if(nest.writes, is_unused);

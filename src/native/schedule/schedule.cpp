@@ -68,8 +68,7 @@ class Scheduler {
         const bool stays_inside = pieces[stage] == stage->pieces.size() && inside[stage] == readers_[stage];
         if (!trip.empty() && stays_inside && !s_.program.buffer_of(*stage)) {
           shrink_to_one_trip(write, nest.axes, trip, s_, out);
-        } else {
-          const Storage& where = s_.storage.at(stage);
+        } else if (const Storage& where = s_.storage.at(stage); !where.has_room) {
           out.emplace_back(Reserve{where.buffer, stage->shape, where.keeps_contents});
         }
       }
