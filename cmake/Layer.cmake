@@ -4,6 +4,17 @@ target_include_directories(clew_internal INTERFACE ${PROJECT_SOURCE_DIR}/include
 target_compile_options(clew_internal INTERFACE -Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition)
 target_link_libraries(clew_internal INTERFACE clew_fmt)
 
+# For each further argument, a file NAME, lets the calling folder's sources include NAME.inc: its bytes as a literal.
+function(clew_embed target)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+  foreach(file IN LISTS ARGN)
+    cmake_path(GET file FILENAME name)
+    add_custom_command(OUTPUT ${name}.inc COMMAND ${CMAKE_COMMAND} -DINPUT=${file} -DOUTPUT=${name}.inc -P ${script}
+                       DEPENDS ${file} ${script} VERBATIM)
+    target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.inc)
+  endforeach()
+endfunction()
+
 # Makes the calling folder's sources the object library clew_NAME, a part of libclew and of clew_whole. Further
 # arguments are the outside libraries that this layer alone may use. Their headers come before those of .env.
 function(clew_layer name)

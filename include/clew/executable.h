@@ -6,14 +6,20 @@
 #include <span>
 #include <string>
 
+#include "clew/host_span.h"
 #include "clew/model.h"
 
 namespace clew {
 
-/// A snapshot of a model, ready to run. It may be called from many threads at once, and copies share the code.
+/// A snapshot of a model, ready to run. It may be called from many threads at once, and copies share the code. Only
+/// `process` is for one thread at a time, and a copy has memory of its own for that.
 class CLEW_API Executable {
  public:
   Executable(const Model& model, const CompileOptions& options);
+  Executable(const Executable& other);
+  Executable(Executable&& other) noexcept;
+  Executable& operator=(Executable other) noexcept;
+  ~Executable();
 
   /// One entry for each input and output. An empty input takes its default. An output that already holds an array of
   /// the right type and shape, and shares it with nobody, may be written in place.
@@ -27,6 +33,19 @@ class CLEW_API Executable {
   Values call(const std::vector<Value>& inputs) const;
   Values call_named(const std::map<std::string, Value>& inputs) const;
 
+  /// Does all compiling and allocating, for calls in which each open size of the inputs is at most its value here.
+  /// `samples` is for a model whose code depends on the rank or the values of an input.
+  void prepare(const std::map<std::string, int64_t>& largest = {}, const std::map<std::string, Value>& samples = {});
+  /// Takes a span for each input and then for each output; a vector, an array or a single number will do too. An output
+  /// may be the same memory as an input, and may have room to spare. Gives the number of elements of the first output.
+  /// Unless it throws, it never compiles, allocates, locks or makes a system call.
+  template <class... Spans>
+  size_t process(Spans&&... spans) {
+    return process_spans(std::array<detail::HostSpan, sizeof...(Spans)>{std::forward<Spans>(spans)...});
+  }
+  /// In the last call of `process`.
+  Sizes output_shape(size_t output = 0) const;
+
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
   /// How the model runs, for people: kernels, what fused, and what fell back and why.
@@ -39,8 +58,12 @@ class CLEW_API Executable {
   void run_values(std::span<const Value* const> inputs, std::span<Value* const> outputs) const;
 
  private:
+  size_t process_spans(std::span<const detail::HostSpan> spans);
+
   struct State;
+  struct Prepared;
   std::shared_ptr<const State> state_;
+  std::unique_ptr<Prepared> prepared_;
 };
 
 namespace detail {

@@ -6,17 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "clew/control.h"
-#include "clew/model.h"
+#include "clew/feedback.h"
+#include "clew/host_span.h"
 
 namespace clew {
-
-/// An output of a model that is an input of its next call.
-struct Feedback {
-  std::string output, input;
-  /// The input of the first call. If there is none: the input's default, or else zeros of its declared shape.
-  Value initial;
-};
 
 template <class Signature>
 class TypedStream;
@@ -41,6 +34,20 @@ class CLEW_API Stream {
   }
   Values call(const std::vector<Value>& inputs);
   Values call_named(const std::map<std::string, Value>& inputs);
+
+  /// Does all compiling and allocating, for calls in which each open size of the inputs is at most its value here.
+  /// `samples` is for a model whose code depends on the rank or the values of an input. The state stays as it is, and
+  /// copies are prepared too.
+  void prepare(const std::map<std::string, int64_t>& largest = {}, const std::map<std::string, Value>& samples = {});
+  /// Takes a span for each input and then for each output; a vector, an array or a single number will do too. An output
+  /// may be the same memory as an input, and may have room to spare. Gives the number of elements of the first output.
+  /// Unless it throws, it never compiles, allocates, locks or makes a system call.
+  template <class... Spans>
+  size_t process(Spans&&... spans) {
+    return process_spans(std::array<detail::HostSpan, sizeof...(Spans)>{std::forward<Spans>(spans)...});
+  }
+  /// In the last call of `process`.
+  Sizes output_shape(size_t output = 0) const;
 
   /// Goes back to the initial state, and keeps the memory.
   void reset();
@@ -68,6 +75,8 @@ class CLEW_API Stream {
   void run_values(std::span<const Value* const> inputs, std::span<Value* const> outputs);
 
  private:
+  size_t process_spans(std::span<const detail::HostSpan> spans);
+
   class Runner;
   std::unique_ptr<Runner> runner_;
 };
@@ -118,22 +127,12 @@ class TypedStream<Result(Args...)> : public Stream {
   std::vector<Value*> results_;
 };
 
-namespace detail {
-
-/// From the model's first `outputs` outputs to as many of its first inputs.
-CLEW_API std::vector<Feedback> leading_feedback(const Model& model, size_t outputs, const std::vector<Value>& initial);
-
-}  // namespace detail
-
 /// Compiles a function that is written like the body of a Scan: it takes its state first and returns a `ScanReturn`.
 /// Each call of the stream is one trip.
 template <class State, class Result, class... Args>
 TypedStream<Result(Args...)> stream(const TypedModel<ScanReturn<State, Result>(State, Args...)>& model,
                                     const std::type_identity_t<State>& initial, const CompileOptions& options = {}) {
-  const auto& [state, outputs] = model.blank_result();
-  return {
-      Stream(model, detail::leading_feedback(model, detail::count_leaves(state), detail::leaves_of(initial)), options),
-      outputs};
+  return {Stream(model, detail::feedback_of(model, initial), options), model.blank_result().outputs};
 }
 
 }  // namespace clew

@@ -25,6 +25,9 @@ class PlainSession final : public ir::Session {
   Datum kept(size_t /*state*/) const override { return {}; }
   std::unique_ptr<ir::Session> another() const override { return std::make_unique<PlainSession>(code_); }
   std::string explain() const override { return code_->explain(); }
+  std::unique_ptr<ir::Session> prepare(const ir::Preparation& preparation) const override {
+    return code_->prepare(preparation);
+  }
 
  private:
   std::shared_ptr<const ir::Runnable> code_;

@@ -54,6 +54,10 @@ class LabelledRunnable final : public ir::Runnable {
   }
   std::string explain() const override { return code_->explain(); }
   int fallback_nodes() const override { return code_->fallback_nodes(); }
+  std::unique_ptr<ir::Session> prepare(const ir::Preparation& preparation) const override {
+    labels_.check_has_no_strings();
+    return code_->prepare(preparation);
+  }
 
  private:
   std::shared_ptr<const ir::Runnable> code_;
@@ -71,6 +75,13 @@ class LabelledSession final : public ir::Session {
   Datum kept(size_t state) const override { return session_->kept(state); }
   std::unique_ptr<ir::Session> another() const override { return with_labels(session_->another(), labels_); }
   std::string explain() const override { return session_->explain(); }
+  std::unique_ptr<ir::Session> prepare(const ir::Preparation& preparation) const override {
+    labels_.check_has_no_strings();
+    return with_labels(session_->prepare(preparation), labels_);
+  }
+  bool keep(std::span<const Datum> state) override { return session_->keep(state); }
+  size_t process(std::span<const detail::HostSpan> spans) override { return session_->process(spans); }
+  Sizes output_shape(size_t output) const override { return session_->output_shape(output); }
 
  private:
   std::unique_ptr<ir::Session> session_;
@@ -103,6 +114,11 @@ Labels::Labels(ir::Model& model, size_t states)
   for (const std::string& word : strings_.words) lookup.numbers.emplace(word, lookup.numbers.size());
   for (const passes::ZipMap& map : maps_) lookup.zippers.emplace_back(map.classes);
   lookup_ = std::make_shared<const Lookup>(std::move(lookup));
+}
+
+void Labels::check_has_no_strings() const {
+  if (!strings_.inputs.empty() || !strings_.outputs.empty())
+    throw Error("a model that takes or gives strings cannot be prepared, as strings allocate; a library numbers them");
 }
 
 std::vector<Datum> Labels::numbered(std::span<const Datum> inputs, Strangers& strangers) const {

@@ -19,6 +19,7 @@ class Labels {
   bool empty() const { return strings_.inputs.empty() && strings_.outputs.empty() && maps_.empty(); }
   const passes::NumberedStrings& strings() const { return strings_; }
   const std::vector<passes::ZipMap>& maps() const { return maps_; }
+  void check_has_no_strings() const;
 
   /// A call's inputs as the rewritten model takes them. Those that are left out stay so.
   std::vector<Datum> numbered(std::span<const Datum> inputs) const;

@@ -5,11 +5,12 @@
 
 #include "clew/library.h"
 #include "ir/graph.h"
+#include "ir/session.h"
 
 namespace clew::engine {
 
-/// `samples` holds the data of those in `options`.
+/// The model's state comes last. `preparation` stands for that, and for the limits and the samples in `options`.
 LibraryFiles write_library(ir::Model model, const std::filesystem::path& path, const LibraryOptions& options,
-                           const std::map<std::string, Datum>& samples);
+                           const ir::Preparation& preparation);
 
 }  // namespace clew::engine

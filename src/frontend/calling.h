@@ -18,6 +18,12 @@ inline const Datum& data_of(const Value& value) {
   return value.has_value() ? value.datum({}) : left_out;
 }
 
+inline std::map<std::string, Datum> data_of(const std::map<std::string, Value>& values) {
+  std::map<std::string, Datum> data;
+  for (const auto& [name, value] : values) data.emplace(name, value.datum({}));
+  return data;
+}
+
 /// A result would take such a tensor's place, and leave unwritten the memory in which the caller may look for it.
 inline void check_not_borrowed(const Datum& output) {
   if (output.is_tensor() && output.array().is_borrowed())

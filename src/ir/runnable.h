@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "clew/array.h"
+#include "ir/session.h"
 
 namespace clew::ir {
 
@@ -24,6 +24,10 @@ class Runnable {
   virtual std::string explain() const = 0;
   /// The nodes that the native back end hands to ONNX Runtime.
   virtual int fallback_nodes() const { return 0; }
+  /// As `Session::prepare`.
+  virtual std::unique_ptr<Session> prepare(const Preparation& /*preparation*/) const {
+    throw Error("`prepare` needs the native back end, as ONNX Runtime allocates in each call");
+  }
 };
 
 }  // namespace clew::ir

@@ -3,10 +3,12 @@ find_package(LLVM CONFIG REQUIRED)
 # LLVM's own package would add the shared zlib and zstd.
 find_library(CLEW_ZLIB libz.a REQUIRED)
 set_property(TARGET LLVMSupport PROPERTY INTERFACE_LINK_LIBRARIES LLVMDemangle ${CLEW_ZLIB} ${CLEW_STATIC_PREFIX}/lib/libzstd.a)
-llvm_map_components_to_libnames(llvm OrcJIT Passes X86CodeGen X86AsmParser AArch64CodeGen)
+llvm_map_components_to_libnames(llvm OrcJIT Passes X86CodeGen X86AsmParser AArch64CodeGen ARMCodeGen
+                                WebAssemblyCodeGen)
 
 clew_layer(native ${llvm})
-target_sources(clew_native PRIVATE runtime/memory.c runtime/messages.c runtime/run.c runtime/state.c runtime/threads.c)
+target_sources(clew_native PRIVATE runtime/caller.c runtime/memory.c runtime/messages.c runtime/run.c runtime/state.c
+                                   runtime/system.c runtime/threads.c)
 # The cache tells builds apart by their ID.
 target_link_options(clew_native INTERFACE LINKER:--gc-sections LINKER:--build-id)
 target_include_directories(clew_native SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
@@ -18,24 +20,24 @@ set_source_files_properties(runtime/run.c runtime/threads.c
 find_program(CLEW_CLANG clang-${LLVM_VERSION_MAJOR} HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 set(folder ${CMAKE_CURRENT_SOURCE_DIR})
 set(embedded ${folder}/runtime/interface.h)
-foreach(architecture IN ITEMS x86_64 aarch64)
-  set(bitcode ${CMAKE_CURRENT_BINARY_DIR}/runtime_${architecture}.bc)
+# The triples of codegen/platforms.cpp.
+set(flags_x86_64-unknown-linux-gnu -fPIC)
+set(flags_aarch64-unknown-linux-gnu -fPIC)
+set(flags_thumbv7em-none-eabihf -mcpu=cortex-m4 -Oz)
+set(flags_wasm32-unknown-unknown -Oz)
+foreach(triple IN ITEMS x86_64-unknown-linux-gnu aarch64-unknown-linux-gnu x86_64-pc-windows-gnu arm64-apple-macosx11
+                        x86_64-apple-macosx10.15 wasm32-unknown-unknown thumbv7em-none-eabihf)
+  set(bitcode ${CMAKE_CURRENT_BINARY_DIR}/${triple}.bc)
   add_custom_command(
     OUTPUT ${bitcode}
-    COMMAND ${CLEW_CLANG} --no-default-config --target=${architecture}-linux-gnu -std=c11 -ffreestanding -nostdlibinc
-            -Os -fPIC -Wall -Wextra -Werror -I${PROJECT_SOURCE_DIR}/src -emit-llvm -c ${folder}/library/library.c
-            -o ${bitcode} -MD -MF ${bitcode}.d
+    COMMAND ${CLEW_CLANG} --no-default-config --target=${triple} -std=c11 -ffreestanding -nostdlibinc -Os
+            ${flags_${triple}} -fno-stack-protector -Wall -Wextra -Werror -I${PROJECT_SOURCE_DIR}/src -emit-llvm
+            -c ${folder}/library/library.c -o ${bitcode} -MD -MF ${bitcode}.d
     DEPENDS library/library.c
     DEPFILE ${bitcode}.d
     VERBATIM)
   list(APPEND embedded ${bitcode})
 endforeach()
-foreach(file IN LISTS embedded)
-  cmake_path(GET file FILENAME name)
-  set(script ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
-  add_custom_command(OUTPUT ${name}.inc COMMAND ${CMAKE_COMMAND} -DINPUT=${file} -DOUTPUT=${name}.inc -P ${script}
-                     DEPENDS ${file} ${script} VERBATIM)
-  target_sources(clew_native PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.inc)
-endforeach()
-set_source_files_properties(codegen/tables.cpp library/library.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
-set_source_files_properties(codegen/linker.cpp PROPERTIES COMPILE_DEFINITIONS CLEW_LLD="${LLVM_TOOLS_BINARY_DIR}/ld.lld")
+clew_embed(clew_native ${embedded})
+set_source_files_properties(codegen/platforms.cpp library/library.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+set_source_files_properties(codegen/linker.cpp PROPERTIES COMPILE_DEFINITIONS CLEW_LLVM_TOOLS="${LLVM_TOOLS_BINARY_DIR}")

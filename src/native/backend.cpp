@@ -101,6 +101,11 @@ class NativeModel final : public ir::Runnable {
            "no node is known to be native.\n";
   }
 
+  std::unique_ptr<ir::Session> prepare(const ir::Preparation& preparation) const override {
+    const std::scoped_lock lock(compiling_);
+    return source_.prepare(preparation);
+  }
+
   int fallback_nodes() const override {
     const Variants::List all = variants_.all();
     return all.empty() ? 0 : all.back()->fallback_nodes();
@@ -166,6 +171,10 @@ class NativeSession final : public ir::Session {
   Datum kept(size_t state) const override { return copy_of_state(workspace_, state); }
 
   std::unique_ptr<ir::Session> another() const override { return std::make_unique<NativeSession>(model_, states()); }
+
+  std::unique_ptr<ir::Session> prepare(const ir::Preparation& preparation) const override {
+    return model_->prepare(preparation);
+  }
 
   std::string explain() const override { return model_->explain(); }
 

@@ -36,6 +36,12 @@ std::string in_words(const Carry& carry) {
 
 }  // namespace
 
+void share_constants(CompiledModel& model, const CompiledModel& other) {
+  for (Array& constant : model.constants) {
+    if (const auto same = std::ranges::find(other.constants, constant); same != other.constants.end()) constant = *same;
+  }
+}
+
 std::vector<Failure> failures_in(LoopProgram& loops) {
   std::vector<Failure> failures(loops.source.failures.size());
   for_each<Check>(loops.body,

@@ -24,7 +24,7 @@ struct CompiledModel {
     /// Which piece of state this is, if it stays in the stream's memory.
     int64_t state = -1;
 
-    clew_port for_runtime() const { return {static_cast<int>(type), std::ssize(shape), shape.data()}; }
+    clew_port for_runtime() const { return {static_cast<int>(type), std::ssize(shape), shape.data(), nullptr}; }
   };
   /// What the code has the host run: a node on ONNX Runtime, or postponed ones natively.
   struct External {
@@ -59,6 +59,9 @@ struct CompiledModel {
 CompiledModel compile_model(Scheduled& scheduled, const ir::Graph& graph, const std::string& hidden_name = {});
 /// Only as much as the runtime needs: no ports.
 CompiledModel compile_loops(LoopProgram& loops, const std::string& hidden_name = {});
+
+/// Has a model use those of another's packed weights that equal its own.
+void share_constants(CompiledModel& model, const CompiledModel& other);
 
 /// By their numbers. Those of code that lowering threw away are blank.
 std::vector<Failure> failures_in(LoopProgram& loops);

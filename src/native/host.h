@@ -31,6 +31,8 @@ struct Host {
   bool shares_memory = false;
   /// Set for a stream: how many of the last inputs and outputs are its state.
   std::optional<size_t> states;
+  /// Empty, or for each input the largest value of each size, to which the host holds calls.
+  std::vector<std::vector<int64_t>> most_sizes;
   /// For tests: the passes then choose at random among the ways that are right.
   std::optional<uint64_t> schedule_seed;
   /// If set, the program is verified after each pass and shown to this, which may ask for its text.

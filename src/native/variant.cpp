@@ -88,10 +88,7 @@ struct Variant::Call {
 
   void* place_output(int64_t index, const int64_t* sizes) {
     const Port& port = variant.model().outputs[index];
-    const Sizes shape(sizes, port.shape.size());
-    const Array& old = outputs[index].array();
-    if (!old || !old.is_exclusive() || old.dtype() != port.type || !std::ranges::equal(old.shape(), shape))
-      outputs[index] = Array::allocate(port.type, shape);
+    make_room(outputs[index], port.type, Sizes(sizes, port.shape.size()));
     if (guarded_memory) outputs[index] = guarded_copy(outputs[index].array());
     return tensor_of(outputs[index].array()).data;
   }

@@ -7,6 +7,7 @@
 #include "native/cache/archive.h"
 #include "native/codegen/compiler.h"
 #include "native/pipeline.h"
+#include "native/prepared.h"
 #include "native/runtime/guard.h"
 
 namespace clew::native {
@@ -25,12 +26,6 @@ Outline outline_of(const Datum& input) {
   return {input ? input.type() : Type(), is_list ? array : Array()};
 }
 
-void share_constants(std::vector<Array>& constants, const std::vector<Array>& others) {
-  for (Array& constant : constants) {
-    if (const auto same = std::ranges::find(others, constant); same != others.end()) constant = *same;
-  }
-}
-
 }  // namespace
 
 std::optional<Variants::Shared> VariantSource::find(const Request& request, const Variants& others) const {
@@ -41,8 +36,7 @@ std::optional<Variants::Shared> VariantSource::find(const Request& request, cons
 }
 
 Variants::Shared VariantSource::compile(const Request& request, const Variants& others) {
-  if (host_.prepare) host_.prepare(model_);
-  host_.prepare = nullptr;
+  rewrite_once();
   std::optional<CompiledModel> compiled;
   std::optional<Report> profile;
   if (Scheduled scheduled(graph(), request.call, request.guessing, host_, host_machine());
@@ -54,6 +48,16 @@ Variants::Shared VariantSource::compile(const Request& request, const Variants& 
   // Compiling a whole model leaves tens of megabytes free in the heap.
   if (host_.key) malloc_trim(0);
   return load(std::move(compiled), others, std::move(profile));
+}
+
+std::unique_ptr<ir::Session> VariantSource::prepare(const ir::Preparation& preparation) {
+  rewrite_once();
+  return open_prepared(model_, host_, preparation);
+}
+
+void VariantSource::rewrite_once() {
+  if (host_.prepare) host_.prepare(model_);
+  host_.prepare = nullptr;
 }
 
 std::optional<Digest> VariantSource::key_of(const Request& request) const {
@@ -68,7 +72,7 @@ Variants::Shared VariantSource::load(std::optional<CompiledModel> compiled, cons
   if (!compiled) return nullptr;
   // Code that times its kernels writes to one of its constants.
   if (!profile) {
-    for (const Variants::Shared& other : others.all()) share_constants(compiled->constants, other->model().constants);
+    for (const Variants::Shared& other : others.all()) share_constants(*compiled, other->model());
   }
   return std::make_shared<const Variant>(std::move(*compiled), host_, std::move(profile));
 }

@@ -1,6 +1,7 @@
 // Where a model's variants come from: the cache, or else the compiler.
 #pragma once
 
+#include "ir/session.h"
 #include "native/variant.h"
 #include "native/variants.h"
 
@@ -25,8 +26,10 @@ class VariantSource {
   /// Null if the declared types of the inputs do not say enough, and there has been no call. What the code has in
   /// common with the others, its packed weights above all, it shares with them.
   Variants::Shared compile(const Request& request, const Variants& others);
+  std::unique_ptr<ir::Session> prepare(const ir::Preparation& preparation);
 
  private:
+  void rewrite_once();
   std::optional<Digest> key_of(const Request& request) const;
   Variants::Shared load(std::optional<CompiledModel> compiled, const Variants& others,
                         std::optional<Report> profile = {}) const;

@@ -45,8 +45,8 @@ void lift(const LiftArguments& arguments);
 
 struct CompileArguments {
   std::filesystem::path model, out;
-  /// As NAME=FILE, and as SIZE=N.
-  std::vector<std::string> samples, pins;
+  /// As NAME=FILE, as SIZE=N twice, and as OUTPUT=INPUT.
+  std::vector<std::string> samples, pins, limits, state;
   std::string target;
   std::vector<std::string> cpus;
   bool shared = false, winograd = true;

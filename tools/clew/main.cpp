@@ -186,20 +186,30 @@ class CommandLine {
 
   void add_compile() {
     CLI::App& command =
-        add_command("compile", "Write a model as a C library that needs only libc and libm", "lenet.onnx -o out/lenet");
+        add_command("compile", "Write a model as a C library or as WebAssembly", "lenet.onnx -o out/lenet");
     add_model(command, compile_.model);
     command.add_option("SAMPLE", compile_.samples, "An input that the code depends on, as NAME=FILE")->type_name("");
-    command.add_option("-o,--out", compile_.out, "Write NAME.h and libNAME.a")->required()->type_name("[DIR/]NAME");
+    command.add_option("-o,--out", compile_.out, "Write NAME.h and libNAME.a, or the target's own files")
+        ->required()
+        ->type_name("[DIR/]NAME");
     command.add_flag("--shared", compile_.shared, "Write libNAME.so instead");
     add_arithmetic(command, compile_.precision, compile_.winograd);
     command
         .add_option("--cpu", compile_.cpus,
-                    "LLVM's name, or native; with several, the library picks (default: x86-64-v3, or any ARMv8)")
+                    "LLVM's name, or native; with several, the library picks (default: the target's usual one)")
         ->delimiter(',')
         ->allow_extra_args(false)
         ->type_name("CPU");
-    command.add_option("--target", compile_.target, "x86_64-linux-gnu or aarch64-linux-gnu (default: this machine's)")
+    command
+        .add_option("--target", compile_.target,
+                    "Such as aarch64-linux-gnu, x86_64-windows, arm64-apple-macos, wasm32 or thumbv7em-none-eabihf")
         ->type_name("TRIPLE");
+    command.add_option("--state", compile_.state, "Keep an output, and feed it to the next call; * matches any text")
+        ->allow_extra_args(false)
+        ->type_name("OUTPUT=INPUT");
+    command.add_option("--max", compile_.limits, "The largest value of a size, so that the memory is known")
+        ->allow_extra_args(false)
+        ->type_name("SIZE=N");
     add_pins(command, compile_.pins);
     command.callback([this] { compile(compile_); });
   }

@@ -15,7 +15,7 @@ NamedSizes parse_pins(const std::vector<std::string>& arguments) {
     if (equals == std::string::npos || std::from_chars(&argument[equals + 1], end, size) != std::from_chars_result{end})
       fail("{:?} is not of the form SIZE=N", argument);
     const std::string name = argument.substr(0, equals);
-    if (!pins.emplace(name, size).second) fail("the size {:?} is pinned twice", name);
+    if (!pins.emplace(name, size).second) fail("the size {:?} is given twice", name);
   }
   return pins;
 }

@@ -52,8 +52,8 @@ Value* Values::address(DType type, const Buffer& buffer, Expr position) {
   spread.erase(std::ranges::remove_if(spread, [](const Term& term) { return term.monomial->lanes == 1; }).begin(),
                spread.end());
   const Expr apart = sum_of(spread, 0);
-  Value* base = ir_.CreateGEP(element, frame_.buffer(buffer), (*this)(position - apart - offset));
-  if (!apart.is(0)) return ir_.CreateGEP(element, ir_.CreateGEP(element, base, ir_.getInt64(offset)), (*this)(apart));
+  Value* base = ir_.CreateGEP(element, frame_.buffer(buffer), as_index(position - apart - offset));
+  if (!apart.is(0)) return ir_.CreateGEP(element, ir_.CreateGEP(element, base, ir_.getInt64(offset)), as_index(apart));
   return offset == 0 ? base : ir_.CreateGEP(element, base, ir_.getInt64(offset));
 }
 

@@ -115,6 +115,9 @@ ObjectCode compile_program(LoopProgram& program, const std::string& hidden_name)
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
     function.setDoesNotThrow();
+    if (!target.stack_probe.empty()) function.addFnAttr("probe-stack", target.stack_probe);
+    // Windows cannot walk a stack without these, as a debugger or a crash report does.
+    if (machine->getTargetTriple().isOSWindows()) function.setUWTableKind(llvm::UWTableKind::Default);
     // Some processors' models turn on a second instruction scheduler, which takes quadratic time and gains nothing.
     if (machine->getTargetTriple().isX86()) function.addFnAttr("tune-cpu", "generic");
     for (const char* limit : {"prefer-vector-width", "min-legal-vector-width"}) {

@@ -3,6 +3,8 @@
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsAArch64.h>
+#include <llvm/IR/IntrinsicsARM.h>
+#include <llvm/IR/IntrinsicsWebAssembly.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/PatternMatch.h>
@@ -46,10 +48,29 @@ intrinsic::ID adds_pairs(const Value* like) {
                   {intrinsic::x86_sse2_pmadd_wd, intrinsic::x86_avx2_pmadd_wd, intrinsic::x86_avx512_pmaddw_d_512});
 }
 
+const llvm::Triple& triple_of(llvm::IRBuilder<>& ir) { return ir.GetInsertBlock()->getModule()->getTargetTriple(); }
+
 /// The same bits as a vector of fields.
 Value* fields_of(llvm::IRBuilder<>& ir, Value* words, llvm::Type* field) {
   const uint64_t count = words->getType()->getPrimitiveSizeInBits() / field->getPrimitiveSizeInBits();
   return ir.CreateBitCast(words, llvm::FixedVectorType::get(field, count));
+}
+
+/// Adds the products of two int16 to each lane. Cortex-M does that in plain registers.
+Value* add_pairs(llvm::IRBuilder<>& ir, Value* sum, Value* a, Value* b) {
+  if (!triple_of(ir).isThumb()) {
+    const intrinsic::ID id = triple_of(ir).isWasm() ? intrinsic::ID{intrinsic::wasm_dot} : adds_pairs(sum);
+    return ir.CreateAdd(
+        sum, ir.CreateIntrinsic(id, {}, {fields_of(ir, a, ir.getInt16Ty()), fields_of(ir, b, ir.getInt16Ty())}));
+  }
+  a = ir.CreateBitCast(a, sum->getType()), b = ir.CreateBitCast(b, sum->getType());
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(sum->getType());
+  if (!vector) return ir.CreateIntrinsic(intrinsic::arm_smlad, {}, {a, b, sum});
+  for (unsigned i = 0; i < vector->getNumElements(); ++i) {
+    const auto lane = [&](Value* all) { return ir.CreateExtractElement(all, i); };
+    sum = ir.CreateInsertElement(sum, add_pairs(ir, lane(sum), lane(a), lane(b)), i);
+  }
+  return sum;
 }
 
 /// AVX2's way: products in pairs of 16 bits. A chain of dot products stays in those for as long as they have room.
@@ -74,9 +95,8 @@ Value* by_pairs(llvm::IRBuilder<>& ir, Value* sum, Value* a_bytes, Value* b_byte
 /// For bytes whose pairs could saturate: the even ones and then the odd ones, each widened to 16 bits.
 Value* by_halves(llvm::IRBuilder<>& ir, Value* sum, Value* a, Value* b) {
   a = fields_of(ir, a, ir.getInt16Ty()), b = fields_of(ir, b, ir.getInt16Ty());
-  Value* even = ir.CreateIntrinsic(adds_pairs(sum), {}, {ir.CreateAnd(a, 255), ir.CreateAShr(ir.CreateShl(b, 8), 8)});
-  Value* odd = ir.CreateIntrinsic(adds_pairs(sum), {}, {ir.CreateLShr(a, 8), ir.CreateAShr(b, 8)});
-  return ir.CreateAdd(sum, ir.CreateAdd(even, odd));
+  sum = add_pairs(ir, sum, ir.CreateAnd(a, 255), ir.CreateAShr(ir.CreateShl(b, 8), 8));
+  return add_pairs(ir, sum, ir.CreateLShr(a, 8), ir.CreateAShr(b, 8));
 }
 
 Value* by_fields(llvm::IRBuilder<>& ir, Dot kind, Value* sum, Value* a, Value* b) {
@@ -123,11 +143,7 @@ Value* by_instructions(llvm::IRBuilder<>& ir, const Machine& machine, Dot kind, 
                                intrinsic::x86_avx512_vpdpbusd_512}),
                 ir.getInt8Ty());
   }
-  if (kind == Dot::shorts) {
-    return ir.CreateAdd(sum,
-                        ir.CreateIntrinsic(adds_pairs(sum), {},
-                                           {fields_of(ir, a, ir.getInt16Ty()), fields_of(ir, b, ir.getInt16Ty())}));
-  }
+  if (kind == Dot::shorts) return add_pairs(ir, sum, a, b);
   const bool has_room = machine.dots == pairs && (kind == Dot::small_bytes || largest_byte(ir, a) <= kRoomInPairs);
   return has_room ? by_pairs(ir, sum, fields_of(ir, a, ir.getInt8Ty()), fields_of(ir, b, ir.getInt8Ty()))
                   : by_halves(ir, sum, a, b);
@@ -140,8 +156,8 @@ Value* emit_dot(llvm::IRBuilder<>& ir, const Machine& machine, Dot kind, Value* 
     Value* bytes = fields_of(ir, b, ir.getInt8Ty());
     b = ir.CreateBitCast(ir.CreateSExt(bytes, bytes->getType()->getWithNewBitWidth(16)), a->getType());
   }
-  Value* fast =
-      sum->getType()->getPrimitiveSizeInBits() >= 128 ? by_instructions(ir, machine, kind, sum, a, b) : nullptr;
+  const uint64_t bits = sum->getType()->getPrimitiveSizeInBits();
+  Value* fast = bits >= 128 || triple_of(ir).isThumb() ? by_instructions(ir, machine, kind, sum, a, b) : nullptr;
   return fast ? fast : by_fields(ir, kind, sum, a, b);
 }
 

@@ -193,7 +193,7 @@ class EntryEmitter {
   void emit_statement(Assign& s) {
     Value* value = values_(s.value);
     // A size was named to keep formulas short, and LLVM's analysis of loops would expand it again.
-    if (!s.is_update && s.symbol->is_size) {
+    if (!s.is_update && s.symbol->is_size && loops_.machine.pointer_bytes == 8) {
       auto* type = llvm::FunctionType::get(value->getType(), {value->getType()}, false);
       llvm::CallInst* hidden = ir_.CreateCall(llvm::InlineAsm::get(type, "", "=r,0", false), {value});
       hidden->setDoesNotAccessMemory();
@@ -253,6 +253,13 @@ class EntryEmitter {
     for (const Expr size : s.shape) {
       most *= size->bounds.high;
       if (most < 0x1p63L) {
+        bytes = ir_.CreateMul(bytes, values_(size));
+        continue;
+      }
+      if (loops_.machine.pointer_bytes < 8) {
+        // There, checked multiplication would call a compiler's own library, and no size has room for 32 bits.
+        overflows =
+            ir_.CreateOr(overflows, ir_.CreateIsNotNull(ir_.CreateLShr(ir_.CreateOr(bytes, values_(size)), 31)));
         bytes = ir_.CreateMul(bytes, values_(size));
         continue;
       }

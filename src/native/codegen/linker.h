@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "native/codegen/platforms.h"
 #include "native/machine/machine.h"
 
 namespace clew::native {
@@ -14,11 +15,10 @@ struct ObjectFile {
   std::string_view bytes;
 };
 
-/// Throws if code that was compiled for `cpu` calls a compiler's own run-time library.
-void check_is_self_contained(std::string_view object, const std::string& cpu);
-
-std::string link_static(std::span<const ObjectFile> objects);
+std::string link_static(std::span<const ObjectFile> objects, Platform::Form form = Platform::elf);
 /// Runs LLVM's linker. It needs none of the target's files.
 std::string link_shared(std::span<const ObjectFile> objects, const std::string& soname, const Machine& target);
+/// For WebAssembly. What the objects leave undefined is imported.
+std::string link_module(std::span<const ObjectFile> objects, std::span<const std::string> exports);
 
 }  // namespace clew::native

@@ -1,7 +1,6 @@
 #include "native/codegen/processors.h"
 
 #include <llvm/MC/MCSubtargetInfo.h>
-#include <llvm/TargetParser/Host.h>
 
 #include <algorithm>
 
@@ -12,32 +11,18 @@
 namespace clew::native {
 namespace {
 
-// The features that generated code can gain from, by LLVM's names. Each list holds all that its features imply.
-constexpr clew_feature kX86Features[] = {
-    {"sse3", CLEW_CPUID_1_ECX, 0},        {"ssse3", CLEW_CPUID_1_ECX, 9},        {"sse4.1", CLEW_CPUID_1_ECX, 19},
-    {"sse4.2", CLEW_CPUID_1_ECX, 20},     {"popcnt", CLEW_CPUID_1_ECX, 23},      {"avx", CLEW_CPUID_1_ECX, 28},
-    {"avx2", CLEW_CPUID_7_EBX, 5},        {"fma", CLEW_CPUID_1_ECX, 12},         {"f16c", CLEW_CPUID_1_ECX, 29},
-    {"movbe", CLEW_CPUID_1_ECX, 22},      {"bmi", CLEW_CPUID_7_EBX, 3},          {"bmi2", CLEW_CPUID_7_EBX, 8},
-    {"lzcnt", CLEW_CPUID_AMD_ECX, 5},     {"sse4a", CLEW_CPUID_AMD_ECX, 6},      {"fma4", CLEW_CPUID_AMD_ECX, 16},
-    {"gfni", CLEW_CPUID_7_ECX, 8},        {"avxvnni", CLEW_CPUID_7_1_EAX, 4},    {"avx512f", CLEW_CPUID_7_EBX, 16},
-    {"avx512dq", CLEW_CPUID_7_EBX, 17},   {"avx512cd", CLEW_CPUID_7_EBX, 28},    {"avx512bw", CLEW_CPUID_7_EBX, 30},
-    {"avx512vl", CLEW_CPUID_7_EBX, 31},   {"avx512vbmi", CLEW_CPUID_7_ECX, 1},   {"avx512vbmi2", CLEW_CPUID_7_ECX, 6},
-    {"avx512vnni", CLEW_CPUID_7_ECX, 11}, {"avx512bf16", CLEW_CPUID_7_1_EAX, 5}, {"avx512fp16", CLEW_CPUID_7_EDX, 23}};
-constexpr clew_feature kArmFeatures[] = {{"fullfp16", CLEW_HWCAP, 10}, {"dotprod", CLEW_HWCAP, 20},
-                                         {"sve", CLEW_HWCAP, 22},      {"sve2", CLEW_HWCAP2, 1},
-                                         {"i8mm", CLEW_HWCAP2, 13},    {"bf16", CLEW_HWCAP2, 14}};
-
-llvm::Triple checked_triple(const std::string& text) {
-  llvm::Triple triple(llvm::Triple::normalize(text.empty() ? llvm::sys::getProcessTriple() : text));
-  const auto environment = triple.getEnvironment();
-  if ((triple.getArch() != llvm::Triple::x86_64 && triple.getArch() != llvm::Triple::aarch64) || !triple.isOSLinux() ||
-      !triple.isOSBinFormatELF() || (environment != llvm::Triple::GNU && triple.hasEnvironment())) {
-    fail("cannot make a library for \"{}\": the targets are x86_64-linux-gnu and aarch64-linux-gnu", text);
+/// For a platform whose libraries check nothing.
+Processor only_processor(const Platform& platform, const std::vector<std::string>& names) {
+  const std::string name = names.empty() ? std::string(platform.usual_cpu) : names[0];
+  if (names.size() > 1 || name.empty() || (name != platform.usual_cpu && name != platform.other_cpu)) {
+    fail("a library for {} is for one processor, which is {}{}{}", platform.name, platform.usual_cpu,
+         platform.other_cpu.empty() ? "" : " or ", platform.other_cpu);
   }
-  return llvm::Triple(llvm::Triple::getArchTypeName(triple.getArch()), "unknown", "linux", "gnu");
+  return {name, describe_machine(llvm::Triple::normalize(platform.triple), name, std::string(platform.given_features))};
 }
 
-Processor processor_named(const llvm::Triple& triple, const std::string& name) {
+Processor processor_named(const Platform& platform, const std::string& name) {
+  const llvm::Triple triple(llvm::Triple::normalize(platform.triple));
   const Machine named = name == "native" ? host_machine() : Machine{triple.str(), name};
   if (llvm::Triple(named.triple).getArch() != triple.getArch())
     fail("the processor cannot be \"native\" when compiling for {}", triple.getArchName().str());
@@ -47,23 +32,23 @@ Processor processor_named(const llvm::Triple& triple, const std::string& name) {
 
   Processor processor{.name = named.cpu};
   std::string features;
-  for (const clew_feature& feature : triple.isX86() ? std::span<const clew_feature>(kX86Features) : kArmFeatures) {
+  for (const clew_feature& feature : platform.features) {
     if (!has(std::string("+") + feature.name)) continue;
     processor.features.push_back(feature);
     features += fmt::format("{}+{}", features.empty() ? "" : ",", feature.name);
   }
-  processor.target = describe_machine(triple.str(), triple.isX86() ? "x86-64" : "generic", features);
+  processor.target = describe_machine(triple.str(), std::string(platform.least_cpu), features);
   return processor;
 }
 
 }  // namespace
 
-std::vector<Processor> processors_for(const std::string& triple, std::vector<std::string> names) {
-  const llvm::Triple checked = checked_triple(triple);
-  if (names.empty()) names = {checked.isX86() ? "x86-64-v3" : "generic"};
+std::vector<Processor> processors_for(const Platform& platform, std::vector<std::string> names) {
+  if (platform.features.empty()) return {only_processor(platform, names)};
+  if (names.empty()) names.emplace_back(platform.usual_cpu);
   std::vector<Processor> processors;
   for (const std::string& name : names) {
-    Processor processor = processor_named(checked, name);
+    Processor processor = processor_named(platform, name);
     const auto is_alike = [&](const Processor& other) { return other.target.features == processor.target.features; };
     if (std::ranges::none_of(processors, is_alike)) processors.push_back(std::move(processor));
   }

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "native/codegen/platforms.h"
 #include "native/machine/machine.h"
-#include "native/runtime/library_tables.h"
 
 namespace clew::native {
 
@@ -17,8 +17,7 @@ struct Processor {
   std::vector<clew_feature> features;
 };
 
-/// The most demanding first. An empty triple is this machine's, and "native" is its processor. With no names, gives
-/// the one that nearly all of the target's machines can stand in for.
-std::vector<Processor> processors_for(const std::string& triple, std::vector<std::string> names);
+/// The most demanding first. "native" is this machine's. With no names, gives the platform's usual one.
+std::vector<Processor> processors_for(const Platform& platform, std::vector<std::string> names);
 
 }  // namespace clew::native

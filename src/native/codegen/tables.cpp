@@ -1,149 +1,106 @@
 #include "native/codegen/tables.h"
 
-#include <llvm/Bitcode/BitcodeReader.h>
-#include <llvm/IR/Constants.h>
-
 #include <algorithm>
-#include <unordered_map>
 
-#include "native/codegen/target_machine.h"
 #include "types/printable.h"
 
 namespace clew::native {
 namespace {
 
-using llvm::Constant;
-
-// Bitcode is read in words.
-alignas(4) constexpr char kX86Runtime[] =
-#include "runtime_x86_64.bc.inc"
-    ;
-alignas(4) constexpr char kArmRuntime[] =
-#include "runtime_aarch64.bc.inc"
-    ;
-constexpr std::string_view kRuntimePrefix = "clew_library";
-
-/// Writes the structs of `runtime/library_tables.h`.
-class TableWriter {
- public:
-  explicit TableWriter(llvm::Module& module) : module_(module), context_(module.getContext()) {}
-
-  Constant* tables(const LibraryContents& contents) {
-    const auto port_of = [&](const LibraryPort& each) { return parameter(each); };
-    Constant *inputs = list(contents.inputs, port_of), *outputs = list(contents.outputs, port_of),
-             *processors = list(contents.codes, [&](const auto& code) { return processor(code); }),
-             *limits = text(contents.limits);
-    return global(row<clew_tables>(number(contents.inputs.size()), inputs, number(contents.outputs.size()), outputs,
-                                   number(contents.codes.size()), processors, number(slots_), limits,
-                                   number(longest_text_)));
-  }
-
- private:
-  template <class Row, class... Members>
-  Constant* row(Members*... members) {
-    return llvm::ConstantStruct::getAnon({members...});
-  }
-
-  Constant* number(int64_t value) { return llvm::ConstantInt::getSigned(llvm::Type::getInt64Ty(context_), value); }
-  Constant* null() { return llvm::ConstantPointerNull::get(llvm::PointerType::getUnqual(context_)); }
-
-  /// LLVM interns constants, so variants share whatever they have in common, their weights above all.
-  llvm::GlobalVariable* global(Constant* value) {
-    llvm::GlobalVariable*& variable = globals_[value];
-    if (!variable) {
-      variable = new llvm::GlobalVariable(module_, value->getType(), true, llvm::GlobalValue::PrivateLinkage, value);
-      variable->setUnnamedAddr(llvm::GlobalValue::UnnamedAddr::Global);
-    }
-    return variable;
-  }
-
-  template <class Items, class Write>
-  Constant* list(const Items& items, const Write& write) {
-    std::vector<Constant*> rows;
-    for (const auto& item : items) rows.push_back(write(item));
-    if (rows.empty()) return null();
-    return global(llvm::ConstantArray::get(llvm::ArrayType::get(rows[0]->getType(), rows.size()), rows));
-  }
-
-  Constant* text(const std::string& text) {
-    longest_text_ = std::max(longest_text_, std::ssize(text));
-    llvm::GlobalVariable* variable = global(llvm::ConstantDataArray::getString(context_, text));
-    if (!variable->getAlign()) variable->setAlignment(llvm::Align(1));
-    return variable;
-  }
-
-  Constant* weight(const Array& array) {
-    const llvm::StringRef bytes(static_cast<const char*>(array.data()), array.bytes());
-    llvm::GlobalVariable* variable = global(llvm::ConstantDataArray::getString(context_, bytes, false));
-    variable->setAlignment(llvm::Align(CLEW_ALIGNMENT));
-    // Linkers put such data last, so that gigabytes of it leave a program's code within reach of its other data.
-    if (module_.getTargetTriple().isX86()) variable->setCodeModel(llvm::CodeModel::Large);
-    return variable;
-  }
-
-  Constant* parameter(const LibraryPort& given) {
-    const Type type = given.type;
-    Constant* port = row<clew_port>(number(static_cast<int>(type.dtype())), number(type.dims().size()),
-                                    list(type.dims(), [&](const Dim& dim) { return number(dim.size); }), null());
-    return row<clew_parameter>(text(given.name), text(printable(type.str())), number(bits_of(type.dtype())),
-                               global(port));
-  }
-
-  Constant* failure(const Failure& failure) {
-    if (failure.is_miss) return row<clew_failure>(null(), null());
-    const Wording words = wording_of(failure);
-    return row<clew_failure>(text(words.start), text(words.rest));
-  }
-
-  Constant* variant(const LibraryVariant& variant) {
-    const CompiledModel& model = variant.model;
-    slots_ = std::max(slots_, model.slots);
-    auto* entry = llvm::Function::Create(llvm::FunctionType::get(llvm::Type::getVoidTy(context_), false),
-                                         llvm::Function::ExternalLinkage, variant.entry, module_);
-    entry->setVisibility(llvm::GlobalValue::HiddenVisibility);
-    return row<clew_model>(entry, list(model.constants, [&](const Array& each) { return weight(each); }),
-                           list(model.failures, [&](const Failure& each) { return failure(each); }), null(),
-                           number(model.slots), number(model.is_random));
-  }
-
-  Constant* processor(const LibraryContents::Code& code) {
-    const auto feature = [&](const clew_feature& each) {
-      return row<clew_feature>(text(each.name), number(each.word), number(each.bit));
-    };
-    const std::vector<clew_feature>& features = code.processor.features;
-    return row<clew_processor>(text(code.processor.name), number(features.size()), list(features, feature),
-                               number(code.variants.size()),
-                               list(code.variants, [&](const LibraryVariant& each) { return variant(each); }));
-  }
-
-  llvm::Module& module_;
-  llvm::LLVMContext& context_;
-  std::unordered_map<Constant*, llvm::GlobalVariable*> globals_;
-  int64_t slots_ = 0;
-  int64_t longest_text_ = 0;
-};
+bool is_all_zeros(const Array& array) {
+  return std::ranges::all_of(std::span(static_cast<const char*>(array.data()), array.bytes()), std::logical_not());
+}
 
 }  // namespace
 
-std::string compile_tables(const LibraryContents& contents) {
-  // The runtime has to work on any processor, if only to say that the rest does not.
-  const Machine& target = contents.codes[0].processor.target;
-  const auto machine = target_machine_for({target.triple, target.cpu});
-  const llvm::StringRef bitcode = machine->getTargetTriple().isX86()
-                                      ? llvm::StringRef(kX86Runtime, sizeof kX86Runtime - 1)
-                                      : llvm::StringRef(kArmRuntime, sizeof kArmRuntime - 1);
-  llvm::LLVMContext context;
-  const std::unique_ptr<llvm::Module> module = llvm::cantFail(llvm::parseBitcodeFile({bitcode, "runtime"}, context));
-  module->setSourceFileName(contents.name);
+template <class Row>
+const Row* Tables::keep(std::vector<Row> rows) {
+  const auto owner = std::make_shared<const std::vector<Row>>(std::move(rows));
+  kept_.push_back(owner);
+  return owner->data();
+}
 
-  llvm::GlobalVariable* declared = module->getNamedGlobal(std::string(kRuntimePrefix) + "_tables");
-  for (llvm::Function& function : *module) {
-    const std::string name = function.getName().str();
-    if (name.starts_with(kRuntimePrefix)) function.setName(contents.name + name.substr(kRuntimePrefix.size()));
+template <class Items, class Write>
+auto Tables::list(const Items& items, const Write& write) {
+  std::vector<decltype(write(items[0]))> rows(items.size());
+  std::ranges::transform(items, rows.begin(), write);
+  return keep(std::move(rows));
+}
+
+const char* Tables::text(std::string text) {
+  root_.longest_text = std::max(root_.longest_text, std::ssize(text));
+  return keep(std::vector{std::move(text)})->c_str();
+}
+
+const clew_port* Tables::port(DType type, std::vector<int64_t> sizes, const std::vector<int64_t>& most) {
+  const auto rank = std::ssize(sizes);
+  return keep<clew_port>(
+      {{static_cast<int>(type), rank, keep(std::move(sizes)), most.empty() ? nullptr : most.data()}});
+}
+
+clew_parameter Tables::parameter(const Contents::Port& given) {
+  std::vector<int64_t> sizes;
+  for (const Dim& dim : given.type.dims()) sizes.push_back(dim.size);
+  return {text(given.name), text(printable(given.type.str())), bits_of(given.type.dtype()),
+          port(given.type.dtype(), std::move(sizes), given.most)};
+}
+
+const clew_carry* Tables::carries(const CompiledModel& model, const Contents& contents) {
+  std::vector<clew_carry> rows;
+  std::vector<int64_t> key;
+  for (const CompiledModel::Port& input : std::span(model.inputs).last(contents.states.size())) {
+    const clew_layout layout = model.carries[rows.size()].layout();
+    rows.push_back({port(input.type, input.shape, contents.states[rows.size()].most), layout});
+    key.insert(key.end(), input.shape.begin(), input.shape.end());
+    key.insert(key.end(), {layout.outermost, layout.is_ring});
   }
-  declared->replaceAllUsesWith(TableWriter(*module).tables(contents));
-  declared->eraseFromParent();
-  return emit_object(*module, *machine);
+  return carries_.try_emplace(std::move(key), keep(std::move(rows))).first->second;
+}
+
+clew_model Tables::model(const CompiledModel& compiled, const Contents& contents) {
+  const auto failure = [&](const Failure& each) {
+    const Wording words = wording_of(each);
+    return each.is_miss ? clew_failure{} : clew_failure{text(words.start), text(words.rest)};
+  };
+  root_.slots = std::max(root_.slots, compiled.slots);
+  return {.failures = list(compiled.failures, failure),
+          .carries = carries(compiled, contents),
+          .slots = compiled.slots,
+          .is_random = compiled.is_random};
+}
+
+const int64_t* Tables::needs(const Contents& contents) {
+  if (!contents.needs.unlimited.empty()) return nullptr;
+  Needs all = contents.needs;
+  std::vector<int64_t> bytes;
+  for (int64_t i = 0; i < root_.slots; ++i) bytes.push_back(all.slots[i]);
+  for (int64_t i = 0; i < root_.output_count; ++i) bytes.push_back(all.outputs[i]);
+  for (int64_t i = 0; i < root_.state_count * CLEW_STATE_PARTS; ++i) bytes.push_back(all.states[-1 - i]);
+  // So that the list is not null.
+  bytes.push_back(0);
+  return keep(std::move(bytes));
+}
+
+Tables::Tables(const Contents& contents, bool reserves) {
+  const auto parameters = [&](const std::vector<Contents::Port>& ports, int64_t& count) {
+    count = std::ssize(ports);
+    return list(ports, [&](const Contents::Port& each) { return parameter(each); });
+  };
+  root_.inputs = parameters(contents.inputs, root_.input_count);
+  root_.outputs = parameters(contents.outputs, root_.output_count);
+  root_.states = parameters(contents.states, root_.state_count);
+  root_.initial = list(contents.initial, [](const Array& first) {
+    return clew_initial{first.shape().data(), is_all_zeros(first) ? nullptr : first.data()};
+  });
+  root_.processor_count = std::ssize(contents.codes);
+  root_.processors = list(contents.codes, [&](const Contents::Code& code) {
+    const std::vector<clew_feature>& features = code.processor.features;
+    return clew_processor{text(code.processor.name), std::ssize(features), features.data(), std::ssize(code.variants),
+                          list(code.variants, [&](const auto& each) { return model(each.model, contents); })};
+  });
+  root_.needs = needs(contents);
+  root_.reserves = reserves && root_.needs;
+  root_.limits = text(contents.limits);
 }
 
 }  // namespace clew::native

@@ -24,6 +24,14 @@ bool register_architectures() {
   LLVMInitializeAArch64Target();
   LLVMInitializeAArch64TargetMC();
   LLVMInitializeAArch64AsmPrinter();
+  LLVMInitializeARMTargetInfo();
+  LLVMInitializeARMTarget();
+  LLVMInitializeARMTargetMC();
+  LLVMInitializeARMAsmPrinter();
+  LLVMInitializeWebAssemblyTargetInfo();
+  LLVMInitializeWebAssemblyTarget();
+  LLVMInitializeWebAssemblyTargetMC();
+  LLVMInitializeWebAssemblyAsmPrinter();
   return true;
 }
 
@@ -46,6 +54,54 @@ std::optional<Timing> timing_of(llvm::StringRef instruction, const llvm::TargetM
   return std::nullopt;
 }
 
+/// The models of generic processors are of old ones, so a model may raise the defaults but not lower them.
+void take_timings(Machine& target, const llvm::TargetMachine& machine, const char* multiply_add,
+                  const char* vector_load) {
+  if (const auto fma = timing_of(multiply_add, machine); fma && fma->per_cycle >= target.fma_pipes)
+    target.fma_pipes = fma->per_cycle, target.fma_latency = std::max(target.fma_latency, fma->latency);
+  if (const auto load = timing_of(vector_load, machine); load && target.vector_bytes <= 32)
+    target.load_ports = std::max(target.load_ports, load->per_cycle);
+}
+
+void describe_x86(Machine& target, const llvm::TargetMachine& machine) {
+  using enum Machine::Dots;
+  const auto has = [&](const char* feature) { return machine.getMCSubtargetInfo()->checkFeatures(feature); };
+  target.vector_bytes = has("+avx512bw") ? 64 : has("+avx2") ? 32 : 16;
+  target.vector_registers = has("+avx512bw") ? 32 : 16;
+  target.has_fma = has("+fma") || has("+fma4");
+  target.has_scalb = has("+avx512bw");
+  target.has_halves = has("+f16c"), target.has_rounding = has("+sse4.1");
+  target.dots = !has("+avx2") ? shorts : has(has("+avx512bw") ? "+avx512vnni" : "+avxvnni") ? mixed_quads : pairs;
+  target.has_bfloat_dot = has("+avx512bf16");
+  take_timings(target, machine, "VFMADD231PSYr", "VMOVUPSYrm");
+}
+
+void describe_arm64(Machine& target, const llvm::TargetMachine& machine) {
+  target.vector_registers = 32, target.address_registers = 28;
+  target.has_fma = true;
+  if (machine.getMCSubtargetInfo()->checkFeatures("+dotprod")) target.dots = Machine::Dots::signed_quads;
+  take_timings(target, machine, "FMLAv4f32", "LDRQui");
+}
+
+/// An engine on x86 keeps a vector register for itself, and a product needs one more until it is added.
+void describe_wasm(Machine& target, const llvm::TargetMachine& /*machine*/) {
+  target.vector_registers = 14, target.address_registers = 10;
+  target.dots = Machine::Dots::shorts;
+  target.has_halves = target.has_threads = false;
+}
+
+/// It has no vectors and no cache. LLVM gives each lane a register, of which there are 32 for floats.
+void describe_cortex_m(Machine& target, const llvm::TargetMachine& machine) {
+  target.vector_bytes = std::getenv("VB") ? atoi(getenv("VB")) : 8,
+  target.vector_registers = getenv("VR") ? atoi(getenv("VR")) : 16, target.address_registers = 10;
+  target.fma_pipes = target.load_ports = target.fma_latency = 1;
+  target.has_fma = true, target.has_threads = false;
+  target.has_rounding = machine.getMCSubtargetInfo()->checkFeatures("+fp-armv8d16sp");
+  target.dots = Machine::Dots::shorts;
+  target.stack_bytes = 1 << 10;
+  target.cache_line = 4, target.level2_cache = int64_t{1} << 30;
+}
+
 }  // namespace
 
 std::unique_ptr<llvm::TargetMachine> target_machine_for(const Machine& target) {
@@ -57,33 +113,26 @@ std::unique_ptr<llvm::TargetMachine> target_machine_for(const Machine& target) {
   const std::unique_ptr<llvm::MCSubtargetInfo> processors(found->createMCSubtargetInfo(triple, "", ""));
   if (!processors->isCPUStringValid(target.cpu))
     fail("there is no processor named \"{}\" for {}", target.cpu, triple.getArchName().str());
+  // With no loader, code lies where it is linked. Its linker drops what is not called, and its stack is counted.
+  const bool is_bare = triple.getOS() == llvm::Triple::UnknownOS;
+  llvm::TargetOptions options;
+  options.FunctionSections = options.DataSections = is_bare;
+  options.EmitStackSizeSection = is_bare && triple.isOSBinFormatELF();
   return std::unique_ptr<llvm::TargetMachine>(
-      found->createTargetMachine(triple, target.cpu, target.features, {}, llvm::Reloc::PIC_, llvm::CodeModel::Small));
+      found->createTargetMachine(triple, target.cpu, target.features, options,
+                                 is_bare ? llvm::Reloc::Static : llvm::Reloc::PIC_, llvm::CodeModel::Small));
 }
 
 Machine describe_machine(std::string triple, std::string cpu, std::string features) {
   Machine target{std::move(triple), std::move(cpu), std::move(features)};
   const auto machine = target_machine_for(target);
-  const auto has = [&](const char* feature) { return machine->getMCSubtargetInfo()->checkFeatures(feature); };
-  const bool is_x86 = machine->getTargetTriple().isX86();
-  target.vector_bytes = !is_x86 ? 16 : has("+avx512bw") ? 64 : has("+avx2") ? 32 : 16;
-  target.vector_registers = !is_x86 || has("+avx512bw") ? 32 : 16;
-  target.address_registers = is_x86 ? 14 : 28;
-  target.has_fma = !is_x86 || has("+fma") || has("+fma4");
-  target.has_scalb = is_x86 && has("+avx512bw");
-  using enum Machine::Dots;
-  if (is_x86) {
-    target.dots = !has("+avx2") ? shorts : has(has("+avx512bw") ? "+avx512vnni" : "+avxvnni") ? mixed_quads : pairs;
-    target.has_bfloat_dot = has("+avx512bf16");
-  } else if (has("+dotprod")) {
-    target.dots = signed_quads;
-  }
-  // The models of generic processors are of old ones, so a model may raise the defaults but not lower them.
-  if (const auto fma = timing_of(is_x86 ? "VFMADD231PSYr" : "FMLAv4f32", *machine);
-      fma && fma->per_cycle >= target.fma_pipes)
-    target.fma_pipes = fma->per_cycle, target.fma_latency = std::max(target.fma_latency, fma->latency);
-  if (const auto load = timing_of(is_x86 ? "VMOVUPSYrm" : "LDRQui", *machine); load && target.vector_bytes <= 32)
-    target.load_ports = std::max(target.load_ports, load->per_cycle);
+  const llvm::Triple& kind = machine->getTargetTriple();
+  target.pointer_bytes = static_cast<int>(machine->getPointerSize(0));
+  const auto describe = kind.isX86()       ? describe_x86
+                        : kind.isAArch64() ? describe_arm64
+                        : kind.isWasm()    ? describe_wasm
+                                           : describe_cortex_m;
+  describe(target, *machine);
   return target;
 }
 

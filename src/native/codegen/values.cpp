@@ -113,18 +113,22 @@ Values::Carried Values::loop(Expr axis, Value* begin, Value* end, const Carried&
     return phi;
   };
 
+  if (is_short_index(axis)) {
+    llvm::IRBuilder<> ahead(before->getTerminator());
+    begin = ahead.CreateTrunc(begin, ir_.getInt32Ty()), end = ahead.CreateTrunc(end, ir_.getInt32Ty());
+  }
   ir_.SetInsertPoint(head);
   llvm::PHINode* counter = joined(begin);
   Carried current(first.size()), next;
   std::ranges::transform(first, current.begin(), joined);
   open_axes_.push_back(axis);
   scoped([&] {
-    remember(axis, counter);
+    remember(axis, ir_.CreateZExt(counter, ir_.getInt64Ty()));
     next = body(current);
   });
   open_axes_.pop_back();
   BasicBlock* latch = ir_.GetInsertBlock();
-  Value* stepped = ir_.CreateNSWAdd(counter, ir_.getInt64(1));
+  Value* stepped = ir_.CreateNSWAdd(counter, llvm::ConstantInt::get(counter->getType(), 1));
   counter->addIncoming(stepped, latch);
   ir_.CreateCondBr(ir_.CreateICmpNE(stepped, end), head, after);
 
@@ -168,7 +172,21 @@ void Values::emit_in_step(Indices roots, Indices prefetches) {
   }
 }
 
-Value* Values::emit_sum(Expr e) {
+bool Values::is_short_index(Expr e) const {
+  return frame_.machine.pointer_bytes < 8 && e->type == DType::int64 && e->bounds.low >= INT32_MIN &&
+         e->bounds.high <= INT32_MAX;
+}
+
+Value* Values::as_index(Expr e) { return (*this)(frame_.machine.pointer_bytes < 8 ? cast(DType::int32, e) : e); }
+
+/// The low bits of a sum or a product depend only on those of its parts, so `type` may be narrower than theirs.
+Value* Values::emit_polynomial(Expr e, DType type) {
+  if (e->op == Op::product) {
+    Value* product = widened(cast(type, e->args[0]), e->lanes);
+    for (const Expr factor : e->operands().subspan(1))
+      product = ir_.CreateMul(product, widened(cast(type, factor), e->lanes));
+    return product;
+  }
   // Terms of outer loops are added first, so that their sum can leave the inner loops.
   const auto depth = [&](const Term& term) {
     const auto innermost = std::ranges::find_if(open_axes_.rbegin(), open_axes_.rend(),
@@ -179,12 +197,12 @@ Value* Values::emit_sum(Expr e) {
   std::ranges::stable_sort(terms, {}, depth);
   Value* sum = nullptr;
   for (const auto& [monomial, weight] : terms) {
-    Value* term = (*this)(monomial);
-    if (weight != 1) term = ir_.CreateMul(term, widened(weight, monomial->lanes));
+    Value* term = (*this)(cast(type, monomial));
+    if (weight != 1) term = ir_.CreateMul(term, widened(constant(type, weight), monomial->lanes));
     if (sum && sum->getType() != term->getType()) sum = ir_.CreateVectorSplat(e->lanes, sum);
     sum = sum ? ir_.CreateAdd(sum, term) : term;
   }
-  return e->value == 0 ? sum : ir_.CreateAdd(sum, widened(e->value, e->lanes));
+  return e->value == 0 ? sum : ir_.CreateAdd(sum, widened(constant(type, e->value), e->lanes));
 }
 
 Value* Values::call_library(Expr e) {
@@ -230,22 +248,22 @@ Value* Values::emit(Expr e) {
   llvm::LLVMContext& context = ir_.getContext();
   llvm::Type* type = register_type(context, e->type, e->lanes);
   const auto operand = [&](size_t i) { return widened(e->args[i], e->lanes); };
+  // LLVM narrows what is done to such values, comparisons and quotients above all.
+  const auto from_short = [&](Value* index) { return ir_.CreateIntCast(index, type, e->bounds.low < 0); };
+  if (const Expr expansion = expand_operation(e, frame_.machine)) return (*this)(expansion);
   switch (e->op) {
     case Op::constant: {
       const unsigned bits = type->getPrimitiveSizeInBits();
       return ir_.CreateBitCast(ir_.getInt(llvm::APInt(64, e->value).zextOrTrunc(bits)), type);
     }
-    case Op::symbol: return frame_.symbol(e);
+    case Op::symbol:
+      return is_short_index(e) ? from_short(ir_.CreateTrunc(frame_.symbol(e), ir_.getInt32Ty())) : frame_.symbol(e);
     case Op::lane: return ir_.CreateStepVector(type);
     case Op::axis:
     case Op::read: throw InternalError("code generation met an axis outside its loop, or an unscheduled read");
     case Op::load: return emit_load(e);
-    case Op::sum: return emit_sum(e);
-    case Op::product: {
-      Value* product = operand(0);
-      for (size_t i = 1; i < e->args.size(); ++i) product = ir_.CreateMul(product, operand(i));
-      return product;
-    }
+    case Op::sum:
+    case Op::product: return is_short_index(e) ? from_short(as_index(e)) : emit_polynomial(e, e->type);
     case Op::quotient: {
       // For a negative a, floor(a / d) is ~(~a / d).
       Value *a = operand(0), *divisor = widened(max(e->args[1], 1), e->lanes);
@@ -261,7 +279,9 @@ Value* Values::emit(Expr e) {
     }
     case Op::bit_cast: return ir_.CreateBitCast(operand(0), type);
     case Op::cast:
-      if (const Expr expansion = expand_cast(e)) return (*this)(expansion);
+      if (const Op op = e->args[0]->op;
+          frame_.machine.pointer_bytes < 8 && e->type == DType::int32 && (op == Op::sum || op == Op::product))
+        return emit_polynomial(e->args[0], e->type);
       return emit_cast(ir_, e->args[0]->type, e->type, operand(0), type);
     case Op::fma: return emit_fma(ir_, frame_.machine, operand(0), operand(1), operand(2));
     case Op::dot: return emit_dot(ir_, frame_.machine, e->dot(), operand(0), operand(1), operand(2));

@@ -53,7 +53,11 @@ class Values {
   // values.cpp
   void remember(Expr e, llvm::Value* value);
   llvm::Value* emit(Expr e);
-  llvm::Value* emit_sum(Expr e);
+  /// Whether this is an int64 that fits a machine's pointers of 32 bits, and so is worked out in those.
+  bool is_short_index(Expr e) const;
+  /// As wide as a pointer.
+  llvm::Value* as_index(Expr e);
+  llvm::Value* emit_polynomial(Expr e, DType type);
   llvm::Value* emit_call(Expr e);
   llvm::Value* call_library(Expr e);
   void emit_in_step(Indices roots, Indices prefetches = {});

@@ -141,9 +141,10 @@ Expr new_symbol(DType type, Interval bounds) {
   return ExprPool::fresh({.op = Op::symbol, .type = type, .is_size = false, .bounds = bounds, .guess = guess});
 }
 
-Expr new_size(int64_t at_least, int64_t guess) {
+Expr new_size(int64_t at_least, int64_t guess, int64_t at_most) {
+  const Interval bounds{at_least, std::max(std::min(at_most, kMaxSize), at_least)};
   return ExprPool::fresh(
-      {.op = Op::symbol, .type = DType::int64, .bounds = {at_least, kMaxSize}, .guess = std::max(guess, at_least)});
+      {.op = Op::symbol, .type = DType::int64, .bounds = bounds, .guess = std::clamp(guess, bounds.low, bounds.high)});
 }
 
 Expr new_axis(Expr extent) {

@@ -203,7 +203,7 @@ inline Expr boolean(bool value) { return constant(DType::boolean, value ? 1 : 0)
 
 /// A symbol that holds data, or a size that is at least `at_least`.
 Expr new_symbol(DType type, Interval bounds = {});
-Expr new_size(int64_t at_least = 0, int64_t guess = 128);
+Expr new_size(int64_t at_least = 0, int64_t guess = 128, int64_t at_most = kMaxSize);
 /// The constant 0 if the extent is 1.
 Expr new_axis(Expr extent);
 Exprs new_axes(Indices extents);

@@ -95,6 +95,42 @@ Expansion power(Expr x, Expr y) {
           ~(abs(x) < f32(HUGE_VAL)) | ~(abs(y) < f32(HUGE_VAL))};
 }
 
+/// Adding 2²³ leaves no bits for a fraction. The result always has the sign of `x`.
+Expr whole_number(Op rounding, Expr x) {
+  const auto signed_as_x = [&](Expr value) {
+    return bit_cast(float32, bit_cast(uint32, abs(value)) | (bit_cast(uint32, x) & 0x80000000));
+  };
+  const Expr nearest = select(abs(x) < f32(0x1p23), signed_as_x(abs(x) + f32(0x1p23) - f32(0x1p23)), x);
+  if (rounding == Op::round) return nearest;
+  return signed_as_x(rounding == Op::floor ? select(nearest > x, nearest - f32(1), nearest)
+                                           : select(nearest < x, nearest + f32(1), nearest));
+}
+
+Expr to_bfloat(Expr x) {
+  const Expr bits = bit_cast(uint32, x);
+  const Expr nearest_even = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+  return bit_cast(bfloat16, cast(uint16, select(is_nan(x), (bits >> 16) | 0x40, nearest_even)));
+}
+
+/// How much larger the bias of a float's exponent is than a float16's, in its place.
+constexpr int64_t kHalfBias = (127 - 15) << 23;
+
+Expr from_half(Expr x) {
+  const Expr bits = cast(int32, bit_cast(uint16, x)), size = bits & 0x7fff;
+  const Expr subnormal = bit_cast(int32, cast(float32, size) * f32(0x1p-24));
+  const Expr other = select(size < 0x7c00, (size << 13) + kHalfBias, (size << 13) | 0x7f800000);
+  return bit_cast(float32, select(size < 0x400, subnormal, other) | ((bits & 0x8000) << 16));
+}
+
+Expr to_half(Expr x) {
+  const Expr size = bit_cast(int32, abs(x));
+  // The last place of a float near 0.5 is that of a subnormal float16.
+  const Expr subnormal = bit_cast(int32, abs(x) + f32(0.5)) - 0x3f000000;
+  const Expr normal = (size - kHalfBias + 0xfff + ((size >> 13) & 1)) >> 13;
+  const Expr finite = select(abs(x) < f32(0x1p-14), subnormal, min(normal, 0x7c00));
+  return bit_cast(float16, cast(uint16, select(is_nan(x), 0x7e00, finite) | ((bit_cast(int32, x) >> 16) & 0x8000)));
+}
+
 }  // namespace
 
 Expansion expand_call(Expr call, const Machine& machine) {
@@ -116,13 +152,14 @@ Expansion expand_call(Expr call, const Machine& machine) {
   return {};
 }
 
-Expr expand_cast(Expr conversion) {
-  const Expr x = conversion->args[0];
-  if (x->type != bfloat16 && conversion->type != bfloat16) return {};
+Expr expand_operation(Expr e, const Machine& machine) {
+  if (e->op == Op::round || e->op == Op::floor || e->op == Op::ceil)
+    return e->type == float32 && !machine.has_rounding ? whole_number(e->op, e->args[0]) : Expr();
+  if (e->op != Op::cast) return {};
+  const Expr x = e->args[0];
   if (x->type == bfloat16) return bit_cast(float32, cast(uint32, bit_cast(uint16, x)) << 16);
-  const Expr bits = bit_cast(uint32, x);
-  const Expr nearest_even = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
-  return bit_cast(bfloat16, cast(uint16, select(is_nan(x), (bits >> 16) | 0x40, nearest_even)));
+  if (e->type == bfloat16) return to_bfloat(x);
+  return machine.has_halves ? Expr() : x->type == float16 ? from_half(x) : e->type == float16 ? to_half(x) : Expr();
 }
 
 }  // namespace clew::native

@@ -16,7 +16,7 @@ struct Expansion {
 /// For a whole vector, the value may call "scalb" if that is one instruction.
 Expansion expand_call(Expr call, const Machine& machine);
 
-/// A conversion that few machines have, such as one of bfloat16, in terms of others. Empty for any other.
-Expr expand_cast(Expr cast);
+/// A conversion or a rounding that the machine has no instruction for, in terms of others. Empty for anything else.
+Expr expand_operation(Expr e, const Machine& machine);
 
 }  // namespace clew::native

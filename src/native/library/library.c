@@ -1,51 +1,19 @@
-// The functions of an ahead-of-time library's header, over the runtime. This is compiled to bitcode for each
-// architecture, and each library gets a copy in which `clew_library_` is replaced by its name.
-#define CLEW_RUNTIME static inline
-#include "native/runtime/library_tables.h"
+// The functions of an ahead-of-time library's header, over the runtime. This is compiled to bitcode for each platform,
+// and each library gets a copy in which `clew_library_` is replaced by its name.
+#define CLEW_RUNTIME static inline __attribute__((unused))
+#include "native/runtime/caller.h"
 // NOLINTBEGIN(bugprone-suspicious-include)
+#include "native/runtime/caller.c"
 #include "native/runtime/memory.c"
 #include "native/runtime/messages.c"
 #include "native/runtime/run.c"
 #include "native/runtime/state.c"
+#include "native/runtime/system.c"
 #include "native/runtime/threads.c"
 // NOLINTEND(bugprone-suspicious-include)
 
-unsigned long getauxval(unsigned long type);
-
 extern const clew_tables clew_library_tables;
 static const clew_tables* const library = &clew_library_tables;
-
-// The header's structs of inputs and of outputs are these, one after another.
-typedef struct input {
-  const void* data;
-  int64_t shape[];
-} input;
-
-typedef struct output {
-  void *data, *buffer;
-  size_t buffer_bytes;
-  int64_t shape[];
-} output;
-
-typedef struct result {
-  output* given;
-  int64_t elements;
-  /// The second keeps the last call's result while that is an input of this one.
-  clew_memory memory[2];
-} result;
-
-typedef struct context {
-  clew_workspace work;
-  /// Null if this processor can run none of the code.
-  const clew_processor* processor;
-  clew_tensor* inputs;
-  int64_t* input_bytes;
-  result* results;
-} context;
-
-static bool refuse(context* c, const char* subject, const char* fault) {
-  return clew_fail(&c->work, CLEW_ERROR_ARGUMENT, subject, fault, NULL, 0);
-}
 
 // The processor
 
@@ -66,15 +34,30 @@ static void read_features(uint64_t* words) {
   if ((saved & 0x06) != 0x06) words[CLEW_CPUID_1_ECX] &= ~(uint64_t)bit_AVX;
   if ((saved & 0xe0) != 0xe0) words[CLEW_CPUID_7_EBX] &= ~(uint64_t)bit_AVX512F;
 }
-#else
+#elif defined(__linux__)
+unsigned long getauxval(unsigned long type);
+
 static void read_features(uint64_t* words) {
   enum { AT_HWCAP = 16, AT_HWCAP2 = 26 };
   words[CLEW_HWCAP] = getauxval(AT_HWCAP);
   words[CLEW_HWCAP2] = getauxval(AT_HWCAP2);
 }
+#else
+/// Code for the other platforms uses only what all their processors have.
+static void read_features(uint64_t* words) { (void)words; }
 #endif
 
-static void choose_processor(context* c) {
+#ifdef _WIN32
+/// Touches each page of a new frame of rax bytes, in order. MSVC and MinGW each have another name for this.
+__attribute__((naked)) void clew_library_probe_stack(void) {
+  __asm__(
+      "push %rcx; push %rax; lea 24(%rsp), %rcx\n"
+      "1: cmp $4096, %rax; jb 2f; sub $4096, %rcx; test %rcx, (%rcx); sub $4096, %rax; jmp 1b\n"
+      "2: sub %rax, %rcx; test %rcx, (%rcx); pop %rax; pop %rcx; ret");
+}
+#endif
+
+static void choose_processor(clew_caller* c) {
   uint64_t words[CLEW_FEATURE_WORDS] = {0};
   read_features(words);
   for (int64_t i = 0; i < library->processor_count && !c->processor; ++i) {
@@ -91,163 +74,110 @@ static void choose_processor(context* c) {
   if (c->processor) *c->work.message = 0;
 }
 
-// Inputs and outputs
+// The header's structs of inputs and of outputs are these, one after another, each with its shape behind it.
 
-static int64_t bytes_of(const clew_parameter* parameter, int64_t elements) {
-  return (elements * parameter->bits + 7) / 8;
+typedef struct input {
+  const void* data;
+} input;
+
+typedef struct output {
+  void *data, *buffer;
+  size_t buffer_bytes;
+} output;
+
+typedef struct member {
+  void* start;
+  int64_t* shape;
+  const void* end;
+} member;
+
+static char* aligned_to(const void* address, uintptr_t alignment) {
+  return (char*)address + (-(uintptr_t)address & (alignment - 1));
 }
 
-static bool refuse_shape(context* c, const clew_parameter* parameter, const int64_t* shape) {
-  refuse(c, parameter->name, " must be ");
-  clew_say(&c->work, parameter->type);
-  clew_say(&c->work, ", but has the shape [");
-  for (int64_t axis = 0; axis < parameter->port->rank; ++axis) {
-    if (axis > 0) clew_say(&c->work, ",");
-    clew_say_number(&c->work, shape[axis]);
-  }
-  clew_say(&c->work, "]");
-  return false;
+static member member_at(const void* address, size_t bytes, const clew_parameter* parameter) {
+  const int64_t rank = parameter->port->rank;
+  char* start = aligned_to(address, rank > 0 ? sizeof(int64_t) : 1);
+  char* shape = aligned_to(start + bytes, rank > 0 ? sizeof(int64_t) : 1);
+  return (member){start, (int64_t*)shape, shape + rank * sizeof(int64_t)};
 }
 
-static bool take_inputs(context* c, const input* given) {
-  if (!given && library->input_count > 0) return refuse(c, "the inputs", " are null");
+static bool take_inputs(clew_caller* c, const void* next) {
+  if (!next && library->input_count > 0) return refuse(c, "the inputs", " are null");
   for (int64_t i = 0; i < library->input_count; ++i) {
-    const clew_parameter* parameter = &library->inputs[i];
-    const clew_port* port = parameter->port;
-    const int64_t elements = clew_count_elements(given->shape, port->rank);
-    if (elements < 0 || !clew_fits(port, port->type, port->rank, given->shape))
-      return refuse_shape(c, parameter, given->shape);
-    if (!given->data && elements > 0) return refuse(c, parameter->name, " has no data");
-    c->inputs[i] = (clew_tensor){(void*)given->data, given->shape};
-    c->input_bytes[i] = bytes_of(parameter, elements);
-    given = (const input*)(given->shape + port->rank);
+    const member given = member_at(next, sizeof(input), &library->inputs[i]);
+    if (!clew_take_input(c, i, ((const input*)given.start)->data, given.shape)) return false;
+    next = given.end;
   }
   return true;
-}
-
-/// Whether a buffer overlaps the memory to which another output may go.
-static bool overlaps_an_output(const output* given, const result* other) {
-  const void* data = given->buffer;
-  const size_t bytes = given->buffer_bytes;
-  if (other->given->buffer) return clew_overlap(data, bytes, other->given->buffer, other->given->buffer_bytes);
-  return clew_overlap(data, bytes, other->memory[0].slot.data, other->memory[0].room) ||
-         clew_overlap(data, bytes, other->memory[1].slot.data, other->memory[1].room);
-}
-
-static bool has_distinct_buffers(context* c) {
-  for (int64_t i = 0; i < library->output_count; ++i) {
-    const output* given = c->results[i].given;
-    for (int64_t j = 0; given->buffer && j < library->output_count; ++j) {
-      if (j == i || !overlaps_an_output(given, &c->results[j])) continue;
-      refuse(c, library->outputs[i].name, " would overwrite ");
-      clew_say(&c->work, library->outputs[j].name);
-      return false;
-    }
-  }
-  return true;
-}
-
-static bool overlaps_an_input(const context* c, const void* data, int64_t bytes) {
-  for (int64_t i = 0; i < library->input_count; ++i) {
-    if (clew_overlap(data, bytes, c->inputs[i].data, c->input_bytes[i])) return true;
-  }
-  return false;
-}
-
-static bool is_writable(context* c, const clew_parameter* parameter, const void* data, int64_t bytes) {
-  return !overlaps_an_input(c, data, bytes) || refuse(c, parameter->name, " would overwrite an input");
-}
-
-static bool fits_buffer(context* c, const clew_parameter* parameter, const output* given, int64_t bytes) {
-  if (given->buffer_bytes >= (size_t)bytes) return is_writable(c, parameter, given->buffer, bytes);
-  return clew_fail(&c->work, CLEW_ERROR_BUFFER, parameter->name, " takes {} bytes, but its buffer has {}",
-                   (int64_t[]){bytes, (int64_t)given->buffer_bytes}, 2);
-}
-
-static void* place_output(clew_workspace* w, int64_t index, const int64_t* shape) {
-  context* c = (context*)w;
-  const clew_parameter* parameter = &library->outputs[index];
-  result* result = &c->results[index];
-  output* given = result->given;
-  for (int64_t axis = 0; axis < parameter->port->rank; ++axis) given->shape[axis] = shape[axis];
-  const int64_t elements = result->elements = clew_count_elements(shape, parameter->port->rank);
-  if (elements < 0)
-    return clew_fail(w, CLEW_ERROR_MEMORY, parameter->name, " is too large for any memory", NULL, 0), NULL;
-  if (given->buffer && !fits_buffer(c, parameter, given, bytes_of(parameter, elements))) return NULL;
-  if (given->buffer && parameter->bits >= 8) return given->data = given->buffer;
-
-  clew_memory* own = result->memory;
-  if (overlaps_an_input(c, own->slot.data, own->room)) {
-    const clew_memory last = own[0];
-    own[0] = own[1], own[1] = last;
-  }
-  if (!is_writable(c, parameter, own->slot.data, own->room)) return NULL;
-  // Generated code gives elements of under 8 bits a byte each.
-  const int64_t bytes = parameter->bits < 8 ? elements : bytes_of(parameter, elements);
-  return clew_grow(w, own, bytes, false) ? given->data = own->slot.data : NULL;
-}
-
-static void pack(const result* result, int64_t bits) {
-  const uint8_t* codes = result->given->data;
-  if (result->given->buffer) result->given->data = result->given->buffer;
-  uint8_t* bytes = result->given->data;
-  for (int64_t i = 0, bit = 0; i < result->elements; ++i, bit += bits)
-    bytes[bit / 8] = (uint8_t)((bit % 8 == 0 ? 0 : bytes[bit / 8]) | codes[i] << bit % 8);
 }
 
 // The header's functions
 
-static bool run_variants(context* c) {
-  ++c->work.context.call_number;
-  for (int64_t i = 0; i < c->processor->variant_count; ++i) {
-    const clew_status status = clew_run(&c->work, &c->processor->variants[i], c->inputs);
-    if (status != CLEW_ERROR_NOT_COMPILED) return status == CLEW_SUCCESS;
-  }
-  clew_fail(&c->work, CLEW_ERROR_NOT_COMPILED, "the library has no code for these inputs:", "", NULL, 0);
-  clew_say(&c->work, library->limits);
-  return false;
-}
-
-clew_status clew_library_run(context* c, const input* inputs, output* outputs) {
+clew_status clew_library_run(clew_caller* c, const void* inputs, void* outputs) {
   if (!c) return CLEW_ERROR_MEMORY;
   if (!outputs && library->output_count > 0) return refuse(c, "the outputs", " are null"), c->work.status;
+  const void* next = outputs;
   for (int64_t i = 0; i < library->output_count; ++i) {
-    c->results[i].given = outputs;
-    outputs = (output*)(outputs->shape + library->outputs[i].port->rank);
+    const member given = member_at(next, sizeof(output), &library->outputs[i]);
+    const output* wanted = given.start;
+    clew_result* result = &c->results[i];
+    result->buffer = wanted->buffer, result->buffer_bytes = wanted->buffer_bytes, result->shape = given.shape;
+    next = given.end;
   }
   if (c->processor) *c->work.message = 0;
-  const bool has_run = c->processor && take_inputs(c, inputs) && has_distinct_buffers(c) && run_variants(c);
+  const bool has_run = c->processor && take_inputs(c, inputs) && clew_call(c);
+  next = outputs;
   for (int64_t i = 0; i < library->output_count; ++i) {
-    if (!has_run) c->results[i].given->data = NULL;
-    if (has_run && library->outputs[i].bits < 8) pack(&c->results[i], library->outputs[i].bits);
+    const member given = member_at(next, sizeof(output), &library->outputs[i]);
+    ((output*)given.start)->data = has_run ? c->results[i].data : NULL;
+    next = given.end;
   }
   return c->work.status;
 }
 
-void clew_library_free(context* c) {
-  if (!c) return;
-  for (int64_t i = 0; i < 2 * library->output_count; ++i) clew_empty(&c->work, &c->results[i / 2].memory[i % 2]);
-  clew_clear(&c->work);
-  clew_release(&c->work.setup, c);
+/// State never has less room than it started with.
+void clew_library_reset(clew_caller* c) {
+  if (c && c->processor) clew_reset(c);
 }
 
-context* clew_library_new(const clew_setup* given) {
-  const clew_setup setup = given ? *given : (clew_setup){0};
-  context* c = clew_allocate(&setup, sizeof(context) + library->input_count * (sizeof(clew_tensor) + sizeof(int64_t)) +
-                                         library->output_count * sizeof(result));
+void clew_library_free(clew_caller* c) {
+  if (c) clew_close(c);
+}
+
+static clew_caller* start(const clew_setup* setup, bool reserves) {
+  clew_caller* c = clew_open(library, setup);
   if (!c) return NULL;
-  *c = (context){.work = {.context.call_number = -1, .setup = setup, .place_output = place_output}};
-  c->inputs = (clew_tensor*)(c + 1);
-  c->input_bytes = (int64_t*)(c->inputs + library->input_count);
-  c->results = (result*)(c->input_bytes + library->input_count);
-  for (int64_t i = 0; i < library->output_count; ++i) c->results[i] = (result){.memory = {{{c, 0}, 0}, {{c, 0}, 0}}};
-  if (!clew_prepare(&c->work, library->slots, library->longest_text)) return clew_library_free(c), NULL;
   choose_processor(c);
+  if (c->processor && !clew_start(c, reserves)) return clew_close(c), NULL;
+  // Calls that have all their memory do not ask the system for a seed either.
+  if (reserves && setup->seed == 0) clew_system_entropy(&c->work.setup.seed);
   return c;
 }
 
-const char* clew_library_error(const context* c) {
+clew_caller* clew_library_new(const clew_setup* given) {
+  return start(given ? given : &(clew_setup){0}, library->reserves);
+}
+
+static void* take_from_arena(void* cursor, size_t alignment, size_t bytes) {
+  char* memory = aligned_to(*(char**)cursor, alignment);
+  *(char**)cursor = memory + bytes;
+  return memory;
+}
+
+clew_caller* clew_library_init(void* memory, size_t bytes, const clew_setup* given) {
+  if (!memory || !library->needs || (uint64_t)clew_bytes_to_start(library) + CLEW_ALIGNMENT > bytes) return NULL;
+  const clew_setup setup = {.user = &memory,
+                            .allocate = take_from_arena,
+                            .stop = given ? given->stop : NULL,
+                            .seed = given ? given->seed : 0};
+  clew_caller* c = start(&setup, true);
+  if (c) c->work.is_fixed = true, c->work.setup.user = NULL;
+  return c;
+}
+
+const char* clew_library_error(const clew_caller* c) {
   return c ? c->work.message : "there is not enough memory for a context";
 }
 
-const char* clew_library_cpu(const context* c) { return c && c->processor ? c->processor->name : NULL; }
+const char* clew_library_cpu(const clew_caller* c) { return c && c->processor ? c->processor->name : NULL; }

@@ -1,36 +1,41 @@
-// Compiles a model ahead of time, into a library that needs only libc and libm.
+// Compiles a model ahead of time, into a library that needs no more than a C library.
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <vector>
+#include <set>
 
-#include "native/host.h"
+#include "native/library/contents.h"
 
 namespace clew::native {
 
 struct LibraryRequest {
   /// A C identifier, with which all the library's symbols start.
   std::string name;
+  const Platform& platform;
   bool is_shared = false;
-  /// Empty for this machine's, and for the target's usual processor.
-  std::string triple;
+  /// Empty for the platform's usual processor.
   std::vector<std::string> cpus;
-  /// One for each input. Where it is not empty, the code may rely on its sizes and values, behind a check.
+  /// As in a `ContentsRequest`.
   std::vector<Datum> samples;
+  ir::SizeLimits most;
+  std::vector<Datum> initial;
 };
 
 struct Library {
   std::string bytes;
-  /// As the code gives them, each with a rank.
-  std::vector<Type> output_types;
-  std::string triple;
+  /// Without the state. Each has a rank, and the outputs' types are as the code gives them.
+  std::vector<Contents::Port> inputs, outputs;
   std::vector<std::string> cpus;
   /// Empty if there is code for all valid inputs. Otherwise the reasons, each on a new line.
   std::string limits;
+  /// The bytes that a context needs in all, if they have a limit. Otherwise why not.
+  std::optional<int64_t> memory;
+  std::string unlimited;
+  /// On a bare platform: the most bytes of stack that the library's own functions take.
+  std::optional<int64_t> stack;
+  /// The functions that it calls and does not define.
+  std::set<std::string> imports;
 };
 
-/// The model is as `compile` wants it, and its inputs have no defaults. Those with no rank get their samples'.
 Library compile_library(ir::Model& model, const Host& host, const LibraryRequest& request);
 
 /// The C source that every library's header starts with.

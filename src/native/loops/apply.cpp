@@ -68,7 +68,7 @@ Routine routine_of(const Group& group, const Machine& machine) {
   routine.work =
       substitution(group.shared, Exprs(group.shared.size(), 0))(routine.work) * product_of(extents_of(group.shared));
 
-  const Share share = sharing(routine);
+  const Share share = machine.has_threads ? sharing(routine) : all_of;
   std::vector<std::pair<Expr, Expr>> ranges;
   for (const Expr extent : extents_of(group.shared)) ranges.push_back(share(extent));
   // Threads may divide the loops of a nest that only needs copies, which each makes for itself.

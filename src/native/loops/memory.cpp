@@ -10,7 +10,7 @@
 namespace clew::native {
 namespace {
 
-constexpr int64_t kMaxStackBuffer = 1024, kMaxStack = 32 * kMaxStackBuffer;
+constexpr int64_t kMaxStackBuffer = 1024;
 
 struct Life {
   Buffer* buffer = nullptr;
@@ -106,11 +106,11 @@ class MemoryPlanner {
   }
 
   /// Two buffers that take turns go to the same kind of place.
-  static bool try_stack(Life& life, int64_t& stack) {
+  bool try_stack(Life& life, int64_t& stack) const {
     Life& other = life.partner ? *life.partner : life;
     const int64_t size = std::max(life.fixed_size, other.fixed_size), bytes = size * bits_of(life.buffer->type) / 8;
     if (std::min(life.fixed_size, other.fixed_size) < 0 || other.buffer->as<place::Slot>() || bytes > kMaxStackBuffer ||
-        stack + bytes > kMaxStack || uses_guard_pages()) {
+        stack + bytes > program_.machine.stack_bytes || uses_guard_pages()) {
       return false;
     }
     life.buffer->place = other.buffer->place = place::Stack{size};

@@ -222,7 +222,7 @@ Expr Builder::bind(Expr value) {
 Expr Builder::name(Expr size) {
   if (const auto known = names_.find(size); known != names_.end()) return known->second;
   const auto guess = static_cast<int64_t>(estimate(size));
-  const Expr symbol = assign_fresh(new_size(std::max<int64_t>(size->bounds.low, 0), guess), size);
+  const Expr symbol = assign_fresh(new_size(std::max<int64_t>(size->bounds.low, 0), guess, size->bounds.high), size);
   if (size->is_size) {
     names_.emplace(size, symbol);
     fact_order_.push_back(size);

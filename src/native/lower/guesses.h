@@ -18,6 +18,8 @@ struct Guessing {
   bool folds_inputs = false;
   /// Whether the code is for a batch of one.
   bool has_single_items = false;
+  /// Whether it is for single steps: every open size of an input is 1, but for those of state.
+  bool has_single_steps = false;
   /// Whether a miss leads to a new compilation, so that a guess may turn away calls that other code would do faster.
   bool compiles_again = false;
 };

@@ -73,7 +73,8 @@ class GraphLowering {
     const size_t states = host_.states.value_or(0);
     Lazies arguments;
     for (size_t i = 0; i < graph.inputs.size(); ++i) {
-      tells_single_steps_ = host_.states && i + states < graph.inputs.size();
+      is_state_ = i + states >= graph.inputs.size();
+      most_sizes_ = host_.most_sizes.empty() ? Sizes() : host_.most_sizes[i];
       arguments.push_back(take_input(*graph.inputs[i], i < call.size() ? call[i] : Datum()));
       if (!arguments.back()) return {.needs_call = true};
     }
@@ -156,7 +157,7 @@ class GraphLowering {
     if (type.dims().size() > max_rank) fail("an input has {} axes, but the limit is {}", type.dims().size(), max_rank);
     Buffer& buffer = program_.add_buffer(type.dtype(), place::Input{std::ssize(program_.inputs)});
     Stage*& stage = program_.inputs.emplace_back();
-    Exprs sizes = sizes_of_input(type, is_declared);
+    Exprs sizes = sizes_of_input(type, is_declared, most_sizes_);
     b_.givens().add_input(buffer, sizes, given ? given.array() : Array());
     if (is_packed(type.dtype())) return contents(*(stage = &provided(buffer, sizes)));
     const Lazy x = b_.stored_in(buffer, sizes);
@@ -164,10 +165,12 @@ class GraphLowering {
     build_in_small_sizes(b_, type, guessing_, sizes);
     for (size_t i = 0; i < sizes.size(); ++i) {
       // A stream mostly takes one token, frame or channel at a time, so a size of 1 gets code of its own.
-      if (tells_single_steps_ && !sizes[i].integer()) {
+      if (!is_state_ && !sizes[i].integer() && host_.states && guessing_.compiles_again) {
         const auto is_one = b_.known(equal(sizes[i], 1), "which sizes are 1");
         if (!is_one) return {};
         if (*is_one != 0) sizes[i] = 1;
+      } else if (!is_state_ && !sizes[i].integer() && guessing_.has_single_steps) {
+        if (b_.assume(equal(sizes[i], 1), "a single step")) sizes[i] = 1;
       }
       // Sizes of one name are equal in nearly every call, but nothing makes a caller keep to that.
       const std::string name(type.dims()[i].name);
@@ -460,7 +463,9 @@ class GraphLowering {
   std::unordered_map<const ir::Value*, Lazy> values_;
   std::map<std::string, Expr> named_sizes_;
   std::vector<std::unique_ptr<ir::Graph>> definitions_;
-  bool tells_single_steps_ = false;
+  /// Of the input that is being taken.
+  bool is_state_ = false;
+  Sizes most_sizes_;
   int expansions_ = 0, nesting_ = 0;
   std::unordered_map<const ir::Graph*, int> lowerings_;
   std::vector<Fallback> fallbacks_;

@@ -18,12 +18,13 @@ bool has_open_batch(Type type) {
   return type && type.is_tensor() && type.has_rank() && type.dims().size() > 1 && !type.dims()[0].is_fixed();
 }
 
-Exprs sizes_of_input(Type type, bool is_declared) {
+Exprs sizes_of_input(Type type, bool is_declared, Sizes most) {
   Exprs sizes;
   for (const Dim& dim : type.dims()) {
     const bool is_fixed = is_declared ? dim.is_fixed() : dim.size == 1;
     const bool is_batch = is_declared && sizes.empty() && has_open_batch(type);
-    sizes.push_back(is_fixed ? Expr(dim.size) : new_size(0, is_batch ? likely_batch(type) : cost::kLikelySize));
+    const int64_t likely = is_batch ? likely_batch(type) : cost::kLikelySize;
+    sizes.push_back(is_fixed ? Expr(dim.size) : new_size(0, likely, most.empty() ? kMaxSize : most[sizes.size()]));
   }
   return sizes;
 }

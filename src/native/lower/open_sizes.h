@@ -6,7 +6,7 @@
 namespace clew::native {
 
 /// A symbol for each, with a likely value. Of a shape that is not declared, only the sizes of 1 are built in.
-Exprs sizes_of_input(Type type, bool is_declared);
+Exprs sizes_of_input(Type type, bool is_declared, Sizes most);
 
 /// Whether the first axis of a declared input is open, and likely to be a batch.
 bool has_open_batch(Type type);

@@ -12,7 +12,7 @@ struct Machine {
   enum class Dots : uint8_t {
     /// Multiplications of 32 bits.
     none,
-    /// SSE2's products of two int16.
+    /// The products of two int16 that SSE2, WebAssembly and Cortex-M have.
     shorts,
     /// Those, and AVX2's products of two bytes, which saturate.
     pairs,
@@ -34,6 +34,15 @@ struct Machine {
   bool has_scalb = false;
   Dots dots = Dots::none;
   bool has_bfloat_dot = false;
+  /// Whether instructions convert float16, and round a float to a whole one.
+  bool has_halves = true, has_rounding = true;
+  /// Whether kernels are written for threads to share.
+  bool has_threads = true;
+  int pointer_bytes = 8;
+  /// The most that small tensors take of the stack.
+  int64_t stack_bytes = 32 << 10;
+  /// If set: the function that a large frame must call first.
+  std::string stack_probe;
 
   /// The multiply-adds and the loads of vectors that can start in one cycle.
   int fma_pipes = 2, load_ports = 2;

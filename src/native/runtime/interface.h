@@ -9,7 +9,7 @@
 // NOLINTBEGIN(modernize-use-using, performance-enum-size): this is C
 typedef enum clew_status {
   CLEW_SUCCESS = 0,
-  // A null pointer, a shape that the model does not declare, or an output's buffer that overlaps an input or output.
+  // A null pointer, a shape that the model does not declare or that is past its limit, or outputs that overlap.
   CLEW_ERROR_ARGUMENT = 1,
   // A node cannot work on what it is given: an index is out of range, say, or shapes do not fit.
   CLEW_ERROR_OPERATOR = 2,
@@ -28,7 +28,7 @@ typedef struct clew_setup {
   // The first argument of each function below.
   void* user;
 
-  // Gives null on failure. The default is aligned_alloc and free; `release` may be null for an arena.
+  // Gives null on failure. The default is the C library's, if there is one; `release` may be null for an arena.
   void* (*allocate)(void* user, size_t alignment, size_t bytes);
   void (*release)(void* user, void* memory);
 

@@ -1,10 +1,6 @@
 // Memory that grows on demand, and that calls keep between them.
 #include "native/runtime/runtime.h"
 
-// A target's own headers may not be on the machine that builds Clew.
-void* aligned_alloc(size_t alignment, size_t bytes);
-void free(void* memory);
-
 enum { LEAST_BYTES_TRIMMED = 256 << 10 };
 
 int64_t clew_count_elements(const int64_t* shape, int64_t rank) {
@@ -12,19 +8,22 @@ int64_t clew_count_elements(const int64_t* shape, int64_t rank) {
   bool overflows = false;
   for (int64_t axis = 0; axis < rank; ++axis) {
     if (shape[axis] < 0 || shape[axis] > CLEW_MAX_BYTES) return -1;
-    overflows = __builtin_mul_overflow(count, shape[axis], &count) || (overflows && shape[axis] != 0);
+    // Checked multiplication would call a compiler's own library on some targets.
+    const bool is_too_large = __builtin_clzll(count | 1) + __builtin_clzll(shape[axis] | 1) <= 64;
+    overflows = (overflows || is_too_large) && shape[axis] != 0;
+    count = is_too_large ? 1 : count * shape[axis];
   }
   return overflows || count > CLEW_MAX_BYTES ? -1 : count;
 }
 
 void* clew_allocate(const clew_setup* setup, int64_t bytes) {
   return setup->allocate ? setup->allocate(setup->user, CLEW_ALIGNMENT, clew_aligned(bytes))
-                         : aligned_alloc(CLEW_ALIGNMENT, clew_aligned(bytes));
+                         : clew_system_allocate(clew_aligned(bytes));
 }
 
 void clew_release(const clew_setup* setup, void* memory) {
   if (!setup->allocate) {
-    free(memory);
+    clew_system_release(memory);
   } else if (setup->release) {
     setup->release(setup->user, memory);
   }
@@ -43,7 +42,7 @@ bool clew_grow(clew_workspace* w, clew_memory* memory, int64_t bytes, bool keeps
   if (bytes <= slot->bytes) return true;
   // Doubling keeps the cost of appending linear; the same goes for tensors that grow a little on each trip.
   const int64_t ample = slot->bytes + (keeps_contents ? slot->bytes : slot->bytes / 4);
-  const int64_t wanted = clew_aligned(bytes > ample ? bytes : ample);
+  const int64_t wanted = clew_aligned(bytes > ample || ample > CLEW_MAX_BYTES ? bytes : ample);
   if (bytes <= memory->room) {
     slot->bytes = wanted < memory->room ? wanted : memory->room;
     return true;

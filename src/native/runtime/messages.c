@@ -7,18 +7,18 @@ static void say_character(clew_workspace* w, char character) {
   *w->message_end = 0;
 }
 
-static void say_digits(clew_workspace* w, uint64_t number) {
-  if (number >= 10) say_digits(w, number / 10);
-  say_character(w, (char)('0' + number % 10));
-}
-
 void clew_say(clew_workspace* w, const char* text) {
   while (*text) say_character(w, *text++);
 }
 
 void clew_say_number(clew_workspace* w, int64_t number) {
-  if (number < 0) clew_say(w, "-");
-  say_digits(w, number < 0 ? -(uint64_t)number : (uint64_t)number);
+  char text[sizeof "-9223372036854775808"] = "";
+  char* first = text + sizeof text - 1;
+  uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+  do *--first = (char)('0' + rest % 10);
+  while ((rest /= 10) > 0);
+  if (number < 0) *--first = '-';
+  clew_say(w, first);
 }
 
 bool clew_fail(clew_workspace* w, clew_status status, const char* start, const char* rest, const int64_t* numbers,

@@ -1,8 +1,6 @@
 // One call of a compiled model.
 #include "native/runtime/runtime.h"
 
-int getentropy(void* buffer, size_t bytes);
-
 /// Loops swap slots, so the memory is found by its address.
 static int32_t grow_slot(clew_context* context, clew_slot* slot, int64_t bytes, int32_t keeps_contents) {
   clew_workspace* w = (clew_workspace*)context;
@@ -23,7 +21,7 @@ static void* find_output(clew_context* context, int64_t index, const int64_t* sh
 /// SplitMix64 from a seed. With none, each call asks the system, as the workspace may have been copied by a fork.
 static uint64_t entropy_of(uint64_t seed, uint64_t call_number) {
   uint64_t x = seed + (call_number + 1) * 0x9e3779b97f4a7c15;
-  if (seed == 0) getentropy(&x, sizeof x);
+  if (seed == 0) clew_system_entropy(&x);
   x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
   x = (x ^ x >> 27) * 0x94d049bb133111eb;
   return x ^ x >> 31;
@@ -71,7 +69,7 @@ static void report(clew_workspace* w, const clew_model* model, int32_t status) {
 
 clew_status clew_run(clew_workspace* w, const clew_model* model, const clew_tensor* inputs) {
   static const int32_t never = 0;
-  if (w->state_count > 0 && w->suited != model && !clew_suit_state(w, model)) return w->status;
+  if (w->state_count > 0 && w->suited != model->carries && !clew_suit_state(w, model)) return w->status;
   clew_context* context = &w->context;
   context->constants = model->constants;
   context->workers = w->setup.parallel_for && w->setup.threads > 1 ? w->setup.threads : 1;

@@ -16,7 +16,7 @@
 
 // NOLINTBEGIN(modernize-use-using, modernize-avoid-c-arrays, performance-enum-size)
 enum { CLEW_ALIGNMENT = 64, CLEW_MAX_RANK = 64 };
-#define CLEW_MAX_BYTES (INT64_C(1) << 48)
+#define CLEW_MAX_BYTES (sizeof(void*) < 8 ? INT32_MAX - CLEW_ALIGNMENT : INT64_C(1) << 48)
 
 // A compiled model
 
@@ -65,8 +65,8 @@ struct clew_workspace {
   int64_t state_count;
   /// Whether it is an error to need more memory than there is already.
   bool is_fixed;
-  /// The model that the state is known to suit, if any. The host clears it before that model goes.
-  const clew_model* suited;
+  /// The carries that the state is known to suit, if any. The host clears this before their model goes.
+  const clew_carry* suited;
 
   // How the last call ended.
   clew_status status;
@@ -146,6 +146,17 @@ CLEW_RUNTIME bool clew_fail(clew_workspace* w, clew_status status, const char* s
                             const int64_t* numbers, int64_t count);
 CLEW_RUNTIME void clew_say(clew_workspace* w, const char* text);
 CLEW_RUNTIME void clew_say_number(clew_workspace* w, int64_t number);
+
+// system.c
+
+/// Null if there is no memory, or no allocator.
+CLEW_RUNTIME void* clew_system_allocate(size_t bytes);
+CLEW_RUNTIME void clew_system_release(void* memory);
+/// Leaves the number alone if the system has no source.
+CLEW_RUNTIME void clew_system_entropy(uint64_t* number);
+/// A thread's floating-point mode: its rounding, what it does with subnormal numbers, and what traps.
+CLEW_RUNTIME uint64_t clew_float_mode(void);
+CLEW_RUNTIME void clew_set_float_mode(uint64_t mode);
 
 // threads.c
 

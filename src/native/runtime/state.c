@@ -90,7 +90,7 @@ bool clew_suit_state(clew_workspace* w, const clew_model* model) {
       return w->status = CLEW_ERROR_NOT_COMPILED, false;
     if (!lay_out(w, state, carry->layout)) return false;
   }
-  w->suited = model;
+  w->suited = model->carries;
   return true;
 }
 

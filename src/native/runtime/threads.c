@@ -1,18 +1,6 @@
 // How a kernel's work is shared among the host's threads.
 #include "native/runtime/runtime.h"
 
-/// A thread's floating-point mode: its rounding, what it does with subnormal numbers, and what traps.
-#ifdef __x86_64__
-static uint64_t float_mode(void) {
-  const uint32_t raised_flags = 0x3f;
-  return __builtin_ia32_stmxcsr() & ~raised_flags;
-}
-static void set_float_mode(uint64_t mode) { __builtin_ia32_ldmxcsr((uint32_t)mode); }
-#else
-static uint64_t float_mode(void) { return __builtin_arm_rsr64("fpcr"); }
-static void set_float_mode(uint64_t mode) { __builtin_arm_wsr64("fpcr", mode); }
-#endif
-
 /// One run of a kernel, cut into parts along one of its loops.
 typedef struct job {
   clew_kernel kernel;
@@ -29,10 +17,10 @@ static void run_part(void* shared, int64_t part) {
   for (int64_t loop = 0; loop < job->loops; ++loop) ranges[2 * loop + 1] = job->counts[loop];
   ranges[2 * job->split] = job->counts[job->split] * part / job->parts;
   ranges[2 * job->split + 1] = job->counts[job->split] * (part + 1) / job->parts;
-  const uint64_t own_mode = float_mode();
-  if (own_mode != job->float_mode) set_float_mode(job->float_mode);
+  const uint64_t own_mode = clew_float_mode();
+  if (own_mode != job->float_mode) clew_set_float_mode(job->float_mode);
   job->kernel(job->arguments, ranges, part);
-  if (own_mode != job->float_mode) set_float_mode(own_mode);
+  if (own_mode != job->float_mode) clew_set_float_mode(own_mode);
 }
 
 /// Cuts the outermost loop that divides about evenly, or else the longest.
@@ -45,7 +33,8 @@ void clew_run_in_parallel(clew_context* context, clew_kernel kernel, const void*
     if (is_even || counts[loop] > counts[split]) split = loop;
     if (is_even) break;
   }
-  job job = {kernel, arguments, counts, loops, split, counts[split] < workers ? counts[split] : workers, float_mode()};
+  job job = {kernel,           arguments, counts, loops, split, counts[split] < workers ? counts[split] : workers,
+             clew_float_mode()};
   const clew_setup* setup = &((clew_workspace*)context)->setup;
   if (job.parts > 1) setup->parallel_for(setup->user, run_part, &job, job.parts);
   if (job.parts == 1) run_part(&job, 0);

@@ -20,6 +20,12 @@ Workspace::Workspace(size_t pieces) : clew_workspace{.setup = {.parallel_for = r
   state_count = std::ssize(states_);
 }
 
+void make_room(Datum& output, DType type, Sizes shape) {
+  const Array& old = output.array();
+  if (!old || !old.is_exclusive() || old.dtype() != type || !std::ranges::equal(old.shape(), shape))
+    output = Array::allocate(type, shape);
+}
+
 void set_state(clew_workspace& workspace, size_t number, const Array& array) {
   const clew_port port{static_cast<int>(array.dtype()), std::ssize(array.shape()), array.shape().data()};
   if (!clew_set_state(&workspace, &workspace.context.states[number], &port, bits_of(array.dtype()) / 8, array.data()))

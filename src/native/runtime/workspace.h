@@ -28,6 +28,9 @@ struct Workspace : clew_workspace {
   std::vector<clew_state> states_;
 };
 
+/// Leaves an array alone if it has this type and shape and may be written to. Otherwise puts a new one in its place.
+void make_room(Datum& output, DType type, Sizes shape);
+
 /// Both arrays are row-major.
 void set_state(clew_workspace& workspace, size_t number, const Array& array);
 Array copy_of_state(const clew_workspace& workspace, size_t number);

@@ -8,8 +8,8 @@
 namespace clew::native {
 namespace {
 
-/// A kernel's stack may be as small as an audio thread's.
-constexpr int64_t kMaxLocalBytes = 4096;
+/// A kernel may have several tensors on its stack, which may be as small as an audio thread's.
+constexpr int64_t kLocalShare = 8;
 
 class LayoutChoice {
  public:
@@ -108,7 +108,7 @@ void shrink_to_one_trip(const Nest::Write& write, Indices axes, std::span<const 
 
 Expr reserve_for_each_thread(Buffer& buffer, Expr size, const Scheduling& scheduling, BlockOf<Group>& out) {
   const int64_t bytes = bits_of(buffer.type) / 8, line = scheduling.machine.cache_line / bytes;
-  if (size.integer() && size->value * bytes <= kMaxLocalBytes) {
+  if (size.integer() && size->value * bytes <= scheduling.machine.stack_bytes / kLocalShare) {
     buffer.place = place::Local{size->value};
     return 0;
   }

@@ -1,4 +1,4 @@
-// How the compiler describes a library to the code that runs it. Each member takes 8 bytes on every target.
+// How the compiler describes all the code of a model that will never compile again: a library, or a prepared one.
 #pragma once
 
 #include "native/runtime/runtime.h"
@@ -14,13 +14,19 @@ typedef struct clew_feature {
   int64_t word, bit;
 } clew_feature;
 
-/// An input or output as the header declares it.
+/// An input, an output or a piece of state.
 typedef struct clew_parameter {
   /// For messages, such as "the input 'x'" and "float[n,3]".
   const char *name, *type;
   int64_t bits;
   const clew_port* port;
 } clew_parameter;
+
+/// The first value of a piece of state. Null stands for zeros.
+typedef struct clew_initial {
+  const int64_t* shape;
+  const void* data;
+} clew_initial;
 
 typedef struct clew_processor {
   const char* name;
@@ -36,11 +42,19 @@ typedef struct clew_tables {
   const clew_parameter* inputs;
   int64_t output_count;
   const clew_parameter* outputs;
+  int64_t state_count;
+  const clew_parameter* states;
+  const clew_initial* initial;
   /// The most demanding first.
   int64_t processor_count;
   const clew_processor* processors;
   /// The most that any variant needs.
   int64_t slots;
+  /// The most bytes that a call on one thread needs in each slot, for each output, and then in each part of each piece
+  /// of state. Null if that has no limit.
+  const int64_t* needs;
+  /// Whether that memory is always taken at the start.
+  int64_t reserves;
   /// Why some valid inputs have no code.
   const char* limits;
   /// The length of the longest text in these tables.
