@@ -107,6 +107,34 @@ test-aarch64: all
 	@scripts/environment.sh tests/aot/aarch64/environment.yml build/aarch64
 	.env/bin/pytest tests/aot/aarch64
 
+# Runs libraries that are compiled for other platforms. These need Debian's packages:
+#   WebAssembly  nodejs, and chromium for the page
+#   Windows      wine gcc-mingw-w64-x86-64
+#   Cortex-M     qemu-system-arm gcc-arm-none-eabi libnewlib-arm-none-eabi
+.PHONY: test-targets test-wasm bench-cortex-m bench-wasm bench-audio demo-web
+test-targets: all
+	.env/bin/pytest tests/targets
+
+test-wasm: all
+	.env/bin/pytest tests/targets/test_wasm.py
+
+# Prints its table. ARGS takes --only NAME..., --cpu CPU... and --no-peer.
+bench-cortex-m: all
+	.env/bin/python -m venv build/cortex-m-peer
+	build/cortex-m-peer/bin/python -m pip install --quiet --upgrade emx-onnx-cgen
+	PYTHONPATH=tests:tests/targets .env/bin/python benchmarks/cortex_m.py $(ARGS)
+
+bench-wasm: all
+	PYTHONPATH=tests:tests/targets .env/bin/python benchmarks/wasm.py $(ARGS)
+
+bench-audio: configure
+	@.env/bin/cmake --build --preset release --target benchmark_audio
+	build/benchmarks/audio $(ARGS)
+
+# Leaves the page that classifies a drawn digit in build/web.
+demo-web: demo library
+	examples/web/build.sh build/web
+
 .PHONY: bench-aot
 bench-aot: all
 	PYTHONPATH=tests:tests/aot .env/bin/python benchmarks/ahead_of_time.py

@@ -1,6 +1,6 @@
 """The models that every platform must run, with the calls to make and ONNX Runtime's answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -92,27 +92,33 @@ def keywords(folder: Path) -> Model:
     return Model(path, [], observe(path, *({"x": x} for x in spectrograms(3))), rtol=0, atol=1.01 * step)
 
 
-def amp(folder: Path) -> Model:
+def first_state(graph: onnx.GraphProto) -> dict[str, Array]:
+    """Each input named state.*: its default, or zeros."""
+    defaults = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
+    types = {port.name: port.type.tensor_type for port in graph.input if port.name.startswith("state.")}
+    return {
+        name: defaults[name]
+        if name in defaults
+        else np.zeros([size.dim_value for size in kind.shape.dim], onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type))
+        for name, kind in types.items()
+    }
+
+
+def amp(folder: Path, sizes: Sequence[int] = (64, 1, 512, 37, 200, 3, 64, 129)) -> Model:
+    """The seventh block follows a reset."""
     path = folder / "amp.onnx"
     example("amp", "--save", path)
     session = reference(path)
     names = [output.name for output in session.get_outputs()]
-    graph = onnx.load(path).graph
-    defaults = {each.name for each in graph.initializer}
-    first = {
-        each.name: np.zeros(each.shape, onnx.helper.tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type))
-        for each in session.get_inputs()
-        for port in graph.input
-        if port.name == each.name and each.name != "x" and each.name not in defaults
-    }
-    random, calls, state = np.random.default_rng(0), [], first
-    for number, size in enumerate([64, 1, 512, 37, 200, 3, 64, 129]):
+    state = first = first_state(onnx.load(path).graph)
+    random, calls = np.random.default_rng(0), []
+    for number, size in enumerate(sizes):
         resets = number == 6
         x = random.uniform(-1, 1, size).astype(np.float32)
         outputs = dict(zip(names, session.run(None, {"x": x, **(first if resets else state)}), strict=True))
         calls.append(Call({"x": x}, {"y": outputs.pop("y")}, resets))
         state = {name.replace("next.", "state.", 1): value for name, value in outputs.items()}
-    return Model(path, ["--state", "next.*=state.*", "--max", "n=512"], calls, atol=1e-5)
+    return Model(path, ["--state", "next.*=state.*", "--max", f"n={max(sizes)}"], calls, atol=1e-5)
 
 
 MODELS: dict[str, Callable[[Path], Model]] = {each.__name__: each for each in (maze, lenet, int8, keywords, amp)}
