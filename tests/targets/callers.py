@@ -25,7 +25,8 @@ static clew_status status;
 static _Alignas(8) unsigned char arena[1 + MODEL_MEMORY_BYTES + 15];
 static const size_t used = 1 + MODEL_MEMORY_BYTES;
 static void start(void) { context = model_init(arena + 1, MODEL_MEMORY_BYTES, NULL); }
-#else
+#elif defined __arm__
+// There is no heap.
 static _Alignas(64) unsigned char arena[2 << 20];
 static size_t used;
 static void* allocate(void* user, size_t alignment, size_t bytes) {
@@ -39,6 +40,10 @@ static void start(void) {
   static const clew_setup setup = {.allocate = allocate};
   context = model_new(&setup);
 }
+#else
+static unsigned char arena[1];
+static const size_t used = 0;
+static void start(void) { context = model_new(NULL); }
 #endif
 
 static void run(void) { status = model_run(context, &in, &out); }
@@ -50,6 +55,9 @@ int main(void) {
   measure("start", start);
 """
 AFTER_CALLS = r"""
+#ifndef MODEL_MEMORY_BYTES
+  model_free(context);
+#endif
   for (size_t i = used; i < sizeof arena; ++i) {
     if (arena[i] != LITTER) fail("the library wrote past its memory\n");
   }

@@ -73,16 +73,19 @@ def maze(folder: Path) -> Model:
 
 
 def lenet(folder: Path) -> Model:
+    """All probabilities but one are tiny, so an absolute tolerance would check only the winner."""
     path = folder / "lenet.onnx"
     example("mnist", "--save", path)
-    return Model(path, ["--pin", "count=1"], observe(path, *({"images": image[None]} for image in digits()[:3])))
+    return Model(
+        path, ["--pin", "count=1"], observe(path, *({"images": image[None]} for image in digits()[:3])), atol=0
+    )
 
 
 def int8(folder: Path) -> Model:
     exact, path = lenet(folder), folder / "int8.onnx"
     np.save(folder / "digits.npy", digits())
     clew("quantize", exact.path, "--int8", "--min-size", 1, "-o", path, f"images={folder / 'digits.npy'}")
-    return Model(path, exact.options, observe(path, *(call.inputs for call in exact.calls)))
+    return Model(path, exact.options, observe(path, *(call.inputs for call in exact.calls)), atol=0)
 
 
 def keywords(folder: Path) -> Model:
