@@ -21,7 +21,7 @@ add_test(NAME clew_tests COMMAND clew_tests --gtest_brief=1)
 add_subdirectory(frontend)
 foreach(side IN ITEMS before after)
   add_test(NAME guard_pages_${side}
-           COMMAND clew_tests --gtest_brief=1 --gtest_filter=GuardPages.*:Codegen.*:Differential.*:Narrow.*:Quantized.*:Sequences.*:LoopRanks.*:InPlace.*:Stream.*)
+           COMMAND clew_tests --gtest_brief=1 --gtest_filter=GuardPages.*:Codegen.*:Differential.*:Narrow.*:Quantized.*:Sequences.*:LoopRanks.*:InPlace.*:Stream*)
   set_tests_properties(guard_pages_${side} PROPERTIES ENVIRONMENT CLEW_GUARD_PAGES=${side})
 endforeach()
 add_subdirectory(quant)

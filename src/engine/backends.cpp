@@ -10,6 +10,7 @@
 #include "passes/block_weights.h"
 #include "passes/dead_code.h"
 #include "passes/inline_functions.h"
+#include "passes/read_first.h"
 #include "passes/share.h"
 #include "types/fail.h"
 
@@ -43,6 +44,7 @@ void prepare(ir::Model& model) {
   passes::inline_functions(model);
   passes::share_repeated_work(model);
   passes::remove_dead_code(model);
+  passes::read_before_updating(model);
   passes::adopt_block_weights(model, [](const ir::Node& node, std::span<const Datum> inputs, std::span<Datum> outputs) {
     run_operator({node.domain, node.op, node.attributes, inputs}, outputs, CompileOptions());
   });

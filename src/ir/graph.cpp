@@ -82,4 +82,11 @@ const Function* Model::function_called_by(const Node& node) const {
   return found == functions.end() ? nullptr : &*found;
 }
 
+std::vector<Value*> operands_of(const Node& node) {
+  std::vector<Value*> operands = node.inputs;
+  std::erase(operands, nullptr);
+  std::ranges::copy(captures(node), std::back_inserter(operands));
+  return operands;
+}
+
 }  // namespace clew::ir

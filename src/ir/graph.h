@@ -159,6 +159,8 @@ struct Model {
 
 /// The values of enclosing graphs, constants too, that a node's regions read, in order of first use.
 std::vector<Value*> captures(const Node& node);
+/// The node's inputs that are present, and then its captures.
+std::vector<Value*> operands_of(const Node& node);
 
 /// A deep copy that shares the arrays.
 Model clone(const Model& model);

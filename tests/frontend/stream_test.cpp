@@ -1,15 +1,11 @@
 #include "clew/stream.h"
 
 #include <clew/clew.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "clew/stop.h"
 #include "support/allocations.h"
 #include "support/errors.h"
+#include "support/system_calls.h"
 
 namespace clew {
 namespace {
@@ -165,18 +161,6 @@ TEST(Allocations, RepeatedCallsOfAStreamMakeNone) {
   EXPECT_EQ(count(amender(), Integers(1), Integers(2)), 0);
 }
 
-/// Runs `action` and ends the process: with 0, unless it made a system call.
-void exit_without_system_calls(const std::function<void()>& action) {
-  std::array<sock_filter, 4> rules{{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-                                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 0, 1),
-                                    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-                                    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)}};
-  const sock_fprog filter{rules.size(), rules.data()};
-  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0) _exit(1);
-  action();
-  syscall(SYS_exit_group, 0);
-}
-
 TEST(SystemCalls, RepeatedCallsOfAStreamMakeNone) {
   const Floats x = ramp({1, 1, 4});
   auto cell = stream(trace(remember, blank_cell, x), blank_cell, alone);
@@ -186,8 +170,8 @@ TEST(SystemCalls, RepeatedCallsOfAStreamMakeNone) {
     for (int step = 0; step < 50; ++step) cell.into(y, x);
   };
   session();
-  EXPECT_EXIT(exit_without_system_calls(session), testing::ExitedWithCode(0), "");
-  EXPECT_EXIT(exit_without_system_calls([] { getppid(); }), testing::KilledBySignal(SIGSYS), "");
+  EXPECT_EXIT(test::exit_without_system_calls(session), testing::ExitedWithCode(0), "");
+  EXPECT_EXIT(test::exit_without_system_calls([] { getppid(); }), testing::KilledBySignal(SIGSYS), "");
 }
 
 /// `attend` takes past keys and values of two heads, and 64 channels for each new position.

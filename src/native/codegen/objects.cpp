@@ -31,4 +31,14 @@ std::vector<StackFrame> stack_frames(std::string_view object) {
   return frames;
 }
 
+void drop_stack_note(std::string& object) {
+  const auto file = cantFail(llvm::object::ELF32LEFile::create(object));
+  const auto sections = cantFail(file.sections());
+  for (const auto& section : sections) {
+    // The section is empty, so it is enough to change its name.
+    const llvm::StringRef name = cantFail(file.getSectionName(section));
+    if (name == ".note.GNU-stack") object.replace(name.data() - object.data(), name.size(), ".note.unchecked");
+  }
+}
+
 }  // namespace clew::native

@@ -18,4 +18,7 @@ struct StackFrame {
 /// Of an object for a platform with no operating system.
 std::vector<StackFrame> stack_frames(std::string_view object);
 
+/// Of the same. GNU's linker warns if only some objects say that the stack holds no code, and no others there do.
+void drop_stack_note(std::string& object);
+
 }  // namespace clew::native

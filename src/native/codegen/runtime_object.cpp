@@ -99,7 +99,7 @@ class TableWriter {
   Constant* variant(const clew_model& model, const Contents::Variant& code) {
     auto* type = llvm::FunctionType::get(llvm::Type::getInt32Ty(context_), {pointer(), pointer()}, false);
     auto* entry = llvm::Function::Create(type, llvm::Function::ExternalLinkage, code.entry, module_);
-    entry->setVisibility(llvm::GlobalValue::HiddenVisibility);
+    if (!module_.getTargetTriple().isOSWindows()) entry->setVisibility(llvm::GlobalValue::HiddenVisibility);
     const auto failure = [&](int64_t i) { return row(text(model.failures[i].start), text(model.failures[i].rest)); };
     const auto carry = [&](int64_t i) {
       const auto& [own, layout] = model.carries[i];
@@ -138,6 +138,8 @@ std::string compile_runtime(const std::string& name, const Platform& platform, c
   llvm::LLVMContext context;
   const auto module = llvm::cantFail(llvm::parseBitcodeFile({platform.runtime, "runtime"}, context));
   module->setSourceFileName(name);
+  // The flags tell Arm's linkers the size of enums, on which compilers differ and nothing here depends.
+  if (platform.is_bare) module->getModuleFlagsMetadata()->eraseFromParent();
 
   llvm::GlobalVariable* declared = module->getNamedGlobal(std::string(kRuntimePrefix) + "_tables");
   for (llvm::Function& function : *module) {

@@ -116,6 +116,14 @@ Interval derive_bounds(const ExprNode& node) {
       result = {1, 1};
       for (const Expr factor : node.args) result = times(result, factor->bounds);
       return result;
+    case Op::add:
+    case Op::sub:
+    case Op::mul: {
+      // Arithmetic on data wraps, unless it stays well within int64.
+      const Interval other = node.op == Op::sub ? times(of(1), {-1, -1}) : of(1);
+      const Interval exact = node.op == Op::mul ? times(of(0), other) : plus(of(0), other);
+      return exact.is_finite() && of(0).is_finite() && other.is_finite() ? exact : result;
+    }
     case Op::quotient: return quotient_bounds(of(0), of(1));
     case Op::min: return {std::min(of(0).low, of(1).low), std::min(of(0).high, of(1).high)};
     case Op::max: return {std::max(of(0).low, of(1).low), std::max(of(0).high, of(1).high)};

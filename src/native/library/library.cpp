@@ -66,21 +66,25 @@ Library compile_library(ir::Model& model, const Host& host, const LibraryRequest
   for (Processor& processor : wanted.processors) {
     if (platform.form == Platform::coff) processor.target.stack_probe = request.name + "_probe_stack";
   }
-  const Contents contents = compile_contents(model, host, wanted);
+  Contents contents = compile_contents(model, host, wanted);
   if (!request.most.empty() && !contents.needs.unlimited.empty())
     fail("the library's memory has no limit, as {}", contents.needs.unlimited);
   const Tables tables(contents, has_state || !request.most.empty());
 
-  const std::string runtime = compile_runtime(request.name, platform, contents, tables.root());
+  std::string runtime = compile_runtime(request.name, platform, contents, tables.root());
   const std::string suffix = platform.form == Platform::coff ? ".obj" : ".o";
+  if (platform.is_bare) drop_stack_note(runtime);
   std::vector<ObjectFile> objects{{request.name + suffix, runtime}};
   Library library{.inputs = contents.inputs,
                   .outputs = contents.outputs,
                   .limits = contents.limits,
                   .unlimited = contents.needs.unlimited};
-  for (const auto& [processor, variants] : contents.codes) {
+  for (auto& [processor, variants] : contents.codes) {
     library.cpus.push_back(processor.name);
-    for (const auto& [entry, code] : variants) objects.push_back({entry + suffix, code.object});
+    for (auto& [entry, code] : variants) {
+      if (platform.is_bare) drop_stack_note(code.object);
+      objects.push_back({entry + suffix, code.object});
+    }
   }
   library.imports = imports_of(objects, request);
   library.bytes = link(objects, request, wanted.processors[0].target);

@@ -62,17 +62,19 @@ class Estimator {
   using Values = std::unordered_map<Expr, Expr>;
 
   Expr evaluate(Expr e) const {
-    const Expr value = Rewriter([&](Expr part, Rewriter& /*self*/) {
-      const auto found = values_.find(part);
-      return found != values_.end() ? found->second : part->op == Op::load ? part : Expr();
+    const Expr value = Rewriter([&](Expr part, Rewriter& self) {
+      if (const auto found = values_.find(part); found != values_.end()) return found->second;
+      if (!part->has_reads || part->type != DType::int64 || part->op == Op::sum) return Expr();
+      return some(part->op == Op::load ? part->bounds : rebuild(part, self(part->operands()))->bounds);
     })(e);
-    return value->has_reads || is_longer_than(value, kMaxNodes) ? some(value->bounds) : value;
+    return is_longer_than(value, kMaxNodes) ? some(value->bounds) : value;
   }
 
   void assign(Expr symbol, Expr value) {
     const Interval own = symbol->bounds;
     if (value->bounds.low < own.low) value = max(value, own.low);
-    values_[symbol] = value->bounds.high > own.high ? min(value, own.high) : value;
+    // A limit that says nothing would only hide what a trip adds.
+    values_[symbol] = value->bounds.high > own.high && own.high < kMaxSize ? min(value, own.high) : value;
   }
 
   void suppose(Expr condition) {

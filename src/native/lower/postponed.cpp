@@ -11,12 +11,6 @@ std::vector<ir::Value*> present(std::vector<ir::Value*> values) {
   return values;
 }
 
-std::vector<ir::Value*> operands_of(const ir::Node& node) {
-  std::vector<ir::Value*> operands = present(node.inputs);
-  std::ranges::copy(ir::captures(node), std::back_inserter(operands));
-  return operands;
-}
-
 bool Postponed::may_wait(const ir::Node& node) {
   const ops::Schema* schema = ops::find_schema(node);
   return node.version == 0 && (find_operator(node) || (schema && schema->has_function_body));

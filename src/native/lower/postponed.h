@@ -9,8 +9,6 @@ namespace clew::native {
 
 /// Without those that are left out.
 std::vector<ir::Value*> present(std::vector<ir::Value*> values);
-/// The inputs that are present, and then what the regions read.
-std::vector<ir::Value*> operands_of(const ir::Node& node);
 
 class Postponed {
  public:

@@ -19,11 +19,12 @@ double step_cycles(const Machine& m, TileStep step) {
   return busiest + kLoopCycles + kCyclesPerLoad * step.loads;
 }
 
-bool tile_fits(const Machine& m, double accumulators, double held_vectors, bool is_plain) {
+bool tile_fits(const Machine& m, double accumulators, double held_vectors, bool is_plain, bool is_of_integers) {
   // A plain step broadcasts one row's element while the last one's is in use.
   constexpr int kBroadcasts = 2, kRegistersPerLongStep = 4;
-  if (is_plain) return accumulators + held_vectors + kBroadcasts <= m.vector_registers;
-  return accumulators * kRegistersPerLongStep <= m.vector_registers;
+  const int registers = is_of_integers ? std::min(m.vector_registers, m.integer_vector_registers) : m.vector_registers;
+  if (is_plain) return accumulators + held_vectors + kBroadcasts <= registers;
+  return accumulators * kRegistersPerLongStep <= registers;
 }
 
 bool rolls_epilogue(double operations, double steps) {

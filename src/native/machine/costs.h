@@ -119,7 +119,7 @@ struct TileStep {
 double step_cycles(const Machine& m, TileStep step);
 
 /// Whether a tile's registers suffice. A step that does more than multiply and add needs temporaries too.
-bool tile_fits(const Machine& m, double accumulators, double held_vectors, bool is_plain);
+bool tile_fits(const Machine& m, double accumulators, double held_vectors, bool is_plain, bool is_of_integers);
 /// The most rows of a tile. Rows at distances that are only known at run time each take an address register.
 int most_rows(const Machine& m, bool has_fixed_distance, bool has_fixed_count);
 /// The same if their distance is a multiple of `kCacheWay`: the ways of a first-level cache.

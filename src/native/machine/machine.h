@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <string>
 
 namespace clew::native {
@@ -27,6 +28,8 @@ struct Machine {
 
   int vector_bytes = 16;
   int vector_registers = 16;
+  /// Those that integers have, where that is fewer.
+  int integer_vector_registers = std::numeric_limits<int>::max();
   /// The integer registers that a loop can keep addresses in.
   int address_registers = 14;
   bool has_fma = false;

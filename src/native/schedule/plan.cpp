@@ -33,6 +33,7 @@ class TileModel {
     };
     for (const Reduction& reduction : reductions) {
       count_of(accumulators_, reduction.expr) += 1;
+      is_of_integers_ |= !is_real(reduction.expr->type);
       const Expr steps = product_of(extents_of(reduction.axes()));
       steps_ = std::max(steps_, static_cast<double>(steps.integer().value_or(0)));
       // Pairs of products are widened by a multiplication with ones.
@@ -56,7 +57,7 @@ class TileModel {
 
   bool fits(double rows, double vectors) const {
     const double held_vectors = constants_ + (rows > 1 ? vectors * loads_.per_vector : 0);
-    return cost::tile_fits(machine_, accumulators_.in_tile(rows, vectors), held_vectors, is_plain());
+    return cost::tile_fits(machine_, accumulators_.in_tile(rows, vectors), held_vectors, is_plain(), is_of_integers_);
   }
 
   /// How many chains of dependent operations the tile has under way, or as many as would take the same time.
@@ -68,6 +69,7 @@ class TileModel {
   const Machine& machine_;
   TileCounts loads_, operations_, accumulators_;
   double constants_ = 0, steps_ = 0;
+  bool is_of_integers_ = false;
 };
 
 /// Tiles of one size along an axis, and how many of them there are for each of its steps.
