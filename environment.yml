@@ -28,11 +28,13 @@ dependencies:
   - graphviz
   # Examples
   - libjpeg-turbo
+  - libsndfile
   - libutf8proc
   # Tests, benchmarks and lint
   - gtest
   - pcre2
   - benchmark
+  - eigen
   - clang-tools=22
   - clangxx=22
   - lld=22

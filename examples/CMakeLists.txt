@@ -9,7 +9,7 @@ target_include_directories(example_support PUBLIC .)
 target_link_libraries(example_support PUBLIC clew::clew fmt::fmt PRIVATE CLI11::CLI11)
 set_source_files_properties(support/arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-foreach(name chat embed life maze mnist particles pipeline)
+foreach(name amp chat embed life maze mnist particles pipeline)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE example_support)
@@ -26,3 +26,6 @@ target_link_libraries(embed PRIVATE utf8proc::utf8proc)
 
 find_package(libjpeg-turbo CONFIG REQUIRED)
 target_link_libraries(pipeline PRIVATE libjpeg-turbo::turbojpeg)
+
+find_library(SNDFILE_LIBRARY sndfile REQUIRED)
+target_link_libraries(amp PRIVATE nlohmann_json::nlohmann_json ${SNDFILE_LIBRARY})
