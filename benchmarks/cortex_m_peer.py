@@ -49,6 +49,16 @@ def caller_source(model: Model, graph: onnx.GraphProto) -> str:
     return f'#include "harness.h"\nvoid model({parameters});\n{"".join(data)}int main(void) {{\n{"".join(steps)}}}\n'
 
 
+def without_defaults(model: Model, folder: Path) -> Path:
+    """The generator would take an input that has a default for a constant."""
+    proto = onnx.load(model.path)
+    inputs = {port.name for port in proto.graph.input}
+    for default in [each for each in proto.graph.initializer if each.name in inputs]:
+        proto.graph.initializer.remove(default)
+    onnx.save(proto, folder / "model.onnx")
+    return folder / "model.onnx"
+
+
 def generate_peer(model: Model, folder: Path) -> None:
     """All sizes are fixed to those of the first call."""
     assert GENERATOR.exists(), f"{GENERATOR} is missing: `make bench-cortex-m` installs it"
@@ -61,7 +71,7 @@ def generate_peer(model: Model, folder: Path) -> None:
         if dimension.dim_param
     }
     options = "--model-name", "model", *EMBEDDED, *sizes
-    result = run(GENERATOR, "compile", *options, model.path, folder / "model.c", status=None)
+    result = run(GENERATOR, "compile", *options, without_defaults(model, folder), folder / "model.c", status=None)
     if result.returncode != 0:
         reason = re.search(r"Result: ([^(\n]*)", result.stdout + result.stderr)
         assert reason, result.stdout + result.stderr

@@ -51,6 +51,8 @@ def reference(path: Path) -> Any:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
+    # It warns of each input that has a default.
+    options.log_severity_level = 3
     return onnxruntime.InferenceSession(path, options)
 
 
