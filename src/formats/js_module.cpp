@@ -41,7 +41,10 @@ std::string function_for(const std::string& import) {
   fail("the model's code calls {}, which JavaScript does not have", import);
 }
 
-/// As onnxruntime-web spells it, and the array that holds it. What JavaScript lacks passes as its bits.
+/// JavaScript has no arrays of these types.
+bool passes_as_bits(DType type) { return bits_of(type) < (is_integer(type) || type == DType::boolean ? 8 : 32); }
+
+/// As onnxruntime-web spells it, and the array that holds it.
 std::pair<std::string, std::string> js_type(const CHeader::Port& port) {
   const DType type = port.type.dtype();
   if (port.has_strings) return {"string", "BigInt64Array"};
@@ -54,9 +57,7 @@ std::pair<std::string, std::string> js_type(const CHeader::Port& port) {
 }
 
 /// ASCII, whatever the names are.
-std::string literal(const Json& value, int indent = -1) {
-  return value.dump(indent, ' ', true, Json::error_handler_t::replace);
-}
+std::string literal(const Json& value) { return value.dump(-1, ' ', true, Json::error_handler_t::replace); }
 
 Json describe(const std::vector<CHeader::Port>& ports) {
   Json all = Json::array();
@@ -67,6 +68,7 @@ Json describe(const std::vector<CHeader::Port>& ports) {
                                       {"array", array},
                                       {"bits", bits_of(port.type.dtype())},
                                       {"dims", Json::array()}});
+    if (passes_as_bits(port.type.dtype())) row["asBits"] = true;
     for (const Dim& dim : port.type.dims()) row["dims"].push_back(dim.size);
     for (int64_t i = 0; port.classes && i < port.classes.size(); ++i) {
       const bool is_text = port.classes.dtype() == DType::string;
@@ -76,20 +78,28 @@ Json describe(const std::vector<CHeader::Port>& ports) {
   return all;
 }
 
-std::string members(const std::vector<CHeader::Port>& ports, bool are_inputs) {
-  std::string text;
-  for (const CHeader::Port& port : ports) {
-    const auto [type, array] = js_type(port);
-    const char* item = port.has_strings ? "string" : array.starts_with("Big") ? "bigint | number" : "number";
-    const std::string data = !are_inputs        ? port.has_strings ? "string[]" : array
-                             : port.has_strings ? "readonly string[]"
-                                                : fmt::format("{} | readonly ({})[]", array, item);
-    const std::string rest = are_inputs ? "dims?: readonly number[]"
-                             : port.classes
-                                 ? fmt::format("dims: number[]; type: \"{}\"; classes: (string | number)[]", type)
-                                 : fmt::format("dims: number[]; type: \"{}\"", type);
-    text += fmt::format("  {}: {{ data: {}; {} }};\n", literal(port.name), data, rest);
+std::string feed_type(const CHeader::Port& port) {
+  std::string data = js_type(port).second;
+  if (port.has_strings) {
+    data = "readonly string[]";
+  } else if (port.type.dtype() == DType::uint8) {
+    data += " | Uint8ClampedArray | readonly number[]";
+  } else if (!passes_as_bits(port.type.dtype())) {
+    data += data.starts_with("Big") ? " | readonly (bigint | number)[]" : " | readonly number[]";
   }
+  return fmt::format("data: {}; dims?: readonly number[]", data);
+}
+
+std::string result_type(const CHeader::Port& port) {
+  const auto [type, array] = js_type(port);
+  std::string text = fmt::format("data: {}; dims: number[]; type: \"{}\"", port.has_strings ? "string[]" : array, type);
+  if (port.classes) text += port.classes.dtype() == DType::string ? "; classes: string[]" : "; classes: number[]";
+  return text;
+}
+
+std::string members(const std::vector<CHeader::Port>& ports, std::string (*type_of)(const CHeader::Port&)) {
+  std::string text;
+  for (const CHeader::Port& port : ports) text += fmt::format("  {}: {{ {} }};\n", literal(port.name), type_of(port));
   return text;
 }
 
@@ -136,8 +146,8 @@ std::string js_module_of(const CHeader& header, const std::set<std::string>& imp
 
 std::string js_types_of(const CHeader& header) {
   using namespace fmt::literals;
-  return fmt::format(kTypes, "heading"_a = heading_of(header), "feeds"_a = members(header.inputs, true),
-                     "results"_a = members(header.outputs, false), "file"_a = header.file);
+  return fmt::format(kTypes, "heading"_a = heading_of(header), "feeds"_a = members(header.inputs, feed_type),
+                     "results"_a = members(header.outputs, result_type), "file"_a = header.file);
 }
 
 }  // namespace clew::formats
