@@ -33,7 +33,7 @@ auto trace_from(const State& first, const Amplifier& amplifier) {
   }
   const auto step = [&](const State& state, const Tensor<float>& x) {
     const auto [next, y] = amplifier.network(state, x);
-    return amp::Step{named("next", next), named("y", y)};
+    return amp::Step{named("next", next), named("y", y.shaped({"n"}))};
   };
   return trace(step, inputs, Input<float>{"x", {"n"}});
 }

@@ -12,7 +12,7 @@ HEAD_SCALE = 0.3
 
 def main() -> None:
     # Small biases keep the output centred.
-    weight, bias = [0.4], [0.01]
+    drive, weight, bias = [3.0], [0.4], [0.002]
     arrays, deviations = [], []
     for inputs, channels, head_size, head_bias in [(1, 4, 2, False), (4, 2, 1, True)]:
         arrays.append(
@@ -24,7 +24,8 @@ def main() -> None:
         mixin = weight * channels
         residual = weight * (channels * channels) + bias * channels
         head = weight * (channels * head_size) + bias * (head_size * head_bias)
-        deviations += weight * (inputs * channels) + (dilated + mixin + residual) * len(DILATIONS) + head
+        rechannel = (drive if inputs == 1 else weight) * (inputs * channels)
+        deviations += rechannel + (dilated + mixin + residual) * len(DILATIONS) + head
     weights = np.random.default_rng(1).normal(0, deviations).round(3).tolist()
     model = {
         "version": "0.5.4",
