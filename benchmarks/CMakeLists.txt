@@ -14,3 +14,10 @@ endforeach()
 # It races its rivals as `clew bench` does.
 target_sources(benchmark_eager_large PRIVATE ${PROJECT_SOURCE_DIR}/tools/clew/timing.cpp)
 target_include_directories(benchmark_eager_large PRIVATE ${PROJECT_SOURCE_DIR}/tools/clew)
+
+# It has a main of its own. Its rival gets all that the compiler can do for this processor.
+find_package(Eigen3 CONFIG REQUIRED)
+target_sources(benchmark_audio PRIVATE audio/by_hand.cpp audio/recurrences.cpp audio/wavenets.cpp)
+target_include_directories(benchmark_audio PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+target_link_libraries(benchmark_audio PRIVATE Eigen3::Eigen)
+set_source_files_properties(audio/by_hand.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast;-DNDEBUG")
