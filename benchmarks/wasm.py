@@ -8,11 +8,11 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from libraries import build_caller, call
+from libraries import call, link
 from portable_models import MODELS
 from wasm_modules import Module, Tensors, check_case, read_data_set
 
-from programs import results
+from programs import ROOT, clew, results
 
 AVX2, ROUNDS = "x86-64-v3", 3
 # V8 would start with its quick compiler's code, and replace it at a time that depends on the machine's load.
@@ -33,9 +33,11 @@ def measure_model(name: str, folder: Path, seconds: float) -> None:
     model = MODELS[name](folder)
     module = Module(model.path, folder / name, *model.options)
     model.check(module.replay(model.calls))
-    program = build_caller(model.path, folder, "--cpu", AVX2, *model.options)
     feeds = model.calls[0].inputs
-    (array,) = feeds.values()
+    ((input_name, array),), (output_name,) = feeds.items(), model.calls[0].outputs
+    clew("compile", model.path, "-o", folder / "model", "--cpu", AVX2, *model.options)
+    ports = f"-DINPUT={input_name}", f"-DOUTPUT={output_name}"
+    program = link(folder / "call", ROOT / "tests/aot/call.c", folder / "libmodel.a", *ports)
     print_row(f"{name} {list(array.shape)}", module, feeds, lambda: call([program], array, folder, seconds)[1], seconds)
 
 

@@ -98,7 +98,8 @@ function checkedDims(port, dims, length) {
     if (port.dims.length > fixed.length + (port.bits < 8 ? 0 : 1)) refuse(port, "needs its dims");
     dims = port.dims.map((size) => (size >= 0 ? size : Math.floor(length / (product(fixed) || 1))));
   }
-  const fits = (size, axis) => (port.dims[axis] < 0 ? Number.isSafeInteger(size) && size >= 0 : port.dims[axis] === size);
+  const fits = (size, axis) =>
+    port.dims[axis] < 0 ? Number.isSafeInteger(size) && size >= 0 : port.dims[axis] === size;
   if (dims.length !== port.dims.length || !dims.every(fits))
     refuse(port, `must have the shape [${port.dims.map((size) => (size < 0 ? "?" : size))}], but has [${dims}]`);
   if (length !== lengthOf(port, dims))
