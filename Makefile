@@ -118,18 +118,20 @@ test-targets: all
 test-wasm: all
 	.env/bin/pytest tests/targets/test_wasm.py
 
-# Prints its table. ARGS takes --only NAME..., --cpu CPU... and --no-peer.
+# Each of these rewrites its table in docs/performance.md, unless ARGS narrows it.
+TABLE = $(if $(ARGS),,PYTHONPATH=tests .env/bin/python benchmarks/report/printed_report.py $(@:bench-%=%)) env
+
 bench-cortex-m: all
 	.env/bin/python -m venv build/cortex-m-peer
 	build/cortex-m-peer/bin/python -m pip install --quiet --upgrade emx-onnx-cgen
-	PYTHONPATH=tests:tests/targets .env/bin/python benchmarks/cortex_m.py $(ARGS)
+	$(TABLE) PYTHONPATH=tests:tests/targets .env/bin/python benchmarks/cortex_m.py $(ARGS)
 
 bench-wasm: all
-	PYTHONPATH=tests:tests/targets .env/bin/python benchmarks/wasm.py $(ARGS)
+	$(TABLE) PYTHONPATH=tests:tests/aot:tests/targets .env/bin/python benchmarks/wasm.py $(ARGS)
 
 bench-audio: configure
 	@.env/bin/cmake --build --preset release --target benchmark_audio
-	build/benchmarks/audio $(ARGS)
+	$(TABLE) build/benchmarks/audio $(ARGS)
 
 # Leaves the page that classifies a drawn digit in build/web.
 demo-web: demo library

@@ -3,11 +3,11 @@
 #   clew_add_model(app lenet.onnx)      app exists: it can now #include "lenet.h", and links the library
 #   clew_add_model(digits lenet.onnx)   digits is a new target to link to, with the header "digits.h"
 #
-# NAME gives the header and its functions another name. SHARED, NO_WINOGRAD, PRECISION, TARGET, CPU, PIN and SAMPLES
-# are the command's options. The property CLEW_LIBRARY of a new target is the path of its library.
+# NAME gives the header and its functions another name. SHARED, NO_WINOGRAD, PRECISION, TARGET, CPU, PIN, STATE, MAX
+# and SAMPLES are the command's options. The property CLEW_LIBRARY of a new target is the path of its library.
 # DEPENDS lists other files that the model is made of, such as its external data.
 function(clew_add_model target model)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "SHARED;NO_WINOGRAD" "NAME;PRECISION;TARGET" "CPU;PIN;SAMPLES;DEPENDS")
+  cmake_parse_arguments(PARSE_ARGV 2 arg "SHARED;NO_WINOGRAD" "NAME;PRECISION;TARGET" "CPU;PIN;STATE;MAX;SAMPLES;DEPENDS")
   if(arg_UNPARSED_ARGUMENTS OR arg_KEYWORDS_MISSING_VALUES)
     message(FATAL_ERROR "clew_add_model cannot use: ${arg_UNPARSED_ARGUMENTS} ${arg_KEYWORDS_MISSING_VALUES}")
   endif()
@@ -30,7 +30,9 @@ function(clew_add_model target model)
   set(file ${folder}/lib${name}.a)
   list(TRANSFORM arg_CPU PREPEND --cpu=)
   list(TRANSFORM arg_PIN PREPEND --pin=)
-  set(options ${arg_CPU} ${arg_PIN})
+  list(TRANSFORM arg_STATE PREPEND --state=)
+  list(TRANSFORM arg_MAX PREPEND --max=)
+  set(options ${arg_CPU} ${arg_PIN} ${arg_STATE} ${arg_MAX})
   if(arg_SHARED)
     set(file ${folder}/lib${name}.so)
     list(APPEND options --shared)
@@ -41,11 +43,20 @@ function(clew_add_model target model)
   if(arg_PRECISION)
     list(APPEND options --precision=${arg_PRECISION})
   endif()
+  if(NOT arg_TARGET AND CMAKE_CROSSCOMPILING)
+    string(TOLOWER ${CMAKE_SYSTEM_PROCESSOR}-${CMAKE_SYSTEM_NAME} arg_TARGET)
+    # CMake's names for a system with no name, and for any processor there.
+    string(REGEX REPLACE "^(arm|cortex|thumb).*-generic.*" thumbv7em-none-eabihf arg_TARGET ${arg_TARGET})
+  endif()
+  set(system_libraries m)
+  if(arg_TARGET MATCHES "wasm")
+    message(FATAL_ERROR "clew_add_model makes libraries to link to; for WebAssembly, run `clew compile`")
+  elseif(arg_TARGET MATCHES "windows|mingw|win32")
+    set(file ${folder}/${name}.lib)
+    set(system_libraries)
+  endif()
   if(arg_TARGET)
     list(APPEND options --target=${arg_TARGET})
-  elseif(CMAKE_CROSSCOMPILING)
-    string(TOLOWER --target=${CMAKE_SYSTEM_PROCESSOR}-${CMAKE_SYSTEM_NAME} option)
-    list(APPEND options ${option})
   endif()
   list(TRANSFORM arg_SAMPLES REPLACE "^[^=]*=(.*)" "\\1" OUTPUT_VARIABLE sample_files)
 
@@ -60,7 +71,7 @@ function(clew_add_model target model)
   add_library(${library} INTERFACE ${folder}/${name}.h)
   set_property(TARGET ${library} PROPERTY CLEW_LIBRARY ${file})
   target_include_directories(${library} INTERFACE ${folder})
-  target_link_libraries(${library} INTERFACE ${file} m)
+  target_link_libraries(${library} INTERFACE ${file} ${system_libraries})
   if(NOT library STREQUAL target)
     # The property suits a target whichever form of target_link_libraries it uses.
     set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES ${library})

@@ -115,8 +115,8 @@ static void check_buffers(void) {
   assert(reverse_run(context, &(reverse_inputs){.x = {ramp, {101}}}, &out) == CLEW_ERROR_BUFFER);
   assert(!out.y.data && out.y.shape[0] == 101);
   assert(!strcmp(reverse_error(context), "the output 'y' takes 404 bytes, but its buffer has 400"));
-  assert(reverse_run(context, &(reverse_inputs){.x = {buffer + 9, {10}}}, &out) == CLEW_ERROR_ARGUMENT);
-  assert(!strcmp(reverse_error(context), "the output 'y' would overwrite an input"));
+  assert(reverse_run(context, &(reverse_inputs){.x = {buffer + 9, {10}}}, &out) == CLEW_SUCCESS);
+  assert(out.y.data == buffer && buffer[0] == 83 && buffer[9] == 92);
   reverse_free(context);
 }
 

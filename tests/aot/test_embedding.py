@@ -49,7 +49,7 @@ def test_a_shared_library_exports_its_header_and_needs_libc_and_libm(examples, t
         "libc.so.6",
     ]
     exported = re.findall(r"GLOBAL +DEFAULT +\d+ (.*)", run(read, "--dyn-syms", tmp_path / "liblenet.so").stdout)
-    assert sorted(exported) == [f"lenet_{name}" for name in ("cpu", "error", "free", "new", "run")]
+    assert sorted(exported) == [f"lenet_{name}" for name in ("cpu", "error", "free", "init", "new", "reset", "run")]
 
 
 def test_names_from_the_model_stay_text(model_file, tmp_path):

@@ -49,7 +49,7 @@ def test_a_sample_settles_what_the_code_depends_on_and_other_values_are_refused(
     squeeze = Library(model_file(SQUEEZE), tmp_path / "squeeze", f"axes={tmp_path}/axes.npy")
     assert "no code for some valid inputs:\n  Squeeze: the axes" in squeeze.warning
     assert squeeze(np.float32([[1, 2, 3]]), np.int64([0]))[0].tolist() == [1, 2, 3]
-    with pytest.raises(CallError, match="NOT_COMPILED: the library has no code for these inputs:\n  Squeeze: the axes"):
+    with pytest.raises(CallError, match="NOT_COMPILED: there is no code for these inputs:\n  Squeeze: the axes"):
         squeeze(np.float32([[1], [2]]), np.int64([1]))
 
 

@@ -7,7 +7,15 @@ import pytest
 from compilers import CLANG, GCC, check_syntax
 from programs import ROOT
 
-HEADERS = ["clew/clew.h", "clew/library.h", "clew/quant/int8.h", "clew/stop.h", "clew/stream.h", "iostream"]
+HEADERS = [
+    "clew/clew.h",
+    "clew/library.h",
+    "clew/quant/int8.h",
+    "clew/shaped.h",
+    "clew/stop.h",
+    "clew/stream.h",
+    "iostream",
+]
 # The code in architecture.md is Clew's own, and not a user's.
 PAGES = sorted(path.stem for path in (ROOT / "docs").glob("*.md") if path.stem != "architecture")
 # The blocks of these pages stand alone, and use names that they do not declare.

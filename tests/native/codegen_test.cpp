@@ -34,6 +34,15 @@ TEST(Codegen, ALongLoopBodyKeepsItsState) {
   EXPECT_TRUE(loop.agrees_with_ort({ramp({3, 40}, -119), integers({3}, {2, 0, 1}), number(3)}));
 }
 
+TEST(Codegen, RemaindersOfSingleNumbersAreRightOnEveryTurn) {
+  const Native mod(
+      "(int64 a, int64 b) => (int64 y, int8 z) { y = Mod(a, b)  c = Cast<to = 3>(a)  d = Cast<to = 3>(b)  z = Mod(c, "
+      "d) }");
+  for (const int64_t a : {-128, -100, -1, 0, 99, 100, 127, 199, 200, 4321}) {
+    for (const int64_t b : {-100, 1, 100}) EXPECT_TRUE(mod.agrees_with_ort({number(a), number(b)})) << a << " % " << b;
+  }
+}
+
 TEST(Codegen, InterleavedRowsAreRightAtEveryLength) {
   for (const int rows : {2, 3, 4, 5}) {
     const Native weave(

@@ -46,6 +46,20 @@ TEST(Differential, AnyLegalScheduleKeepsTheRules) {
   });
 }
 
+TEST(Differential, PreparedModelsHaveAllTheMemoryThatTheyNeed) {
+  int64_t models = 0, refused = 0;
+  for_each_seed([&](uint64_t seed) {
+    if (seed % 2 == 1) return;
+    const RandomCase c = random_case(seed);
+    const Verdict verdict = judge(c, prepared(c.model, {.threads = seed % 8 == 0 ? 2 : 0}, seed % 3 == 0 ? 5 : 0));
+    const bool is_refused = verdict.error.find("cannot be prepared, as") != std::string::npos ||
+                            verdict.error.find("give samples") != std::string::npos;
+    expect_right(verdict.fault + (is_refused ? "" : verdict.error), seed, "prepared", c);
+    ++models, refused += is_refused ? 1 : 0;
+  });
+  EXPECT_LE(refused, models / 20 + 1) << "of " << models;
+}
+
 TEST(Differential, ReferenceAgreesWithOnnxRuntime) {
   int64_t models = 0, refused = 0;
   for_each_seed([&](uint64_t seed) {

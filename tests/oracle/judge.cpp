@@ -8,6 +8,8 @@
 #include "clew/error.h"
 #include "engine/backends.h"
 #include "native/backend.h"
+#include "native/library/limits.h"
+#include "native/prepared.h"
 
 namespace clew::oracle {
 namespace {
@@ -104,6 +106,28 @@ Subject scheduled_at_random(const ir::Model& model, const CompileOptions& option
     host.observe = [](std::string_view /*pass*/, const auto& /*text*/) {};
     return native::compile(std::move(prepared), std::move(host));
   });
+}
+
+Subject prepared(const ir::Model& model, const CompileOptions& options, int64_t slack) {
+  const auto run = [&model, options, slack](const std::vector<Datum>& inputs) {
+    ir::Model ranked = ir::clone(model);
+    ir::Preparation preparation;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      ir::Value& input = *ranked.graph->inputs[i];
+      const Array& given = inputs[i].array();
+      if (!input.type.has_rank()) input.type = Type::tensor(given.dtype(), std::vector<Dim>(given.rank()));
+      for (size_t axis = 0; axis < given.rank(); ++axis) {
+        if (input.type.dims()[axis].is_fixed()) continue;
+        int64_t& most = preparation.most[native::name_of_size(input, axis)];
+        most = std::max({most, given.shape()[axis] + slack, int64_t{1}});
+      }
+    }
+    const native::Host host = engine::prepare_for_native(ranked, options);
+    std::vector<Datum> outputs(model.graph->outputs.size());
+    native::open_prepared(ranked, host, preparation)->run(inputs, outputs);
+    return outputs;
+  };
+  return {run, {.allows_winograd = options.winograd}};
 }
 
 Subject node_by_node(const ir::Model& model, const CompileOptions& options) {

@@ -20,6 +20,8 @@ struct Subject {
 Subject compiled(const ir::Model& model, const CompileOptions& options);
 /// The passes choose at random, by `seed`, among the ways that are right. The program is verified after each.
 Subject scheduled_at_random(const ir::Model& model, const CompileOptions& options, uint64_t seed);
+/// Prepared anew for each call, with limits of up to `slack` more than its sizes.
+Subject prepared(const ir::Model& model, const CompileOptions& options, int64_t slack);
 /// Runs each node alone, as eager calls do: nothing is fused, and no size is known in advance.
 Subject node_by_node(const ir::Model& model, const CompileOptions& options);
 

@@ -54,7 +54,10 @@ Value* Values::address(DType type, const Buffer& buffer, Expr position) {
   const Expr apart = sum_of(spread, 0);
   Value* base = ir_.CreateGEP(element, frame_.buffer(buffer), as_index(position - apart - offset));
   if (!apart.is(0)) return ir_.CreateGEP(element, ir_.CreateGEP(element, base, ir_.getInt64(offset)), as_index(apart));
-  return offset == 0 ? base : ir_.CreateGEP(element, base, ir_.getInt64(offset));
+  // Only with that promise does the offset go into an instruction of WebAssembly.
+  const bool cannot_wrap = frame_.machine.pointer_bytes < 8 && offset > 0 && (position - offset)->bounds.low >= 0;
+  const auto flags = cannot_wrap ? llvm::GEPNoWrapFlags::noUnsignedWrap() : llvm::GEPNoWrapFlags::none();
+  return offset == 0 ? base : ir_.CreateGEP(element, base, ir_.getInt64(offset), "", flags);
 }
 
 /// `lanes` elements like the load's, `step` apart and upward from `first`. Touches nothing past the last of them.

@@ -33,6 +33,14 @@ constexpr const char* kEntryPasses =
     "sroa,early-cse,simplifycfg,loop(loop-unroll-full),instsimplify,sroa,early-cse<memssa>,"
     "instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm)";
 
+/// A processor with no vectors takes one instruction at a time, so those of a short loop's counter count too.
+std::string kernel_passes(const Machine& target) {
+  if (target.has_vectors) return kKernelPasses;
+  return fmt::format(
+      "scalarizer<load-store>,{},loop-unroll<O2;partial;no-runtime>,instcombine<no-verify-fixpoint>,simplifycfg",
+      kKernelPasses);
+}
+
 /// LLVM 22 can write too many bytes for a masked store of one lane whose value is truncated, so none reaches it.
 void unmask_single_stores(llvm::Function& function) {
   for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
@@ -49,7 +57,7 @@ void unmask_single_stores(llvm::Function& function) {
   }
 }
 
-void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
+void optimise(llvm::Module& module, llvm::TargetMachine& machine, const Machine& target) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager components;
@@ -61,7 +69,7 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
   llvm::FunctionPassManager for_kernels, for_entry;
-  llvm::cantFail(builder.parsePassPipeline(for_kernels, kKernelPasses));
+  llvm::cantFail(builder.parsePassPipeline(for_kernels, kernel_passes(target)));
   llvm::cantFail(builder.parsePassPipeline(for_entry, kEntryPasses));
   for (llvm::Function& function : module) {
     const bool is_kernel = function.getReturnType()->isVoidTy();
@@ -71,10 +79,12 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
 }
 
 /// Unless `dump` is empty, also writes files whose names start with it.
-std::string optimise_and_emit(llvm::Module& module, llvm::TargetMachine& machine, const std::string& dump) {
+std::string optimise_and_emit(llvm::Module& module, const Machine& target, const std::string& dump) {
+  const auto owner = target_machine_for(target);
+  llvm::TargetMachine& machine = *owner;
   std::string problems;
   if (llvm::raw_string_ostream out(problems); llvm::verifyModule(module, &out)) throw InternalError(problems);
-  optimise(module, machine);
+  optimise(module, machine, target);
   if (dump.empty()) return emit_object(module, machine);
   std::string text;
   llvm::raw_string_ostream(text) << module;
@@ -110,7 +120,8 @@ ObjectCode compile_program(LoopProgram& program, const std::string& hidden_name)
   if (!hidden_name.empty()) {
     llvm::Function& entry = *module.getFunction(kEntryName);
     entry.setName(hidden_name);
-    entry.setVisibility(llvm::GlobalValue::HiddenVisibility);
+    // On Windows all is hidden unless it is exported, and to say so would take a directive that MSVC lacks.
+    if (!module.getTargetTriple().isOSWindows()) entry.setVisibility(llvm::GlobalValue::HiddenVisibility);
   }
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
@@ -126,7 +137,7 @@ ObjectCode compile_program(LoopProgram& program, const std::string& hidden_name)
   }
   if (const char* folder = std::getenv("CLEW_DUMP_DIR")) {
     static std::atomic<int> dumps;
-    code.bytes = optimise_and_emit(module, *machine, fmt::format("{}/model{}", folder, dumps++));
+    code.bytes = optimise_and_emit(module, target, fmt::format("{}/model{}", folder, dumps++));
     return code;
   }
   // The unoptimised IR says all that the code depends on, so this also serves other weights and other builds of Clew.
@@ -134,14 +145,13 @@ ObjectCode compile_program(LoopProgram& program, const std::string& hidden_name)
   llvm::raw_svector_ostream out(source);
   llvm::WriteBitcodeToFile(module, out);
   const size_t bitcode_bytes = source.size();
-  out << LLVM_VERSION_STRING << target.cpu << target.features << kKernelPasses << kEntryPasses << "unmask";
+  out << LLVM_VERSION_STRING << target.cpu << target.features << kernel_passes(target) << kEntryPasses << "unmask";
   const Digest key = digest_of(source.str());
   std::optional<std::string> kept = find_entry(key);
   if (!kept) {
     // A library wants one object file, whose kernels are local to it.
-    kept =
-        compile_in_parts(module, source.str().take_front(bitcode_bytes), hidden_name.empty() ? program.compilers : 1,
-                         [&](llvm::Module& part) { return optimise_and_emit(part, *target_machine_for(target), ""); });
+    kept = compile_in_parts(module, source.str().take_front(bitcode_bytes), hidden_name.empty() ? program.compilers : 1,
+                            [&](llvm::Module& part) { return optimise_and_emit(part, target, ""); });
     keep_entry(key, *kept);
   }
   code.bytes = std::move(*kept);

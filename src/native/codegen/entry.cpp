@@ -215,7 +215,7 @@ class EntryEmitter {
   }
 
   void emit_statement(BranchOf<Kernel>& s) {
-    values_.branch(evaluate(s.condition), [&] { emit(s.then); }, [&] { emit(s.otherwise); });
+    values_.branch(evaluate(s.condition), [&] { emit(s.then); }, [&] { emit(s.otherwise); }, s.is_rare);
   }
 
   void emit_statement(WhileOf<Kernel>& s) {

@@ -4,6 +4,7 @@
 #include <llvm/MC/MCInstrInfo.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Pass.h>
 #include <llvm/Support/TargetSelect.h>
 
 #include <cmath>
@@ -34,6 +35,19 @@ bool register_architectures() {
   LLVMInitializeWebAssemblyAsmPrinter();
   return true;
 }
+
+/// WebAssembly takes a constant offset into a load only if the sum cannot wrap, which strength reduction forgets.
+class Passes final : public llvm::legacy::PassManager {
+ public:
+  explicit Passes(const llvm::Triple& triple) : reduces_strength_(!triple.isWasm()) {}
+
+  void add(llvm::Pass* pass) override {
+    reduces_strength_ || pass->getPassName() != "Loop Strength Reduction" ? PassManager::add(pass) : delete pass;
+  }
+
+ private:
+  bool reduces_strength_;
+};
 
 struct Timing {
   int latency, per_cycle;
@@ -83,18 +97,18 @@ void describe_arm64(Machine& target, const llvm::TargetMachine& machine) {
   take_timings(target, machine, "FMLAv4f32", "LDRQui");
 }
 
-/// An engine on x86 keeps a vector register for itself, and a product needs one more until it is added.
+/// Measured on V8 for x86-64, which keeps registers for itself and needs more for products that wait to be added.
 void describe_wasm(Machine& target, const llvm::TargetMachine& /*machine*/) {
-  target.vector_registers = 14, target.address_registers = 10;
+  target.vector_registers = 12, target.integer_vector_registers = 10, target.address_registers = 10;
   target.dots = Machine::Dots::shorts;
   target.has_halves = target.has_threads = false;
 }
 
-/// It has no vectors and no cache. LLVM gives each lane a register, of which there are 32 for floats.
+/// It has no cache. A vector is two registers, of which there are 32 for floats and about 12 for integers.
 void describe_cortex_m(Machine& target, const llvm::TargetMachine& machine) {
-  target.vector_bytes = std::getenv("VB") ? atoi(getenv("VB")) : 8,
-  target.vector_registers = getenv("VR") ? atoi(getenv("VR")) : 16, target.address_registers = 10;
-  target.fma_pipes = target.load_ports = target.fma_latency = 1;
+  target.has_vectors = false;
+  target.vector_bytes = 8, target.integer_vector_registers = 6, target.address_registers = 10;
+  target.fma_pipes = target.load_ports = 1;
   target.has_fma = true, target.has_threads = false;
   target.has_rounding = machine.getMCSubtargetInfo()->checkFeatures("+fp-armv8d16sp");
   target.dots = Machine::Dots::shorts;
@@ -146,7 +160,7 @@ std::unique_ptr<llvm::Module> make_module(llvm::LLVMContext& context, const llvm
 std::string emit_object(llvm::Module& module, llvm::TargetMachine& machine) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream out(bytes);
-  llvm::legacy::PassManager passes;
+  Passes passes(machine.getTargetTriple());
   ensure(!machine.addPassesToEmitFile(passes, out, nullptr, llvm::CodeGenFileType::ObjectFile),
          "LLVM can write objects");
   passes.run(module);

@@ -205,6 +205,14 @@ Value* Values::emit_polynomial(Expr e, DType type) {
   return e->value == 0 ? sum : ir_.CreateAdd(sum, widened(constant(type, e->value), e->lanes));
 }
 
+/// A place in a ring is seldom more than one turn on, and the next step should not wait for a division.
+Value* Values::emit_wrap(Expr e) {
+  Value *a = (*this)(e->args[0]), *divisor = (*this)(e->args[1]);
+  Value* wrapped = ir_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, a, ir_.CreateSub(a, divisor));
+  Value* is_far = ir_.CreateOr(ir_.CreateICmpUGE(wrapped, divisor), ir_.CreateIsNeg(ir_.CreateOr(a, divisor)));
+  return amend(is_far, {wrapped}, [&] { return Carried{emit_operation(ir_, e->op, e->type, {a, divisor})}; }, true)[0];
+}
+
 Value* Values::call_library(Expr e) {
   llvm::Type* scalar = register_type(ir_.getContext(), e->type);
   const std::string name = std::string(e->function()) + (e->type == DType::float32 ? "f" : "");
@@ -285,6 +293,9 @@ Value* Values::emit(Expr e) {
       return emit_cast(ir_, e->args[0]->type, e->type, operand(0), type);
     case Op::fma: return emit_fma(ir_, frame_.machine, operand(0), operand(1), operand(2));
     case Op::dot: return emit_dot(ir_, frame_.machine, e->dot(), operand(0), operand(1), operand(2));
+    case Op::rem:
+      if (e->lanes == 1 && e->args[1].integer().value_or(kMaxSize) >= cost::kLeastWrappingDivisor) return emit_wrap(e);
+      break;
     case Op::call: return emit_call(e);
     case Op::reduce: emit_reductions({&e, 1}); return known_.at(e);
     case Op::reduce_lanes: return emit_reduce_lanes(e);

@@ -58,6 +58,7 @@ class Values {
   /// As wide as a pointer.
   llvm::Value* as_index(Expr e);
   llvm::Value* emit_polynomial(Expr e, DType type);
+  llvm::Value* emit_wrap(Expr e);
   llvm::Value* emit_call(Expr e);
   llvm::Value* call_library(Expr e);
   void emit_in_step(Indices roots, Indices prefetches = {});

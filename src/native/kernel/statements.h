@@ -33,6 +33,8 @@ template <class Work>
 struct BranchOf {
   Expr condition;
   BlockOf<Work> then, otherwise;
+  /// Whether the first arm is hardly ever taken.
+  bool is_rare = false;
 };
 
 /// Says that a loop of scalar code counts up to `end`, which is `count`, and that its trips do not depend on each
@@ -161,7 +163,9 @@ BlockOf<To> convert_work(BlockOf<From> block, const auto& convert) {
     if (!run.empty() && !std::holds_alternative<From>(statement)) convert(std::exchange(run, {}), out);
     match(
         statement, [&](From& work) { run.push_back(std::move(work)); },
-        [&](BranchOf<From>& s) { out.emplace_back(BranchOf<To>{s.condition, inner(s.then), inner(s.otherwise)}); },
+        [&](BranchOf<From>& s) {
+          out.emplace_back(BranchOf<To>{s.condition, inner(s.then), inner(s.otherwise), s.is_rare});
+        },
         [&](WhileOf<From>& s) { out.emplace_back(WhileOf<To>{s.condition, inner(s.body), s.can_stop, s.tasks}); },
         [&](auto& s) { out.emplace_back(std::move(s)); });
   }

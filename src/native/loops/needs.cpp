@@ -39,7 +39,12 @@ void for_each_limit(Expr condition, const std::function<void(Expr, Expr)>& visit
 /// Runs the program on formulas for its int64 symbols, each of which covers all the values that the symbol may have.
 class Estimator {
  public:
-  explicit Estimator(LoopProgram& program) : program_(program) { values_[program.source.workers] = 1; }
+  explicit Estimator(LoopProgram& program) : program_(program) {
+    values_[program.source.workers] = 1;
+    for (const Stage* input : program.source.inputs) {
+      for (const Expr size : input ? input->shape : Exprs()) values_[size] = size;
+    }
+  }
 
   Needs run() {
     follow(program_.body);
@@ -79,7 +84,7 @@ class Estimator {
 
   void suppose(Expr condition) {
     for_each_limit(condition, [&](Expr symbol, Expr limit) {
-      if (symbol->op != Op::symbol) return;
+      if (symbol->op != Op::symbol || !values_.contains(symbol)) return;
       const Expr value = evaluate(symbol), most = evaluate(limit);
       if (most->bounds.high < value->bounds.high)
         values_[symbol] = some({std::min(value->bounds.low, most->bounds.high), most->bounds.high});

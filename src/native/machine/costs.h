@@ -36,6 +36,9 @@ constexpr size_t kMaxPermutedTable = 256;
 constexpr int64_t kCacheWay = 4096;
 constexpr double kConflictingLane = 6;
 
+/// A remainder by this or more first looks whether one subtraction will do. By less, that could not be predicted.
+constexpr int64_t kLeastWrappingDivisor = 64;
+
 // Open sizes
 
 /// What the scheduler takes them to be. A batch is 1 instead if its items are large, as images are.

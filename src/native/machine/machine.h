@@ -26,6 +26,8 @@ struct Machine {
   /// As LLVM spells them.
   std::string triple, cpu, features;
 
+  /// If not, each lane takes a plain register.
+  bool has_vectors = true;
   int vector_bytes = 16;
   int vector_registers = 16;
   /// Those that integers have, where that is fewer.

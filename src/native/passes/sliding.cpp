@@ -167,8 +167,8 @@ class Ring {
   /// Makes room for a call that has `total` rows in all. Gives the symbol for the row at which the window starts.
   Expr open(Expr total) {
     const Assign find_start{start_, load(marks_, Resident::kStart), true};
-    const Branch grow{total > load(marks_, Resident::kPeriod),
-                      {Reserve{&buffer_, {2, total, slide_.row()}}, find_start}};
+    const Branch grow{
+        total > load(marks_, Resident::kPeriod), {Reserve{&buffer_, {2, total, slide_.row()}}, find_start}, {}, true};
     program_.body.insert(first_place_for(program_.body, total), grow);
     program_.body.insert(program_.body.begin(), find_start);
     return start_;
@@ -271,7 +271,7 @@ bool try_slide_in_loop(Program& program, Block& block, size_t& loop, const Advan
   replace_advance(body, tensor, Assign{position, position + slide->shift(), true});
   move_window(program, *slide, buffer, position);
   const Compute rewind = move_rows(program, buffer, *slide, position, 0, slide->length());
-  body.insert(body.begin(), Branch{position > total, {rewind, Assign{position, 0, true}}});
+  body.insert(body.begin(), Branch{position > total, {rewind, Assign{position, 0, true}}, {}, true});
   block.insert(find_start(program, block, tensor),
                {Reserve{&buffer, {2, total, slide->row()}}, Assign{position, 0, true}});
   loop += 2;

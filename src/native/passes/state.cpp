@@ -35,8 +35,8 @@ class Journal {
   void save(Expr position, Block& block) {
     const int lanes = position->lanes;
     const Expr end = count_ + lanes, entry = lanes > 1 ? count_ + lane(lanes) : count_;
-    block.emplace_back(
-        Branch{end > load(marks_, Resident::kRoomToSave), {Reserve{&values_, {end}}, Reserve{&positions_, {end}}}});
+    block.emplace_back(Branch{
+        end > load(marks_, Resident::kRoomToSave), {Reserve{&values_, {end}}, Reserve{&positions_, {end}}}, {}, true});
     block.emplace_back(Stores{{{&values_, entry, load(buffer_, position)},
                                {&positions_, entry, position},
                                {&marks_, Resident::kSaved, end}}});

@@ -99,11 +99,13 @@ static void say_shape(clew_workspace* w, const char* before, const int64_t* shap
 
 bool clew_check_shape(clew_caller* c, const clew_parameter* parameter, const int64_t* shape) {
   const clew_port* port = parameter->port;
-  if (clew_count_elements(shape, port->rank) >= 0 && clew_fits(port, port->type, port->rank, shape)) return true;
+  const bool fits = clew_fits(port, port->type, port->rank, shape);
+  if (fits && clew_count_elements(shape, port->rank) >= 0) return true;
   refuse(c, parameter->name, " must be ");
   clew_say(&c->work, parameter->type);
   if (port->most) say_shape(&c->work, " of at most [", port->most, port->rank);
   say_shape(&c->work, ", but has the shape [", shape, port->rank);
+  if (fits) clew_say(&c->work, ", which no tensor can have");
   return false;
 }
 
