@@ -6,7 +6,8 @@ include(CMakePackageConfigHelpers)
 set_target_properties(clew clew_cli opgen PROPERTIES BUILD_WITH_INSTALL_RPATH ON
                       INSTALL_RPATH "$ORIGIN/../lib/clew;${CLEW_DEPENDENCIES_DIR};${CLEW_STATIC_PREFIX}/lib")
 set_target_properties(clew_cli PROPERTIES EXPORT_NAME cli)
-install(TARGETS clew clew_cli opgen EXPORT clewTargets LIBRARY DESTINATION lib RUNTIME DESTINATION bin)
+install(TARGETS clew EXPORT clewTargets LIBRARY DESTINATION lib)
+install(TARGETS clew_cli opgen EXPORT clewTools RUNTIME DESTINATION bin)
 install(FILES LICENSE DESTINATION share/doc/clew)
 
 # Headers. Boost.PFR stands alone, and Debian's Boost has none that gives the names of members.
@@ -34,13 +35,15 @@ endforeach()
 configure_file(cmake/InstallLibraries.cmake.in InstallLibraries.cmake @ONLY)
 install(SCRIPT ${PROJECT_BINARY_DIR}/InstallLibraries.cmake)
 
-install(EXPORT clewTargets NAMESPACE clew:: DESTINATION lib/cmake/clew)
-export(EXPORT clewTargets NAMESPACE clew:: FILE clewTargets.cmake)
+foreach(set IN ITEMS clewTargets clewTools)
+  install(EXPORT ${set} NAMESPACE clew:: DESTINATION lib/cmake/clew)
+  export(EXPORT ${set} NAMESPACE clew:: FILE ${set}.cmake)
+endforeach()
 
 configure_file(cmake/clewConfig.cmake.in clewConfig.cmake @ONLY)
 configure_file(cmake/ClewOperators.cmake ClewOperators.cmake COPYONLY)
 configure_file(cmake/ClewModel.cmake ClewModel.cmake COPYONLY)
-write_basic_package_version_file(clewConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(clewConfigVersion.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
 foreach(file IN ITEMS clewConfig clewConfigVersion ClewOperators ClewModel)
   install(FILES ${PROJECT_BINARY_DIR}/${file}.cmake DESTINATION lib/cmake/clew)
 endforeach()

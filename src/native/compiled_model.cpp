@@ -27,7 +27,8 @@ std::vector<CompiledModel::Port> ports_of(const Program& program, const std::vec
 std::string in_words(const Carry& carry) {
   switch (carry.kind) {
     case Carry::appended: return fmt::format("grows in place along axis {}", carry.outermost);
-    case Carry::ring: return fmt::format("is a ring along axis {}", carry.outermost);
+    case Carry::ring:
+    case Carry::backward_ring: return fmt::format("is a ring along axis {}", carry.outermost);
     case Carry::updated: return "is updated in place";
     case Carry::replaced: return "is written whole, at the end of a call";
     default: return "is written whole, to two buffers in turn";

@@ -33,6 +33,9 @@ struct Host {
   std::optional<size_t> states;
   /// Empty, or for each input the largest value of each size, to which the host holds calls.
   std::vector<std::vector<int64_t>> most_sizes;
+  /// Whether a stream may scatter into its state in place. What that saves has no limit if the trips of a Loop have
+  /// none.
+  bool keeps_journals = true;
   /// For tests: the passes then choose at random among the ways that are right.
   std::optional<uint64_t> schedule_seed;
   /// If set, the program is verified after each pass and shown to this, which may ask for its text.

@@ -23,7 +23,7 @@ class Passes {
 
   void rewrite_stages(Program& program, const Machine& machine) {
     show("lower", program);
-    update_in_place(program);
+    update_in_place(program, host_.keeps_journals);
     show("update in place", program);
     fuse_multiply_adds(program);
     show("fuse multiply-adds", program);

@@ -21,6 +21,20 @@
 namespace clew::native {
 namespace {
 
+/// The system may drop the pages of a file at any time, and a call would then wait for the disk.
+void copy_mapped_weights(std::span<Contents::Variant> variants) {
+  std::map<const void*, Array> copies;
+  std::vector<Array> originals;
+  for (Contents::Variant& variant : variants) {
+    for (Array& weights : variant.model.constants) {
+      if (!hold_in_memory(weights)) continue;
+      Array& copy = copies[weights.identity()];
+      if (!copy) copy = Array::copy_of(weights.dtype(), weights.shape(), weights.data());
+      let_go(originals.emplace_back(std::exchange(weights, copy)));
+    }
+  }
+}
+
 /// What the copies of a prepared model share.
 struct Code {
   Code(const ir::Model& given, const Host& host, const ir::Preparation& preparation)
@@ -35,7 +49,7 @@ struct Code {
                                  .initial = preparation.initial,
                                  .favours_single_steps = true});
     if (!contents.needs.unlimited.empty()) fail("the model cannot be prepared, as {}", contents.needs.unlimited);
-    for (auto& [slot, bytes] : contents.needs.slots) bytes *= std::max(host.threads, 1);
+    copy_mapped_weights(contents.codes[0].variants);
     tables.emplace(contents, true);
     for (size_t i = 0; Contents::Variant& variant : contents.codes[0].variants) {
       const clew_model& loaded = variants.emplace_back(std::move(variant.model)).for_runtime();
@@ -111,7 +125,10 @@ class PreparedSession final : public ir::Session {
       const Contents::Port& port = code_->contents.states[i];
       if (!ir::fits(state[i], port.type))
         fail("{} must be {}, but is {}", port.name, port.type.str(), state[i].type().str());
-      check(clew_check_shape(caller_.get(), &tables_.states[i], state[i].array().shape().data()));
+      // State that has just grown past its limit has room, and it is the next call that fails.
+      const Array& array = state[i].array();
+      if (std::cmp_greater(array.bytes(), caller_->work.context.states[i].parts[CLEW_STATE_ELEMENTS].slot.bytes))
+        check(clew_check_shape(caller_.get(), &tables_.states[i], array.shape().data()));
     }
     for (size_t i = 0; i < state.size(); ++i) set_state(caller_->work, i, state[i].array());
     return true;

@@ -43,8 +43,9 @@ bool SpanShapes::try_deduce(Input& input, const detail::HostSpan& span) {
   int64_t known = input.fixed_elements;
   for (const OpenSize& size : input.open) {
     if (sizes_[size.name] < 0 && std::exchange(unknown, &size)) return false;
-    if (sizes_[size.name] >= 0 && __builtin_mul_overflow(known, input.shape[size.axis] = sizes_[size.name], &known))
-      known = -1;
+    if (sizes_[size.name] < 0) continue;
+    input.shape[size.axis] = sizes_[size.name];
+    if (__builtin_mul_overflow(known, sizes_[size.name], &known)) known = -1;
   }
   const auto count = static_cast<int64_t>(span.count), rest = known == 1 ? count : known > 0 ? count / known : 0;
   if (count != (unknown ? known * rest : known)) {
@@ -67,7 +68,8 @@ void SpanShapes::find(std::span<const detail::HostSpan> spans) {
   }
   for (size_t before = 0; left > 0 && std::exchange(before, left) != left;) {
     for (size_t i = 0; i < spans.size(); ++i) {
-      if (!inputs_[i].is_found && (inputs_[i].is_found = try_deduce(inputs_[i], spans[i]))) --left;
+      if (inputs_[i].is_found || !try_deduce(inputs_[i], spans[i])) continue;
+      inputs_[i].is_found = true, --left;
     }
   }
   if (left == 0) return;

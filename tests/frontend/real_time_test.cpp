@@ -61,7 +61,7 @@ auto prepared_effect() {
 
 /// Gives the largest difference from the effect by hand. Every other block is processed in place.
 float run_blocks(Stream& running, int blocks) {
-  std::minstd_rand random(1);
+  std::minstd_rand random(blocks);
   EffectByHand by_hand;
   std::array<float, kMost> in{}, out{}, expected{};
   float worst = 0;
@@ -181,6 +181,35 @@ TEST(Prepare, FindsLimitsForSizesThatDependOnData) {
   }
 }
 
+TEST(Prepare, FollowsSizesThroughOtherTypes) {
+  const auto stretch = [](const Floats& x) {
+    const Integers thirds = op::Cast<int64_t>(op::Ceil(op::Cast<float>(x.dim(0)) / 3));
+    const Integers twice = op::Cast<int64_t>(op::Cast<int32_t>(x.dim(0)) * 2);
+    const Floats spectrum = op::Reshape(op::DFT(x[{new_axis, all, new_axis}]), {-1});
+    return op::Concat({op::Resize(x, none, Floats{2.5}), op::Expand(x[0], (thirds + twice)[new_axis]), spectrum},
+                      {.axis = 0});
+  };
+  auto model = compile(trace(stretch, Input<float>{"x", {"n"}}));
+  model.prepare({{"n", 100}});
+  std::vector<float> x(100, 1), y(1000);
+  for (const size_t n : {100, 97, 1})
+    EXPECT_EQ(model.process(std::span(x).first(n), y), n * 5 / 2 + (n + 2) / 3 + 4 * n);
+  EXPECT_THAT(model.explain(), testing::ContainsRegex("Prepared, in [0-9]{4,5} bytes"));
+}
+
+TEST(Prepare, WritesStateWholeIfALoopMayScatterWithoutEnd) {
+  const auto fill = [](const Floats& table, const Integers& trips) {
+    const Floats next =
+        For(trips, table, [](const Integers& i, const Floats& t) { return t.with(i % 1000, t[i % 1000] + 1); });
+    return ScanReturn{next, next[0]};
+  };
+  auto table = stream(trace(fill, Floats::zeros({1000}), Integers(0)), Floats::zeros({1000}));
+  table.prepare();
+  float first = 0;
+  table.process(int64_t{2500}, first), table.process(int64_t{1}, first);
+  EXPECT_EQ(first, 4);
+}
+
 TEST(Prepare, RefusesWhatWouldHaveToAllocate) {
   auto count_up = compile(trace([](const Integers& end) { return op::Range<int64_t>(0, end, 1); }, Integers(3)));
   EXPECT_ERROR(count_up.prepare(), "the model cannot be prepared, as a size in Range");
@@ -195,8 +224,8 @@ TEST(Prepare, RefusesWhatWouldHaveToAllocate) {
   std::array<float, 2> x{1, 2};
   log.process(x, x), log.process(x, x);
   EXPECT_ERROR(log.process(x, x), "the state 'past' must be float[t] of at most [3], but has the shape [4]");
-  EXPECT_ERROR(log.set_state(Floats::zeros({5})), "of at most [3], but has the shape [5]");
-  EXPECT_THAT(Floats(log.state()).to_vector(), ElementsAre(1, 2, 1, 2));
+  EXPECT_ERROR(log.set_state(Floats::zeros({500})), "of at most [3], but has the shape [500]");
+  EXPECT_THAT(Floats(Stream(log).state()).to_vector(), ElementsAre(1, 2, 1, 2));
 }
 
 }  // namespace

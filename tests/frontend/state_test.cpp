@@ -68,10 +68,34 @@ std::vector<Way> ways() {
        },
        {0, kWidth},
        {"t", kWidth}},
+      {"window_of_an_open_batch",
+       "is a ring along axis 1",
+       [](const Floats& past, const Floats& x) -> Result {
+         const Floats all_rows = joined(past, past[{all, slice(0, 1)}] * 0 + op::ReduceSum(x, {1}, {.keepdims = 0}), 1);
+         return {all_rows[{all, slice(-kRows)}], all_rows[{all, slice(0, -kRows)}]};
+       },
+       {kWidth, kRows},
+       {"t", kRows}},
       {"window_cut_first", ring,
        [](const Floats& past, const Floats& x) -> Result {
          return {joined(past[slice(2)], op::Expand(total(x), {2, kWidth})), past};
        }},
+      {"window_with_the_newest_first",
+       "is a ring along axis 1",
+       [](const Floats& past, const Floats& x) -> Result {
+         const Floats all_rows = joined(op::Transpose(x), past, 1);
+         return {all_rows[{all, slice(0, kRows)}], op::MatMul(Floats{1, 2, 3}, all_rows) + total(past[{all, 1}])};
+       },
+       {kWidth, kRows}},
+      {"taps_with_the_newest_first",
+       ring,
+       [](const Floats& past, const Floats& x) {
+         return Scan(past, x, [](const Floats& taps, const Floats& row) {
+           const Floats next = joined(row[slice(0, 1)], taps[slice(0, -1)]);
+           return ScanReturn{next, op::MatMul(next, op::Range<float>(0, kRows, 1))};
+         });
+       },
+       {kRows}},
       {"window_in_a_scan", ring, slide_by_rows},
       {"window_in_two_scans", whole,
        [](const Floats& past, const Floats& x) { return slide_by_rows(slide_by_rows(past, x).state, -x); }},
@@ -153,11 +177,11 @@ TEST_P(State, IsAsOnOnnxRuntime) {
   const auto model = trace(step, Input<float>{"past", way.declared}, Input<float>{"x", {"n", kWidth}}, Integers(0));
   const auto on_ort = compile(model, {.backend = Backend::ort});
   for (const bool is_prepared : {false, true}) {
-    std::mt19937 random(1);
+    std::mt19937 random(way.shape.size());
     const Floats first = noise(way.shape, random);
     auto running = stream(model, first, {.fallback = false});
     std::map<std::string, int64_t> limits{{"n", kMostRows}};
-    if (!way.declared[0].is_fixed()) limits["t"] = 10'000;
+    if (!way.declared[0].is_fixed()) limits["t"] = way.shape[0] == 0 ? 10'000 : way.shape[0];
     if (is_prepared) running.prepare(limits);
     Floats expected = first;
     for (int call = 0; call < 120; ++call) {

@@ -117,7 +117,8 @@ bool is_spelling_of(const llvm::Triple& given, const llvm::Triple& known) {
   if (given.getArch() != known.getArch() || given.getObjectFormat() != known.getObjectFormat()) return false;
   if (known.isMacOSX()) return given.isMacOSX();
   if (given.getOS() != known.getOS() || given.getSubArch() != known.getSubArch()) return false;
-  const bool is_open = known.isOSWindows() || (known.isOSLinux() && !given.hasEnvironment());
+  const bool is_open =
+      (known.isOSWindows() && !given.isWindowsCygwinEnvironment()) || (known.isOSLinux() && !given.hasEnvironment());
   return is_open || given.getEnvironment() == known.getEnvironment();
 }
 

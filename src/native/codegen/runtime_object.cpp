@@ -103,7 +103,7 @@ class TableWriter {
     const auto failure = [&](int64_t i) { return row(text(model.failures[i].start), text(model.failures[i].rest)); };
     const auto carry = [&](int64_t i) {
       const auto& [own, layout] = model.carries[i];
-      return row(port(*own), number(layout.outermost), number(layout.is_ring));
+      return row(port(*own), number(layout.outermost), number(layout.turn));
     };
     const std::vector<Array>& constants = code.model.constants;
     return row(entry, list(std::ssize(constants), [&](int64_t i) { return weight(constants[i]); }),

@@ -52,7 +52,7 @@ const clew_carry* Tables::carries(const CompiledModel& model, const Contents& co
     const clew_layout layout = model.carries[rows.size()].layout();
     rows.push_back({port(input.type, input.shape, contents.states[rows.size()].most), layout});
     key.insert(key.end(), input.shape.begin(), input.shape.end());
-    key.insert(key.end(), {layout.outermost, layout.is_ring});
+    key.insert(key.end(), {layout.outermost, layout.turn});
   }
   return carries_.try_emplace(std::move(key), keep(std::move(rows))).first->second;
 }

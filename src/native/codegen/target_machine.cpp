@@ -97,9 +97,10 @@ void describe_arm64(Machine& target, const llvm::TargetMachine& machine) {
   take_timings(target, machine, "FMLAv4f32", "LDRQui");
 }
 
-/// Measured on V8 for x86-64, which keeps registers for itself and needs more for products that wait to be added.
+/// As V8 is on x86-64, where it keeps one vector register for itself.
 void describe_wasm(Machine& target, const llvm::TargetMachine& /*machine*/) {
-  target.vector_registers = 12, target.integer_vector_registers = 10, target.address_registers = 10;
+  target.vector_registers = 15, target.integer_vector_registers = 13, target.address_registers = 10;
+  target.loads_first = true;
   target.dots = Machine::Dots::shorts;
   target.has_halves = target.has_threads = false;
 }

@@ -195,6 +195,10 @@ Expr cast(DType type, Expr a) {
     return cast(type, cast(DType::float32, a));
   }
   if (type == DType::boolean) return ~equal(a, 0);
+  // A size that passes through int32, as in models from TensorFlow, where it is known to fit.
+  if (const Expr size = a->op == Op::cast && a->type == DType::int32 ? a->args[0] : Expr();
+      size && type == DType::int64 && size->type == type && size->bounds.low >= 0 && size->bounds.high <= INT32_MAX)
+    return size;
   // A small code that is cut down to a byte and widened again.
   if (a->op == Op::cast && a->type == DType::uint8 && type == DType::int32 && a->args[0]->type == type)
     return a->args[0] & 0xff;

@@ -101,10 +101,10 @@ class ContentsBuilder {
     int64_t &elements = need(Resident::elements), &spare = need(Resident::spare);
     elements = std::max({elements, spare, bytes, int64_t{1}});
     // The two change places, and state passes through the spare on its way to another layout.
-    const size_t outermost = contents_.codes[0].variants[0].model.carries[number].outermost;
+    const clew_layout first = contents_.codes[0].variants[0].model.carries[number].layout();
     for (const Contents::Code& code : contents_.codes) {
       for (const Contents::Variant& variant : code.variants) {
-        if (spare > 0 || variant.model.carries[number].outermost != outermost) spare = elements;
+        if (spare > 0 || !clew_has_same_order(variant.model.carries[number].layout(), first)) spare = elements;
       }
     }
   }
@@ -140,7 +140,7 @@ class ContentsBuilder {
              contents_.states[i].name);
     }
     merge_outputs(compiled);
-    contents_.needs.cover(needs_of(scheduled.loops));
+    contents_.needs.cover(needs_of(scheduled.loops, std::max(host_.threads, 1)));
     for (const Contents::Variant& other : code.variants) share_constants(compiled, other.model);
     code.variants.push_back({entry, std::move(compiled)});
     guesses_ = guesses;
@@ -194,9 +194,18 @@ std::vector<Datum> settle_inputs(ir::Graph& graph, const std::map<std::string, D
 }
 
 Contents compile_contents(ir::Model& model, Host host, const ContentsRequest& request) {
-  ContentsBuilder builder(model, std::move(host), request);
-  for (const Processor& processor : request.processors) builder.add_code(processor);
-  return builder.finish();
+  const auto build = [&] {
+    ContentsBuilder builder(model, host, request);
+    for (const Processor& processor : request.processors) builder.add_code(processor);
+    return builder.finish();
+  };
+  Contents contents = build();
+  const auto is_journalled = [](const Carry& carry) { return carry.kind == Carry::updated; };
+  if (contents.needs.unlimited.empty() || !open_sizes(model.graph->inputs, request.most).empty() ||
+      std::ranges::none_of(contents.codes[0].variants[0].model.carries, is_journalled))
+    return contents;
+  host.keeps_journals = false;
+  return build();
 }
 
 }  // namespace clew::native

@@ -2,6 +2,7 @@
 
 #include "native/kernel/arithmetic.h"
 #include "native/kernel/rewrite.h"
+#include "native/loops/ranges.h"
 
 namespace clew::native {
 namespace {
@@ -11,7 +12,7 @@ constexpr int64_t kMostBytes = int64_t{1} << 40;
 /// A longer formula gives way to its bounds.
 constexpr int kMaxNodes = 32;
 
-constexpr const char* kWhy = " depends on data, or on a Loop whose trips have no limit";
+constexpr const char* kWhy = " depends on data, on a sequence, or on a Loop whose trips have no limit";
 
 /// Any number in an interval.
 Expr some(Interval range) {
@@ -39,8 +40,8 @@ void for_each_limit(Expr condition, const std::function<void(Expr, Expr)>& visit
 /// Runs the program on formulas for its int64 symbols, each of which covers all the values that the symbol may have.
 class Estimator {
  public:
-  explicit Estimator(LoopProgram& program) : program_(program) {
-    values_[program.source.workers] = 1;
+  Estimator(LoopProgram& program, int64_t workers) : program_(program) {
+    values_[program.source.workers] = workers;
     for (const Stage* input : program.source.inputs) {
       for (const Expr size : input ? input->shape : Exprs()) values_[size] = size;
     }
@@ -66,13 +67,44 @@ class Estimator {
  private:
   using Values = std::unordered_map<Expr, Expr>;
 
-  Expr evaluate(Expr e) const {
-    const Expr value = Rewriter([&](Expr part, Rewriter& self) {
+  /// Whether this is int64 arithmetic that works out its own bounds.
+  static bool is_plain(Expr e) {
+    constexpr std::array ops{Op::constant, Op::symbol, Op::sum, Op::product,
+                             Op::quotient, Op::min,    Op::max, Op::select};
+    return e->type == DType::int64 && std::ranges::count(ops, e->op) > 0;
+  }
+
+  ValueRange range(Expr e, Rewriter& formula) const {
+    return range_of(e, [&](Expr part) -> std::optional<ValueRange> {
+      if (const auto found = others_.find(part); found != others_.end()) return found->second;
+      if (!is_plain(part)) return {};
+      const Interval bounds = formula(part)->bounds;
+      return ValueRange{static_cast<double>(bounds.low), static_cast<double>(bounds.high)};
+    });
+  }
+
+  Rewriter formulas() const {
+    return Rewriter([this](Expr part, Rewriter& self) {
       if (const auto found = values_.find(part); found != values_.end()) return found->second;
-      if (!part->has_reads || part->type != DType::int64 || part->op == Op::sum) return Expr();
-      return some(part->op == Op::load ? part->bounds : rebuild(part, self(part->operands()))->bounds);
-    })(e);
+      if (part->type != DType::int64 || is_plain(part)) return Expr();
+      const auto [low, high] = range(part, self);
+      return some({low < -kMaxSize ? Interval().low : static_cast<int64_t>(std::min<double>(low, kMaxSize)),
+                   high > kMaxSize ? Interval().high : static_cast<int64_t>(std::max<double>(high, -kMaxSize))});
+    });
+  }
+
+  Expr evaluate(Expr e) const {
+    const Expr value = formulas()(e);
     return is_longer_than(value, kMaxNodes) ? some(value->bounds) : value;
+  }
+
+  void follow(const Assign& s) {
+    Rewriter formula = formulas();
+    if (s.symbol->type == DType::int64) {
+      assign(s.symbol, evaluate(s.value));
+    } else if (!s.is_update) {
+      others_[s.symbol] = range(s.value, formula);
+    }
   }
 
   void assign(Expr symbol, Expr value) {
@@ -167,15 +199,16 @@ class Estimator {
   void follow(BlockOf<Kernel>& block) {
     for (StatementOf<Kernel>& statement : block) {
       match(
-          statement, [&](Assign& s) { s.symbol->type == DType::int64 ? assign(s.symbol, evaluate(s.value)) : void(); },
-          [&](Check& s) { suppose(s.condition); }, [&](Reserve& s) { is_recording_ ? reserve(s) : void(); },
-          [&](Kernel& s) { blame(s); }, [&](BranchOf<Kernel>& s) { branch(s); }, [&](WhileOf<Kernel>& s) { loop(s); },
-          [](auto& /*other*/) {});
+          statement, [&](Assign& s) { follow(s); }, [&](Check& s) { suppose(s.condition); },
+          [&](Reserve& s) { is_recording_ ? reserve(s) : void(); }, [&](Kernel& s) { blame(s); },
+          [&](BranchOf<Kernel>& s) { branch(s); }, [&](WhileOf<Kernel>& s) { loop(s); }, [](auto& /*other*/) {});
     }
   }
 
   LoopProgram& program_;
   Values values_;
+  /// The symbols of other types.
+  std::unordered_map<Expr, ValueRange> others_;
   Needs needs_;
   bool is_recording_ = true, is_unlimited_ = false;
 };
@@ -189,6 +222,6 @@ void Needs::cover(const Needs& other) {
   if (unlimited.empty()) unlimited = other.unlimited;
 }
 
-Needs needs_of(LoopProgram& program) { return Estimator(program).run(); }
+Needs needs_of(LoopProgram& program, int64_t workers) { return Estimator(program, workers).run(); }
 
 }  // namespace clew::native

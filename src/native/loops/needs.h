@@ -7,7 +7,7 @@
 
 namespace clew::native {
 
-/// In bytes, for a call on one thread. The runtime still checks each request, so these only decide whether one fails.
+/// In bytes. The runtime still checks each request, so these only decide whether one fails.
 struct Needs {
   /// By their numbers. Those of state are the indices by which code asks for its parts.
   std::map<int64_t, int64_t> slots, outputs, states;
@@ -19,6 +19,6 @@ struct Needs {
 };
 
 /// Memory has been planned.
-Needs needs_of(LoopProgram& program);
+Needs needs_of(LoopProgram& program, int64_t workers);
 
 }  // namespace clew::native

@@ -218,7 +218,7 @@ Results suppress_non_maxima(const Call& c) {
     };
     repeat_while(b, [&] { return (candidates.size() > 0) & (total.get() - first < most); }, consider_best);
   });
-  return first_rows(b, selected, b.as_size(total.get()));
+  return first_rows(b, selected, b.as_size(min(total.get(), selected.result().dim(0))));
 }
 
 }  // namespace

@@ -34,6 +34,8 @@ struct Machine {
   int integer_vector_registers = std::numeric_limits<int>::max();
   /// The integer registers that a loop can keep addresses in.
   int address_registers = 14;
+  /// Whether all the loads of a step come before its arithmetic, and so each take a register.
+  bool loads_first = false;
   bool has_fma = false;
   /// Whether one instruction scales a vector of floats by powers of two.
   bool has_scalb = false;

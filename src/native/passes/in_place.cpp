@@ -73,11 +73,11 @@ void extend_states(Program& program, Block& commit) {
   }
 }
 
-void overwrite_states(Program& program, Block& commit) {
+void overwrite_states(Program& program, bool keeps_journals, Block& commit) {
   const auto is_left = [](const StreamState& state) { return state.current && !state.carry.is_resident(); };
   std::vector<Advance> tensors;
   for (const StreamState& state : program.states | std::views::filter(is_left)) {
-    if (!is_small_state(*state.current) || original_of(program, *state.next) == state.current)
+    if ((keeps_journals && !is_small_state(*state.current)) || original_of(program, *state.next) == state.current)
       tensors.push_back({state.current, state.next});
   }
   overwrite_in_place(program, program.body, tensors);
@@ -91,12 +91,12 @@ void overwrite_states(Program& program, Block& commit) {
 
 }  // namespace
 
-void update_in_place(Program& program) {
+void update_in_place(Program& program, bool keeps_journals) {
   // An assignment keeps the work before it apart from that after it.
   Block commit{Assign{new_size(), 0, true}};
   extend_states(program, commit);
   update_loops(program, program.body);
-  overwrite_states(program, commit);
+  overwrite_states(program, keeps_journals, commit);
   if (commit.size() > 1) std::ranges::move(commit, std::back_inserter(program.body));
 }
 

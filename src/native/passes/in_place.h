@@ -7,6 +7,7 @@
 
 namespace clew::native {
 
-void update_in_place(Program& program);
+/// Without journals, a stream's state is written whole in place of being scattered into.
+void update_in_place(Program& program, bool keeps_journals = true);
 
 }  // namespace clew::native

@@ -35,11 +35,12 @@ std::optional<Rows> rows_in(const Program& program, const Piece& piece, size_t a
 }
 
 /// `joined` is the state, less the `dropped` rows at its start, and then the new rows. The next state is its rows from
-/// `skipped` on.
+/// `skipped` on. If the new rows come first, all of these count from the other end, and rows lie backward in memory.
 struct Slide {
   Stage *current, *joined, *next;
   size_t axis;
   Expr dropped, skipped;
+  bool is_backward;
 
   Expr length() const { return current->shape[axis]; }
   /// The old rows and the new.
@@ -47,22 +48,41 @@ struct Slide {
   Expr shift() const { return dropped + skipped; }
   Exprs strides() const { return strides_with_outermost(current->shape, axis); }
   Expr row() const { return strides()[axis]; }
+
+  /// Of a stage of such rows, the oldest of which is row `start` of a buffer.
+  Storage storage(const Stage& stage, Buffer& buffer, Expr start) const {
+    Exprs steps = strides();
+    if (is_backward) steps[axis] = 0 - row(), start = start + stage.shape[axis] - 1;
+    return {&buffer, steps, start * row(), true, true};
+  }
 };
 
-std::optional<Slide> slide_along(const Program& program, const Advance& tensor, size_t axis) {
+std::optional<Slide> slide_along(const Program& program, const Advance& tensor, size_t axis, bool is_backward) {
   Rows next{tensor.next, 0};
   if (tensor.next->pieces.size() == 1) {
     next = rows_in(program, tensor.next->pieces[0], axis).value_or(next);
     if (program.buffer_of(*next.source) || next.source->scope != tensor.next->scope) return {};
   }
   const Stage& joined = *next.source;
-  if (joined.pieces.size() < 2 || joined.pieces[0].offset != Exprs(joined.shape.size(), 0)) return {};
-  const std::optional<Rows> old = rows_in(program, joined.pieces[0], axis);
+  if (joined.pieces.size() < 2) return {};
+  const Piece& piece = is_backward ? joined.pieces.back() : joined.pieces.front();
+  const std::optional<Rows> old = rows_in(program, piece, axis);
   if (!old || old->source != tensor.current) return {};
-  const Slide slide{tensor.current, next.source, tensor.next, axis, old->first, next.first};
-  const bool ends_alike = old->first + extents_of(joined.pieces[0].axes)[axis] == slide.length();
+  // How many of a whole's rows are older than some of them.
+  const auto older = [&](const Stage& whole, Expr first, Expr count) {
+    return is_backward ? whole.shape[axis] - first - count : first;
+  };
+  const Expr kept = extents_of(piece.axes)[axis];
+  const Slide slide{tensor.current,
+                    next.source,
+                    tensor.next,
+                    axis,
+                    older(*tensor.current, old->first, kept),
+                    older(joined, next.first, tensor.next->shape[axis]),
+                    is_backward};
+  const bool ends_alike = slide.dropped + kept == slide.length() && older(joined, piece.offset[axis], kept).is(0);
   const bool has_same_rows = strides_with_outermost(joined.shape, axis) == slide.strides();
-  return ends_alike && has_same_rows && slide.row().integer() > 0 ? std::optional(slide) : std::nullopt;
+  return ends_alike && has_same_rows ? std::optional(slide) : std::nullopt;
 }
 
 std::optional<Slide> find_slide(const Program& program, const Advance& tensor) {
@@ -71,7 +91,9 @@ std::optional<Slide> find_slide(const Program& program, const Advance& tensor) {
       tensor.next->shape.size() != current.shape.size() || tensor.next->pieces.empty())
     return {};
   for (size_t axis = 0; axis < current.shape.size(); ++axis) {
-    if (const auto slide = slide_along(program, tensor, axis)) return slide;
+    for (const bool is_backward : {false, true}) {
+      if (const auto slide = slide_along(program, tensor, axis, is_backward)) return slide;
+    }
   }
   return {};
 }
@@ -79,8 +101,8 @@ std::optional<Slide> find_slide(const Program& program, const Advance& tensor) {
 /// In a loop, all sizes must be fixed, and the host must not be given the state, which it expects row-major.
 std::optional<Slide> find_slide_in_loop(Program& program, const Advance& tensor) {
   std::optional<Slide> slide = find_slide(program, tensor);
-  if (!slide || !slide->total().integer() || tensor.next->shape != tensor.current->shape ||
-      slide->shift() + slide->length() != slide->total())
+  if (!slide || !(slide->total() * slide->row()).integer() || slide->row().is(0) ||
+      tensor.next->shape != tensor.current->shape || slide->shift() + slide->length() != slide->total())
     return {};
   for_each<External>(program.body, [&](const External& call) {
     for (const Stage* operand : call.operands) {
@@ -93,15 +115,15 @@ std::optional<Slide> find_slide_in_loop(Program& program, const Advance& tensor)
 /// Puts the window, and whatever else was in its buffer, at row `start` of another. Only the new rows are then
 /// computed.
 void move_window(Program& program, const Slide& slide, Buffer& buffer, Expr start) {
-  const auto at = [&](Expr row) { return Storage{&buffer, slide.strides(), row * slide.row(), true, true}; };
   const Buffer* before = program.buffer_of(*slide.current);
   for (auto& [stage, storage] : program.storage) {
-    if (storage.buffer == before) storage = at(start);
+    if (storage.buffer == before) storage = slide.storage(*slide.current, buffer, start);
   }
   // Unless it is `joined`, the next state is now a view like any other.
   program.storage.erase(slide.next);
-  program.storage[slide.joined] = at(start + slide.dropped);
-  slide.joined->pieces.erase(slide.joined->pieces.begin());
+  program.storage[slide.joined] = slide.storage(*slide.joined, buffer, start + slide.dropped);
+  std::vector<Piece>& pieces = slide.joined->pieces;
+  pieces.erase(slide.is_backward ? pieces.end() - 1 : pieces.begin());
 }
 
 /// Between places of one buffer that do not overlap. `like` says whose work it is.
@@ -189,7 +211,7 @@ class Ring {
       marks.stores.push_back({&sizes, slide_.axis, length});
     }
     commit.emplace_back(std::move(marks));
-    settle_in_own_memory(program_, state_, {Carry::ring, slide_.axis});
+    settle_in_own_memory(program_, state_, {slide_.is_backward ? Carry::backward_ring : Carry::ring, slide_.axis});
   }
 
  private:
@@ -235,7 +257,7 @@ bool try_make_ring_in(Program& program, size_t state, While& loop, const Advance
     if (const auto* s = std::get_if<Compute>(&statement); s && s->stage == &copy)
       statement = Assign{position, first, true};
   }
-  program.storage[current] = {&buffer, slide->strides(), first * slide->row()};
+  program.storage[current] = slide->storage(*current, buffer, first);
   program.storage.erase(next);
   ring.close(position + slide->length(), position, slide->length(), commit);
   return true;

@@ -1,4 +1,4 @@
-// Sliding windows: state that gains rows at its end and loses some at its start. Only the new rows are written.
+// Sliding windows: state that gains rows at one end and loses some at the other. Only the new rows are written.
 #pragma once
 
 #include "native/kernel/program.h"

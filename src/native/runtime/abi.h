@@ -55,7 +55,9 @@ enum { CLEW_RING_START, CLEW_RING_PERIOD, CLEW_JOURNAL_LENGTH, CLEW_JOURNAL_ROOM
 
 /// How state lies in memory: row-major, but with one axis as the slowest. A ring's rows run along that, from its start.
 typedef struct clew_layout {
-  int64_t outermost, is_ring;
+  int64_t outermost;
+  /// 1 for a ring, and -1 for one whose rows lie backward. Otherwise 0.
+  int64_t turn;
 } clew_layout;
 
 /// A piece of a stream's state. A failed call leaves it as it was: new rows count once the shape or a ring's start

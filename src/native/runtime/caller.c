@@ -190,7 +190,7 @@ static void deliver(clew_result* result, const clew_parameter* parameter) {
 static bool would_move_state(const clew_workspace* w, const clew_model* model) {
   for (int64_t i = 0; w->suited != model->carries && i < w->state_count; ++i) {
     const clew_layout now = w->context.states[i].layout, wanted = model->carries[i].layout;
-    if (now.outermost != wanted.outermost || now.is_ring != wanted.is_ring) return true;
+    if (now.outermost != wanted.outermost || now.turn != wanted.turn) return true;
   }
   return false;
 }

@@ -18,12 +18,15 @@ struct Carry {
     appended,
     updated,
     ring,
+    backward_ring,
   } kind = passed;
   /// The slowest axis in memory.
   size_t outermost = 0;
 
   bool is_resident() const { return kind != passed; }
-  clew_layout layout() const { return {static_cast<int64_t>(outermost), kind == ring ? 1 : 0}; }
+  clew_layout layout() const {
+    return {static_cast<int64_t>(outermost), kind == ring ? 1 : kind == backward_ring ? -1 : 0};
+  }
 };
 
 struct Resident {

@@ -127,6 +127,10 @@ static inline int64_t* clew_shape_of(const clew_state* state) {
   return (int64_t*)state->parts[CLEW_STATE_SIZES].slot.data;
 }
 
+static inline bool clew_has_same_order(clew_layout a, clew_layout b) {
+  return a.outermost == b.outermost && (a.turn < 0) == (b.turn < 0);
+}
+
 /// Takes a row-major tensor of the port's type and sizes, or null for zeros, and keeps to the state's layout.
 CLEW_RUNTIME bool clew_set_state(clew_workspace* w, clew_state* state, const clew_port* port, int64_t element_bytes,
                                  const void* data);

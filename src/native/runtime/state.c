@@ -40,19 +40,29 @@ static void copy_state(const clew_state* state, char* plain, bool is_into_state)
   const int64_t bytes = state_bytes(state), axis = state->layout.outermost;
   if (bytes == 0) return;
   const int64_t rows = clew_count_elements(clew_shape_of(state), axis);
-  const int64_t length = axis == 0 ? 1 : clew_shape_of(state)[axis], run = bytes / rows / length;
+  const bool is_backward = state->layout.turn < 0;
+  const int64_t length = axis == 0 && !is_backward ? 1 : clew_shape_of(state)[axis], run = bytes / rows / length;
   char* first = first_element(state);
   for (int64_t row = 0; row < rows; ++row) {
     for (int64_t i = 0; i < length; ++i, plain += run) {
-      char* moved = first + (i * rows + row) * run;
+      char* moved = first + ((is_backward ? length - 1 - i : i) * rows + row) * run;
       __builtin_memcpy(is_into_state ? moved : plain, is_into_state ? plain : moved, run);
     }
   }
 }
 
+static void swap_with_elements(clew_state* state, int64_t part) {
+  const clew_memory other = state->parts[part];
+  state->parts[part] = state->parts[CLEW_STATE_ELEMENTS];
+  state->parts[CLEW_STATE_ELEMENTS] = other;
+}
+
 bool clew_set_state(clew_workspace* w, clew_state* state, const clew_port* port, int64_t element_bytes,
                     const void* data) {
   const int64_t bytes = tensor_bytes(port->sizes, port->rank, element_bytes);
+  // One of two buffers that take turns has held the first value, so going back to that needs no memory.
+  if (bytes > state->parts[CLEW_STATE_ELEMENTS].room && bytes <= state->parts[CLEW_STATE_SPARE].room)
+    swap_with_elements(state, CLEW_STATE_SPARE);
   if (!room_for(w, state, CLEW_STATE_ELEMENTS, bytes) ||
       !room_for(w, state, CLEW_STATE_SIZES, 2 * port->rank * (int64_t)sizeof(int64_t)))
     return false;
@@ -69,10 +79,10 @@ bool clew_set_state(clew_workspace* w, clew_state* state, const clew_port* port,
 void clew_get_state(const clew_state* state, void* data) { copy_state(state, data, false); }
 
 static bool lay_out(clew_workspace* w, clew_state* state, clew_layout layout) {
-  const bool moves_an_axis = layout.outermost != state->layout.outermost;
-  if (!moves_an_axis && layout.is_ring == state->layout.is_ring) return true;
-  char* spare = moves_an_axis ? room_for(w, state, CLEW_STATE_SPARE, state_bytes(state)) : NULL;
-  if (moves_an_axis && !spare) return false;
+  const bool reorders = !clew_has_same_order(layout, state->layout);
+  if (!reorders && layout.turn == state->layout.turn) return true;
+  char* spare = reorders ? room_for(w, state, CLEW_STATE_SPARE, state_bytes(state)) : NULL;
+  if (reorders && !spare) return false;
   rewind_ring(state);
   if (spare) copy_state(state, spare, false);
   state->layout = layout;
@@ -98,7 +108,8 @@ bool clew_suit_state(clew_workspace* w, const clew_model* model) {
 static void* reserve_ring(clew_workspace* w, clew_state* state, const int64_t* shape) {
   rewind_ring(state);
   void* elements = room_for(w, state, CLEW_STATE_ELEMENTS, tensor_bytes(shape, 3, state->element_bytes));
-  if (elements) state->marks[CLEW_RING_PERIOD] = state->parts[CLEW_STATE_ELEMENTS].slot.bytes / row_bytes(state) / 2;
+  const int64_t row = row_bytes(state), room = state->parts[CLEW_STATE_ELEMENTS].slot.bytes;
+  if (elements) state->marks[CLEW_RING_PERIOD] = row == 0 ? shape[1] : room / row / 2;
   return elements;
 }
 
@@ -114,7 +125,7 @@ static void* reserve_journal(clew_workspace* w, clew_state* state, int64_t part,
 
 void* clew_reserve_state(clew_workspace* w, clew_state* state, int64_t part, const int64_t* shape) {
   if (part == CLEW_JOURNAL_VALUES || part == CLEW_JOURNAL_POSITIONS) return reserve_journal(w, state, part, *shape);
-  if (state->layout.is_ring) return reserve_ring(w, state, shape);
+  if (state->layout.turn) return reserve_ring(w, state, shape);
   for (int64_t axis = 0; axis < state->rank; ++axis) clew_shape_of(state)[state->rank + axis] = shape[axis];
   state->next = part + 1;
   return room_for(w, state, part, tensor_bytes(shape, state->rank, state->element_bytes));
@@ -126,9 +137,7 @@ static void take_next(clew_workspace* w, clew_state* state) {
     if (shape[axis] != shape[state->rank + axis]) w->suited = NULL;
     shape[axis] = shape[state->rank + axis];
   }
-  const clew_memory next = state->parts[state->next - 1];
-  state->parts[state->next - 1] = state->parts[CLEW_STATE_ELEMENTS];
-  state->parts[CLEW_STATE_ELEMENTS] = next;
+  swap_with_elements(state, state->next - 1);
 }
 
 static void undo_scatters(clew_state* state) {

@@ -56,7 +56,8 @@ class TileModel {
   bool is_plain() const { return operations_.in_tile(1, 1) <= 2 * accumulators_.in_tile(1, 1); }
 
   bool fits(double rows, double vectors) const {
-    const double held_vectors = constants_ + (rows > 1 ? vectors * loads_.per_vector : 0);
+    const double shared = rows > 1 ? vectors * loads_.per_vector : 0;
+    const double held_vectors = constants_ + (machine_.loads_first ? loads_.in_tile(rows, vectors) : shared);
     return cost::tile_fits(machine_, accumulators_.in_tile(rows, vectors), held_vectors, is_plain(), is_of_integers_);
   }
 

@@ -33,6 +33,7 @@ add_dependencies(c_host plugin)
 
 add_executable(ahead ahead.c)
 clew_add_model(ahead 2x.onnxtxt)
+clew_add_model(ahead sums.onnxtxt STATE next*=last* MAX n=2)
 
 find_package(Protobuf)
 if(Protobuf_FOUND)
