@@ -101,6 +101,8 @@ void describe_arm64(Machine& target, const llvm::TargetMachine& machine) {
 void describe_wasm(Machine& target, const llvm::TargetMachine& /*machine*/) {
   target.vector_registers = 15, target.integer_vector_registers = 13, target.address_registers = 10;
   target.loads_first = true;
+  // Measured: a load is dearer than it is natively, so tiles are best as square as they can be.
+  target.load_ports = 1;
   target.dots = Machine::Dots::shorts;
   target.has_halves = target.has_threads = false;
 }

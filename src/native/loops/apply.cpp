@@ -92,7 +92,10 @@ Routine routine_of(const Group& group, const Machine& machine) {
 /// Writes a routine for each group that is unlike those before it.
 class Kernels {
  public:
-  Kernels(const Program& program, const Machine& machine) : worker_(program.worker), machine_(machine) {}
+  Kernels(const Program& program, const Machine& machine)
+      : worker_(program.worker),
+        machine_(machine),
+        is_cached_stream_(!program.states.empty() && std::cmp_less(program.weight_bytes, machine.level2_cache)) {}
 
   Kernel kernel_of(const Group& group) {
     Fingerprint print = fingerprint_of(group, worker_);
@@ -102,6 +105,8 @@ class Kernels {
               renamed(routine->symbols, first.symbols, print.symbols), group.origins};
     }
     const auto routine = std::make_shared<Routine>(routine_of(group, machine_));
+    if (is_cached_stream_ && !routine->ranges.empty())
+      routine->work = floor_div(routine->work, cost::kCachedStreamMargin);
     routine->find_parameters(worker_);
     std::vector<int64_t> key = std::exchange(print.words, {});
     if (!routine->is_tiny()) known_.emplace(std::move(key), std::pair(std::move(print), routine));
@@ -118,6 +123,7 @@ class Kernels {
 
   Expr worker_;
   const Machine& machine_;
+  bool is_cached_stream_;
   std::map<std::vector<int64_t>, std::pair<Fingerprint, std::shared_ptr<Routine>>> known_;
 };
 

@@ -81,6 +81,9 @@ constexpr int64_t kLeastBfloatDepth = 32;
 constexpr int64_t kMostBytesCopied = 1024;
 /// Bytes. A window of up to this size slides by being copied, which a loop does in registers.
 constexpr int64_t kMostBytesShifted = 64;
+/// A small stream finds its state and its weights in its own core's cache, from which another thread must fetch them.
+/// Its kernels need this many times the usual work to be shared. Measured.
+constexpr int64_t kCachedStreamMargin = 8;
 /// A ring has room for the rows of all the trips of a loop, unless they are likely to be more than this.
 constexpr double kMostTripsInARing = 1 << 16;
 
