@@ -128,7 +128,8 @@ static void check_arguments(void) {
   assert(reverse_run(context, &(reverse_inputs){.x = {NULL, {1}}}, &out) == CLEW_ERROR_ARGUMENT);
   assert(!strcmp(reverse_error(context), "the input 'x' has no data"));
   assert(reverse_run(context, &(reverse_inputs){.x = {ramp, {-1}}}, &out) == CLEW_ERROR_ARGUMENT);
-  assert(!strcmp(reverse_error(context), "the input 'x' must be float[n], but has the shape [-1]"));
+  assert(!strcmp(reverse_error(context),
+                 "the input 'x' must be float[n], but has the shape [-1], which no tensor can have"));
   assert(reverse_run(context, &(reverse_inputs){.x = {ramp, {INT64_MAX}}}, &out) == CLEW_ERROR_ARGUMENT);
   assert(reverse_run(context, &(reverse_inputs){.x = {NULL, {0}}}, &out) == CLEW_SUCCESS);
   assert(out.y.shape[0] == 0 && !*reverse_error(context));
