@@ -77,7 +77,17 @@ void add_standard_traits(Schema& schema) {
 
 bool is_pure(const ir::Node& node) {
   const std::optional<Traits> traits = node.regions.empty() ? traits_of(node) : std::nullopt;
-  return traits && (!traits->is_random || (traits->random_only_with && !node.input(*traits->random_only_with)));
+  if (!traits || has_effect(node)) return false;
+  return !traits->is_random || (traits->random_only_with && !node.input(*traits->random_only_with));
+}
+
+bool is_check(const ir::Node& node) { return quant::is_operator(node) && node.op == "Check"; }
+bool is_print(const ir::Node& node) { return quant::is_operator(node) && node.op == "Print"; }
+
+bool has_effect(const ir::Node& node) {
+  return is_check(node) || is_print(node) || std::ranges::any_of(node.regions, [](const ir::Region& region) {
+           return std::ranges::any_of(region.graph->nodes, [](const auto& inner) { return has_effect(*inner); });
+         });
 }
 
 bool may_be_folded(const ir::Node& node) { return is_pure(node) && !traits_of(node).value_or(Traits()).dequantizes; }

@@ -8,6 +8,14 @@ namespace clew::ops {
 /// Whether the node is a known operator without regions that always gives the same results for the same inputs.
 bool is_pure(const ir::Node& node);
 
+/// Clew's own `Check` and `Print`, which have no outputs. A check takes its condition and then the values for its
+/// message; a print takes only those. The attribute "pieces" has the text before each value and after the last.
+bool is_check(const ir::Node& node);
+bool is_print(const ir::Node& node);
+
+/// Whether the node is one of those two, or has one in its regions. Passes never remove, share, fold or reorder it.
+bool has_effect(const ir::Node& node);
+
 /// Whether its results may take its place in a model, if its inputs are constants.
 bool may_be_folded(const ir::Node& node);
 
