@@ -42,7 +42,7 @@ set_target_properties(clew PROPERTIES LINK_DEPENDS ${exports} VERSION ${PROJECT_
 add_library(clew_whole INTERFACE)
 target_link_libraries(clew_whole INTERFACE clew_headers)
 
-set(folders src/external src/os src/types src/ir src/quant src/ops src/formats src/passes src/ort src/native src/engine tools/opgen src/frontend tools/clew)
+set(folders src/external src/os src/types src/ir src/quant src/ops src/formats src/passes src/transforms src/ort src/native src/engine tools/opgen src/frontend tools/clew)
 if(CLEW_BUILD_TESTS)
   enable_testing()
   list(APPEND folders examples tests benchmarks)

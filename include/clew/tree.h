@@ -47,6 +47,8 @@ template <class T>
 constexpr Census census() {
   if constexpr (Leaf<T>) {
     return {.fixed_leaves = 1};
+  } else if constexpr (std::is_same_v<T, Values>) {
+    return {.varies = true};
   } else if constexpr (is_vector<T> || is_optional<T>) {
     constexpr Census item = census<typename T::value_type>();
     return {.fixed_leaves = 0, .varies = item.has_leaves(), .has_host_data = item.has_host_data};
@@ -91,6 +93,14 @@ void walk(Tree& tree, const P& path, Visitor&& visit) {
     visit(tree, path);
   } else if constexpr (!census<T>().has_leaves()) {
     return;
+  } else if constexpr (std::is_same_v<T, Values>) {
+    for (size_t i = 0; i < tree.size(); ++i) {
+      if constexpr (std::is_same_v<P, Path>) {
+        visit(tree.begin()[i], i < tree.names().size() ? path / tree.names()[i] : path / i);
+      } else {
+        visit(tree.begin()[i], path);
+      }
+    }
   } else if constexpr (is_vector<T> || is_optional<T>) {
     if constexpr (requires { visit.prepare(tree, path); }) visit.prepare(tree, path);
     if constexpr (is_vector<T>) {

@@ -89,6 +89,8 @@ class CLEW_API Values {
   size_t size() const { return values_.size(); }
   auto begin() const { return values_.begin(); }
   auto end() const { return values_.end(); }
+  auto begin() { return values_.begin(); }
+  auto end() { return values_.end(); }
   const std::vector<std::string>& names() const { return names_; }
   /// Throw if there is no such value.
   const Value& operator[](size_t position) const;

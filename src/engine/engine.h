@@ -23,7 +23,16 @@ std::shared_ptr<const ir::Runnable> compile(const ir::Model& model, const Compil
 
 /// As `compile`, but gives an earlier result again if the graph, the options and every weight are the same. Native
 /// code is made for inputs of any sizes. No weight may be borrowed.
-std::shared_ptr<const ir::Runnable> compile_cached(ir::Model model, const CompileOptions& options);
+///
+/// The model may still have its transformations. Its code is then made for the sizes and weights at hand, and again
+/// with those left open that a later call changes. Such weights become further inputs, which are added to `inputs`.
+std::shared_ptr<const ir::Runnable> compile_cached(ir::Model model, const CompileOptions& options,
+                                                   std::vector<Datum>& inputs);
+
+/// Replaces the derivatives and batches in a graph of the model, if it has any, by standard operators.
+void expand_transformations(ir::Graph& root, ir::Model& model);
+/// Runs a node of a graph, for the passes that fold constants.
+void evaluate(const ir::Node& node, std::span<const Datum> inputs, std::span<Datum> outputs);
 
 /// One eager call of an operator at its newest version.
 struct OperatorCall {

@@ -34,11 +34,6 @@ struct Model::State {
 
 namespace {
 
-void evaluate(const ir::Node& node, std::span<const Datum> inputs, std::span<Datum> outputs) {
-  if (node.version != 0) fail("{} is not at its newest version", node.describe());
-  engine::run_operator({node.domain, node.op, node.attributes, inputs}, outputs, CompileOptions());
-}
-
 Values record_call(frontend::Tracer& tracer, const Model& model, const std::vector<Value>& arguments) {
   const std::vector<Port> ports = model.inputs();
   for (size_t i = 0; i < ports.size(); ++i) {
@@ -97,7 +92,7 @@ void Model::save(const std::string& path, const SaveOptions& options) const {
   os::run_sheltered([&] {
     if (!options.optimize) return formats::write_model(ir(), path, write);
     ir::Model simplified = ir::clone(ir());
-    passes::simplify(simplified, evaluate);
+    passes::simplify(simplified, engine::evaluate);
     formats::write_model(simplified, path, write);
   });
 }

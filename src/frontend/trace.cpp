@@ -89,7 +89,9 @@ Value placeholder(std::string name, Type type, const std::vector<Dim>* dims, con
 
 Model record(const NamedLeaves& examples, const TracedBody& body) {
   frontend::Boundary boundary(examples);
-  return Model(boundary.annotate(record_graph(boundary.examples(), boundary.around(body))));
+  ir::Model model = record_graph(boundary.examples(), boundary.around(body));
+  engine::expand_transformations(*model.graph, model);
+  return Model(boundary.annotate(std::move(model)));
 }
 
 std::vector<Value> record_and_run(const std::vector<Value>& arguments, const TracedBody& body) {
@@ -100,7 +102,8 @@ std::vector<Value> record_and_run(const std::vector<Value>& arguments, const Tra
   for (Value& example : examples.values) example = Value(inputs.emplace_back(example.datum({})));
   ir::Model model = record_graph(examples, boundary.around(body));
   std::vector<Datum> outputs(model.output_names.size());
-  engine::compile_cached(std::move(model), *frontend::eager_options())->run(inputs, outputs);
+  const auto code = engine::compile_cached(std::move(model), *frontend::eager_options(), inputs);
+  code->run(inputs, outputs);
   return boundary.results({outputs.begin(), outputs.end()});
 }
 

@@ -31,18 +31,26 @@ void take_over(const Builder& b, size_t first, const Node& old, const Values& re
 
 }  // namespace
 
-void replace_nodes(Graph& graph, const Rule& rule, Builder::Infer infer) {
-  for_each_graph(graph, [&](Graph& each) {
-    for (auto& node : std::exchange(each.nodes, {})) {
-      const Builder b(each, infer, node->location);
-      const size_t first = each.nodes.size();
-      if (const Values results = rule(b, *node); results.empty()) {
-        each.nodes.push_back(std::move(node));
-      } else {
-        take_over(b, first, *node, results);
-      }
+std::vector<std::unique_ptr<Node>> take_nodes(Graph& graph, size_t first) {
+  std::vector<std::unique_ptr<Node>> taken;
+  std::ranges::move(std::span(graph.nodes).subspan(first), std::back_inserter(taken));
+  graph.nodes.resize(first);
+  return taken;
+}
+
+void replace_nodes(Graph& graph, const Rule& rule, Builder::Infer infer, size_t first) {
+  for (auto& node : take_nodes(graph, first)) {
+    const Builder b(graph, infer, node->location);
+    const size_t built = graph.nodes.size();
+    if (const Values results = rule(b, *node); results.empty()) {
+      graph.nodes.push_back(std::move(node));
+    } else {
+      take_over(b, built, *node, results);
     }
-  });
+  }
+  for (const auto& node : std::span(graph.nodes).subspan(first)) {
+    for (const Region& region : node->regions) replace_nodes(*region.graph, rule, infer);
+  }
 }
 
 void replace_nodes(Model& model, const Rule& rule, Builder::Infer infer) {

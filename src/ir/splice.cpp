@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/unordered/unordered_flat_map.hpp>
 
+#include "ir/own_derivatives.h"
 #include "ir/walk.h"
 #include "types/fail.h"
 #include "types/lattice.h"
@@ -155,13 +156,17 @@ class FunctionMerger {
   std::unordered_map<const Function*, std::string> names_;
 };
 
-/// Appends `nodes` to `graph` with their calls inlined.
-void append_inlined(std::vector<std::unique_ptr<Node>> nodes, Graph& graph, const Model& model, ValueMap& results) {
+using Choice = bool (*)(const Node& call);
+
+/// Appends `nodes` to `graph` with the chosen calls inlined.
+void append_inlined(std::vector<std::unique_ptr<Node>> nodes, Graph& graph, const Model& model, Choice is_chosen,
+                    ValueMap& results) {
   for (auto& node : nodes) {
-    const Function* function = model.function_called_by(*node);
+    if (node->domain == rule_domain) continue;
+    const Function* function = is_chosen(*node) ? model.function_called_by(*node) : nullptr;
     if (!function) {
       for (const Region& region : node->regions) {
-        append_inlined(std::exchange(region.graph->nodes, {}), *region.graph, model, results);
+        append_inlined(std::exchange(region.graph->nodes, {}), *region.graph, model, is_chosen, results);
       }
       graph.nodes.push_back(std::move(node));
       continue;
@@ -175,8 +180,14 @@ void append_inlined(std::vector<std::unique_ptr<Node>> nodes, Graph& graph, cons
       results[node->outputs[i]] = outputs[i];
       if (outputs[i]->producer) outputs[i]->type = refined(outputs[i]->type, node->outputs[i]->type);
     }
-    append_inlined(std::move(body), graph, model, results);
+    append_inlined(std::move(body), graph, model, is_chosen, results);
   }
+}
+
+void inline_in(Graph& graph, const Model& model, Choice is_chosen) {
+  ValueMap results;
+  append_inlined(std::exchange(graph.nodes, {}), graph, model, is_chosen, results);
+  replace_uses(graph, results);
 }
 
 /// An operand of isolated nodes, as a constant if it has one.
@@ -198,11 +209,23 @@ void add_results(Model& model, const std::vector<Value*>& results) {
 
 void inline_calls(Model& model) {
   if (model.functions.empty()) return;
-  ValueMap results;
-  append_inlined(std::exchange(model.graph->nodes, {}), *model.graph, model, results);
-  replace_uses(*model.graph, results);
+  inline_in(*model.graph, model, [](const Node& /*call*/) { return true; });
   model.functions.clear();
 }
+
+void inline_own_derivatives(Model& model) {
+  const auto goes = [](const Function& function) {
+    return function.domain == rule_domain || has_own_derivative({.domain = function.domain});
+  };
+  if (std::ranges::none_of(model.functions, goes)) return;
+  inline_in(*model.graph, model, has_own_derivative);
+  for (const Function& function : model.functions) {
+    if (!goes(function)) inline_in(*function.body, model, has_own_derivative);
+  }
+  std::erase_if(model.functions, goes);
+}
+
+Node& copy_node(const Node& node, Graph& target) { return *Copier().copy_node(node, target, node.inputs); }
 
 std::vector<Value*> splice(const Graph& source, Graph& target, std::span<Value* const> arguments) {
   if (arguments.size() > source.inputs.size()) {

@@ -18,8 +18,13 @@ std::vector<Value*> splice(const Graph& source, Graph& target, std::span<Value* 
 std::vector<Value*> splice(const Model& source, Graph& target, std::span<Value* const> arguments,
                            std::vector<Function>& functions);
 
+/// Appends a copy of a node and its regions, which reads the same values.
+Node& copy_node(const Node& node, Graph& target);
+
 /// Splices in the body of each function where it is called, and removes the functions.
 void inline_calls(Model& model);
+/// The same for the functions that bring their own derivative, which is dropped.
+void inline_own_derivatives(Model& model);
 
 /// As `isolate` of one node, for several. `operands` are all that they read of other values, and `results` the outputs.
 Model isolate(std::span<const Node* const> nodes, std::span<Value* const> operands, std::span<Value* const> results,

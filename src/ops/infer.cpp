@@ -12,6 +12,8 @@
 #include "ops/libonnx/inference.h"
 #include "ops/registry.h"
 #include "ops/shape_rules.h"
+#include "ops/sizes.h"
+#include "ops/transformations.h"
 #include "quant/operators.h"
 #include "types/fail.h"
 #include "types/lattice.h"
@@ -134,6 +136,7 @@ class Inference {
     if (const ir::Function* function = model_ ? model_->function_called_by(node) : nullptr)
       return call(node, *function);
     if (quant::is_operator(node)) return {quant::result_type(node)};
+    if (is_transformation(node)) return transformation(node);
     const Schema* schema = find_schema(node);
     // Inside a function, the types that do not fit show only at a call.
     if (schema && schema->is_borrowed && shape_errors_ == ShapeErrors::tolerate && !fits(node, *schema)) {
@@ -153,6 +156,13 @@ class Inference {
       types[0] = Type::sequence(node.inputs[1]->type);
     }
     return types;
+  }
+
+  Types transformation(const ir::Node& node) {
+    ir::Graph& body = node.region("body");
+    const Types inputs = types_of(node.inputs);
+    infer_region(body, transformed_arguments(node.op, std::span(inputs).first(body.inputs.size())));
+    return transformed_results(node);
   }
 
   Types unknown(const ir::Node& node) {
@@ -233,9 +243,10 @@ class Inference {
       const Type next = body.outputs[i + 1]->type;
       if (next && next.kind() != types[i].kind()) types[i] = without_shapes(next);
     }
+    const auto count = is_counted(node) ? sizes_in(*node.inputs[0]) : std::nullopt;
     for (size_t i = carried + 1; i < body.outputs.size(); ++i) {
       const Type step = body.outputs[i]->type;
-      std::vector<Dim> dims(1);
+      std::vector<Dim> dims{count ? count->front().dim() : Dim()};
       dims.insert(dims.end(), step.dims().begin(), step.dims().end());
       types.push_back(step.has_rank() ? Type::tensor(step.element(), dims) : step);
     }

@@ -36,7 +36,7 @@ constexpr auto rows = std::to_array<Row>({
     {.ops = "FeatureVectorizer MelWeightMatrix", .shape = {"?, ?"}},
     {.ops = "GroupNormalization Imputer MeanVarianceNormalization Normalizer Scaler", .shape = {"X"}},
     {.ops = "LinearRegressor", .shape = {"?, targets"}},
-    {.ops = "MaxUnpool Resize", .shape = {"?X"}},
+    {.ops = "Conv ConvTranspose MaxUnpool Resize", .shape = {"?X"}},
     {.ops = "Pad Slice", .shape = {"?data"}},
     {.ops = "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
             "ReduceSumSquare",

@@ -10,6 +10,7 @@
 #include "ir/walk.h"
 #include "ops/infer.h"
 #include "passes/dead_code.h"
+#include "passes/inline_functions.h"
 #include "types/fail.h"
 #include "types/lattice.h"
 
@@ -179,6 +180,33 @@ Array weight(const ir::Model& model, std::string_view name) {
   });
   if (!found) fail("the model has no weight named '{}'", name);
   return found;
+}
+
+ir::Model with_weights_as_inputs(const ir::Model& model, std::span<const std::string> names) {
+  ir::Model edited = ir::clone(model);
+  ir::Graph& graph = *edited.graph;
+  const auto holds_weight = [&](const ir::Function& function) {
+    bool found = false;
+    ir::for_each_use(*function.body,
+                     [&](const Value* use) { found |= use->constant && std::ranges::count(names, use->name) > 0; });
+    return found;
+  };
+  if (std::ranges::any_of(edited.functions, holds_weight)) inline_functions(edited);
+  std::vector<Value*> inputs;
+  std::map<std::string_view, Value*> by_name;
+  for (const std::string& name : names) {
+    if (!by_name.emplace(name, inputs.emplace_back(graph.add_value(weight(edited, name).type(), name))).second)
+      fail("the weight '{}' is listed twice", name);
+  }
+  ir::ValueMap replacements;
+  for_each_weight(edited, [&](const Value& value) {
+    if (const auto found = by_name.find(value.name); found != by_name.end()) replacements[&value] = found->second;
+  });
+  ir::replace_uses(graph, replacements);
+  std::ranges::copy_if(graph.inputs, std::back_inserter(inputs),
+                       [&](const Value* old) { return !replacements.contains(old); });
+  graph.inputs = std::move(inputs);
+  return edited;
 }
 
 void replace_weight(ir::Model& model, std::string_view name, const Array& array) {

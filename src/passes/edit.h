@@ -26,6 +26,8 @@ void rename(ir::Model& model, std::string_view from, const std::string& to);
 /// The named constants and the defaults of inputs, in order of first use.
 std::vector<std::pair<std::string, Array>> weights(const ir::Model& model);
 Array weight(const ir::Model& model, std::string_view name);
+/// A copy whose first inputs take the places of these weights.
+ir::Model with_weights_as_inputs(const ir::Model& model, std::span<const std::string> names);
 /// The new weight must have the old one's type and shape.
 void replace_weight(ir::Model& model, std::string_view name, const Array& array);
 

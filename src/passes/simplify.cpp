@@ -1,5 +1,6 @@
 #include "passes/simplify.h"
 
+#include "ir/splice.h"
 #include "ir/walk.h"
 #include "ops/infer.h"
 #include "passes/dead_code.h"
@@ -23,6 +24,7 @@ bool has_extras(const ir::Model& model) {
 
 void simplify(ir::Model& model, const Evaluator& evaluate, size_t growth_budget) {
   if (has_extras(model)) return;
+  ir::inline_own_derivatives(model);
   remove_dead_code(model);
   share_repeated_work(model);
   if (!evaluate || !fold_constants(model, evaluate, growth_budget)) return;

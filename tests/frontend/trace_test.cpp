@@ -126,7 +126,8 @@ TEST(Execute, ReadsBorrowedMemoryAsItIsAtEachUse) {
 TEST(Execute, CompilesOnceForAllSizes) {
   const Dense layer{{{1, 0}, {0, 2}}, {1, 1}};
   const auto code_for = [&](int64_t rows) {
-    return engine::compile_cached(ir::clone(trace(layer, Floats::zeros({rows, 2})).ir()), {});
+    std::vector<Datum> further_inputs;
+    return engine::compile_cached(ir::clone(trace(layer, Floats::zeros({rows, 2})).ir()), {}, further_inputs);
   };
   for (const int64_t rows : {1, 2, 7}) {
     expect_equal(execute(layer, Floats::full({rows, 2}, 1)), Floats::zeros({rows, 1}) + Floats{2, 3});

@@ -54,6 +54,13 @@ struct CompileArguments {
 };
 void compile(const CompileArguments& arguments);
 
+struct GradArguments {
+  std::filesystem::path model, out;
+  /// Outputs, which may be left out if there is one; and inputs or weights.
+  std::vector<std::string> of, wrt;
+};
+void grad(const GradArguments& arguments);
+
 struct QuantizeArguments {
   std::filesystem::path model, out;
   /// Samples on which to calibrate and to measure the error, each as NAME=FILE.

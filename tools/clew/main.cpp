@@ -28,6 +28,7 @@ class CommandLine {
     add_explain();
     add_lift();
     add_quantize();
+    add_grad();
     add_compile();
   }
 
@@ -184,6 +185,20 @@ class CommandLine {
     command.callback([this] { quantize(quantize_); });
   }
 
+  void add_grad() {
+    CLI::App& command = add_command("grad", "Write a model that also gives derivatives",
+                                    "pendulum.onnx --of energy --wrt angle speed -o slopes.onnx");
+    add_model(command, grad_.model);
+    command.add_option("--of", grad_.of, "An output, which gets the input adj_OUTPUT (default: the only one)")
+        ->allow_extra_args(false)
+        ->type_name("OUTPUT");
+    command.add_option("--wrt", grad_.wrt, "Inputs or weights, each of which gets the output adj_INPUT")
+        ->required()
+        ->type_name("INPUT");
+    command.add_option("-o,--out", grad_.out, "The model to write")->required()->type_name("FILE");
+    command.callback([this] { grad(grad_); });
+  }
+
   void add_compile() {
     CLI::App& command =
         add_command("compile", "Write a model as a C library or as WebAssembly", "lenet.onnx -o out/lenet");
@@ -220,6 +235,7 @@ class CommandLine {
   CaseArguments cases_;
   LiftArguments lift_;
   QuantizeArguments quantize_;
+  GradArguments grad_;
   CompileArguments compile_;
   std::filesystem::path model_;
   View view_ = View::text;

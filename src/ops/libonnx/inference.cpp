@@ -7,6 +7,7 @@
 #include "clew/error.h"
 #include "ops/libonnx/protos.h"
 #include "ops/registry.h"
+#include "ops/sizes.h"
 #include "types/lattice.h"
 
 namespace clew::ops {
@@ -98,7 +99,17 @@ class Context : public onnx::InferenceContext {
     return &regions_.emplace_front(node_.region(name), infer_region_, arena_);
   }
   const onnx::SparseTensorProto* getInputSparseData(size_t /*i*/) const override { return nullptr; }
-  const onnx::TensorShapeProto* getSymbolicInput(size_t /*i*/) const override { return nullptr; }
+  const onnx::TensorShapeProto* getSymbolicInput(size_t i) const override {
+    const auto sizes = use_shapes_ && node_.input(i) ? sizes_in(*node_.inputs[i]) : std::nullopt;
+    if (!sizes) return nullptr;
+    auto* shape = Arena::Create<onnx::TensorShapeProto>(&arena_);
+    for (const auto& [number, name] : *sizes) {
+      auto* dim = shape->add_dim();
+      if (number) dim->set_dim_value(*number);
+      if (!name.empty()) dim->set_dim_param(name);
+    }
+    return shape;
+  }
 
  private:
   const ir::Node& node_;

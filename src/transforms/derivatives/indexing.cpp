@@ -1,0 +1,110 @@
+// Derivatives of operators that read or write at places which a tensor gives.
+#include "transforms/derivatives/rules.h"
+
+namespace clew::transforms {
+namespace {
+
+void gather_rows(const Pull& p) {
+  const int64_t axis = p.axis(), count = p[0].type().dims()[axis].size;
+  if (const auto index = fixed(p[1]); index && *index >= -count && *index < count && count > 0) {
+    Terms piece = shape(p[0]);
+    piece[axis] = size(1);
+    return p.to(0).pieces.push_back({axis, (*index + count) % count, 1, reshape(p.g[0], piece)});
+  }
+  p.to(0).rows.push_back({axis, p[1], move_axes(p.g[0], axis, 0, p[1].rank())});
+}
+
+/// GatherND's tuples with the places along its batch axes in front.
+Term whole_tuples(const Step& s) {
+  const int64_t rank = s[1].rank();
+  const Terms column = joined(part(shape(s[1]), 0, rank - 1), sizes({1}));
+  Terms parts;
+  for (const int64_t axis : range(0, s.integer("batch_dims")))
+    parts.push_back(expand(iota(column[axis], rank - 1 - axis), column));
+  return concat(joined(parts, {s[1]}), rank - 1);
+}
+
+bool is_by_tuples(const Step& s) { return s.node.op.ends_with("ND"); }
+
+Term scatter(const Step& s, Term data, Term indices, Term updates, const char* reduction) {
+  if (is_by_tuples(s)) return op("ScatterND", {data, indices, updates}, {{"reduction", reduction}});
+  return op("ScatterElements", {data, indices, updates}, {{"axis", s.axis()}, {"reduction", reduction}});
+}
+
+/// What a scatter's indices name.
+Term named_by(const Step& s, Term data) {
+  return is_by_tuples(s) ? op("GatherND", {data, s[1]}) : op("GatherElements", {data, s[1]}, {{"axis", s.axis()}});
+}
+
+void gather_elements(const Pull& p) {
+  const Term indices = is_by_tuples(p) ? whole_tuples(p) : p[1];
+  p.to(0).updates.emplace_back(
+      [s = Step(p), indices, g = p.g[0]](Term total) { return scatter(s, total, indices, g, "add"); });
+}
+
+void transpose_scatter(const Pull& p) {
+  p.give(2, [&] { return named_by(p, p.g[0]); });
+  p.give(0, [&] { return p.text("reduction") == "add" ? p.g[0] : scatter(p, p.g[0], p[1], zeros_like(p[2]), "none"); });
+}
+
+Terms scatter_product(const Step& s) {
+  const Term places = flatten(named_by(s, reshape_like(iota(product(shape(s[0]))), s[0]))), factors = flatten(s[2]);
+  const Terms last = repeat(size(places, 0), {flatten(s[0])}, [&](Term i, const Terms& state) -> Terms {
+    const Term place = unsqueeze(gather(places, i), {0});
+    return {op("ScatterElements", {state[0], place, gather(state[0], place) * gather(factors, i)})};
+  });
+  return {reshape_like(last[0], s[0])};
+}
+
+/// The mean of those that tie.
+Terms scatter_extreme(const Step& s) {
+  const Term y = stopped(again(s.node, s.inputs())[0]), kept = equal(s[0], y), taken = equal(s[2], named_by(s, y));
+  return {scatter(s, where(kept, s[0], 0), s[1], where(taken, s[2], 0), "add") /
+          scatter(s, cast(kept, y.dtype()), s[1], cast(taken, y.dtype()), "add")};
+}
+
+Derivative scatter_by_reduction() {
+  const std::array kinds{linear(0b101, transpose_scatter), same_as(scatter_product), same_as(scatter_extreme)};
+  const auto kind = [](const Step& s) {
+    const std::string reduction = s.text("reduction");
+    return reduction == "mul" ? 1 : reduction == "max" || reduction == "min" ? 2 : 0;
+  };
+  return {[=](const Step& s, const Terms& tangents) { return kinds[kind(s)].forward(s, tangents); },
+          [=](const Pull& p) { kinds[kind(p)].backward(p); }};
+}
+
+Terms update_cache(const Step& s) {
+  const int64_t axis = s.axis(), rank = s[0].rank();
+  Term places = iota(size(s[1], axis), rank - 1 - axis) + (s[2] ? with_trailing(s[2], rank) : Term());
+  if (s.text("mode") == "circular") places = places % size(s[0], axis);
+  return {op("ScatterElements", {s[0], broadcast_like(places, s[1]), s[1]}, {{"axis", axis}})};
+}
+
+/// For an operator that works on the flattened input if it has no axis.
+Terms pick(const Step& s, Term indices) {
+  return {s.node.attribute("axis") ? gather(s[0], indices, s.axis()) : gather(flatten(s[0]), indices)};
+}
+
+Terms one_hot(const Step& s) {
+  const Term mask = again(s.node, {s[0], s[1], integers({0, 1})})[0];
+  return {where(mask > 0, item(s[2], 1), item(s[2], 0))};
+}
+
+}  // namespace
+
+Rows<Derivative> indexing_derivatives() {
+  return {
+      {"Gather", linear(kFirstInput, gather_rows)},
+      {"GatherElements GatherND", linear(kFirstInput, gather_elements)},
+      {"ScatterElements ScatterND", scatter_by_reduction()},
+      {"TensorScatter", linear(0b11, transpose_of(update_cache))},
+      {"Compress",
+       linear(kFirstInput, transpose_of([](const Step& s) { return pick(s, item(op("NonZero", {s[1]}), 0)); }))},
+      {"Unique", same_as([](const Step& s) { return pick(s, s.result(1)); })},
+      {"TopK",
+       same_as([](const Step& s) { return Terms{op("GatherElements", {s[0], s.result(1)}, {{"axis", s.axis()}})}; })},
+      {"OneHot", linear(0b100, transpose_of(one_hot))},
+  };
+}
+
+}  // namespace clew::transforms

@@ -1,0 +1,258 @@
+#include "transforms/derivatives/tape.h"
+
+#include <algorithm>
+
+#include "ir/own_derivatives.h"
+#include "ir/rewrite.h"
+#include "ir/splice.h"
+#include "ir/walk.h"
+#include "ops/traits.h"
+#include "types/fail.h"
+#include "types/lattice.h"
+
+namespace clew::transforms {
+namespace {
+
+/// Computing these again takes no longer than storing and loading their results.
+constexpr std::string_view kCheap =
+    "Abs Add And Cast Clip Concat Equal Flatten Gather Greater GreaterOrEqual Identity Less LessOrEqual Max Min Mul "
+    "Neg "
+    "Not Or Range Relu Reshape Shape Size Slice Split Squeeze Sub Transpose Unsqueeze Where";
+/// Their results are larger than their inputs.
+constexpr std::string_view kSpreading = "ConstantOfShape Expand Tile";
+/// The shapes of their results follow from those of their inputs, whatever the integers among those hold.
+constexpr std::string_view kShapedByShapes =
+    "Concat Gather GatherElements GatherND ScatterElements ScatterND Transpose MatMul Shape Size";
+/// The shapes of their results depend on reals or on masks.
+constexpr std::string_view kShapedByData = "Compress NonMaxSuppression NonZero OneHot Range Unique";
+
+bool is_measure(const ir::Node& node) { return node.is("Shape") || node.is("Size"); }
+
+void drop_unread_nodes(ir::Graph& graph, size_t first) {
+  std::unordered_set<const ir::Value*> read(graph.outputs.begin(), graph.outputs.end());
+  for (size_t i = graph.nodes.size(); i-- > first;) {
+    ir::Node& node = *graph.nodes[i];
+    if (ops::has_effect(node) || std::ranges::any_of(node.outputs, [&](ir::Value* y) { return read.contains(y); })) {
+      for (const ir::Value* operand : ir::operands_of(node)) read.insert(operand);
+    } else {
+      for (ir::Region& region : node.regions) workspace().retired.push_back(std::move(region.graph));
+      graph.nodes[i].reset();
+    }
+  }
+  std::erase(graph.nodes, nullptr);
+}
+
+class Residuals {
+ public:
+  explicit Residuals(ir::Graph& forward) : forward_(forward) {}
+  virtual ~Residuals() = default;
+
+  void bring_in(size_t prologue) {
+    ir::Graph& graph = current_graph();
+    drop_unread_nodes(graph, prologue);
+    for (const auto& node : graph.nodes) {
+      if (is_measure(*node) && is_forward(node->inputs[0])) measure_early(*node);
+    }
+    Terms wanted;
+    ir::for_each_use(graph, [&](ir::Value* use) {
+      if (is_forward(use) && at_hand_.emplace(use, true).second) wanted.emplace_back(use);
+    });
+    auto nodes = ir::take_nodes(graph, prologue);
+    for (const Term value : wanted) fetch(value);
+    std::ranges::move(nodes, std::back_inserter(graph.nodes));
+    ir::replace_uses(graph, fetched_);
+  }
+
+ protected:
+  bool is_forward(Term x) const { return x && x.value()->owner == &forward_; }
+  /// A value that takes no storing; none for any other.
+  virtual Term given(Term /*x*/) { return {}; }
+  virtual Term stored(Term x) = 0;
+  virtual bool is_better_recomputed(Term /*x*/) { return false; }
+  /// A value with the same shape that takes no storing, or else `x`. None if only its shape should be stored.
+  virtual Term stand_in_for_shape(Term x) = 0;
+
+ private:
+  void measure_early(ir::Node& node) {
+    if (const Term other = stand_in_for_shape(node.inputs[0])) return void(node.inputs[0] = other.value());
+    measures_.insert(node.inputs[0] = ir::copy_node(node, forward_).outputs[0]);
+    node.op = "Identity";
+    node.attributes.clear();
+  }
+
+  bool is_cheap(const ir::Node& node) {
+    const bool is_quick = node.domain == ir::stopped_domain || (node.domain.empty() && ops::lists(kCheap, node.op));
+    return is_quick && std::ranges::all_of(node.inputs, [&](Term input) { return is_at_hand(input); });
+  }
+
+  bool is_at_hand(Term x) {
+    if (!is_forward(x) || x.value()->constant) return true;
+    if (const auto found = at_hand_.find(x.value()); found != at_hand_.end()) return found->second;
+    const ir::Node* node = x.value()->producer;
+    const bool result = given(x) || (node && is_cheap(*node));
+    return at_hand_[x.value()] = result;
+  }
+
+  Term fetch(Term x) {
+    if (!is_forward(x)) return x;
+    if (const auto found = fetched_.find(x.value()); found != fetched_.end()) return found->second;
+    const ir::Node* node = x.value()->producer;
+    Term result = x.value()->constant ? current_graph().add_constant(x.value()->constant, x.value()->name) : given(x);
+    if (!result && node && !is_random(*node) && !measures_.contains(x.value()) &&
+        (ops::lists(kSpreading, node->op) || is_better_recomputed(x) || is_cheap(*node)))
+      return recompute(*node), fetched_.at(x.value());
+    if (!result && !x.type().is_tensor())
+      fail("the way back needs {} from its body, which cannot be stored", x.type().str());
+    return fetched_[x.value()] = (result ? result : typed_as(stored(x), x.type())).value();
+  }
+
+  void recompute(const ir::Node& node) {
+    for (const Term operand : ir::operands_of(node)) fetch(operand);
+    const ir::Node& copy = ir::copy_node(node, current_graph());
+    for (const ir::Region& region : copy.regions) {
+      ir::for_each_graph(*region.graph, [](ir::Graph& graph) {
+        std::erase_if(graph.nodes, [](const auto& inner) { return inner->outputs.empty(); });
+      });
+    }
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      if (node.outputs[i]) fetched_.emplace(node.outputs[i], copy.outputs[i]);
+    }
+  }
+
+  ir::Graph& forward_;
+  ir::ValueMap fetched_;
+  std::unordered_map<const ir::Value*, bool> at_hand_;
+  std::unordered_set<const ir::Value*> measures_;
+};
+
+class Tape final : public Residuals {
+ public:
+  Tape(const Loop& loop, Term trip) : Residuals(loop.body), loop_(loop), trip_(trip), steadiness_(loop) {}
+
+ private:
+  /// The position in the state of a value that a trip starts with.
+  std::optional<size_t> position_of(Term x) const {
+    const size_t i = std::ranges::find(loop_.body.inputs, x.value()) - loop_.body.inputs.begin();
+    return i >= 2 && i < loop_.body.inputs.size() ? std::optional(i - 2) : std::nullopt;
+  }
+
+  Term given(Term x) override {
+    if (x == loop_.trip()) return trip_;
+    const auto i = position_of(x);
+    return i && loop_.next(*i) == x ? loop_.initial(*i) : Term();
+  }
+
+  /// A value that changes its shape is computed again from the state, so that it is not the tape that grows.
+  bool is_better_recomputed(Term x) override {
+    return steadiness_.keeps_value(x) || (!steadiness_.keeps_shape(x) && !as_prefix(x));
+  }
+
+  Term stand_in_for_shape(Term x) override {
+    if (x.is_sequence()) return x;
+    if (!steadiness_.keeps_shape(x)) return {};
+    const auto i = position_of(x);
+    return i ? loop_.initial(*i) : x;
+  }
+
+  Term of_this_trip(Term x) const { return gather(loop_.stack(x), trip_); }
+
+  Term in_body(const std::function<Term()>& write) const {
+    const Writing writing(loop_.body);
+    return write();
+  }
+
+  /// The position of state that is only appended to, if `x` is that before or after a trip.
+  std::optional<size_t> as_prefix(Term x) const {
+    for (size_t i = 0; i < loop_.carried(); ++i) {
+      const ir::Node* join = loop_.next(i).value()->producer;
+      const bool appends = join && join->is("Concat") && join->inputs[0] == loop_.state(i).value();
+      if (appends && (x == loop_.state(i) || x == loop_.next(i))) return i;
+    }
+    return {};
+  }
+
+  Term stored(Term x) override {
+    if (steadiness_.keeps_shape(x)) return of_this_trip(x);
+    if (const auto i = as_prefix(x)) {
+      const auto axis = loop_.next(*i).value()->producer->get<int64_t>("axis");
+      return slice(loop_.result(*i), axis, 0, of_this_trip(in_body([&] { return size(x, axis); })));
+    }
+    // The elements of all trips lie end to end in more state.
+    const Term nothing = loop_.constant(Array::allocate(x.dtype(), Integers{0}));
+    const size_t i = loop_.add_state(nothing, Type::tensor(x.dtype(), {Dim()}));
+    loop_.set_next(i, in_body([&] { return concat({loop_.state(i), flatten(x)}, 0); }));
+    const Term start = of_this_trip(in_body([&] { return size(loop_.state(i), 0); }));
+    Terms sizes;
+    for (const int64_t axis : range(0, x.rank())) {
+      const Dim& dim = x.type().dims()[axis];
+      sizes.push_back(dim.is_fixed() ? size(dim.size) : of_this_trip(in_body([&] { return size(x, axis); })));
+    }
+    return reshape(slice(loop_.result(i), 0, start, start + product(sizes)), sizes);
+  }
+
+  const Loop& loop_;
+  Term trip_;
+  Steadiness steadiness_;
+};
+
+class Handover final : public Residuals {
+ public:
+  Handover(ir::Node& node, size_t branch) : Residuals(*node.regions[branch].graph), node_(node), branch_(branch) {}
+
+ private:
+  Term stand_in_for_shape(Term /*x*/) override { return {}; }
+
+  /// The other branch gives zeros, of the same shape as far as it can tell that.
+  Term stored(Term x) override {
+    node_.regions[branch_].graph->outputs.push_back(x.value());
+    const Writing writing(*node_.regions[1 - branch_].graph);
+    Terms sizes;
+    for (const int64_t axis : range(0, x.rank())) {
+      const Extent origin = origin_of(x, axis);
+      sizes.push_back(origin.dim().is_fixed() || !is_forward(origin.value) ? size(x, axis) : size(0));
+    }
+    const Term zeros = filled(x.dtype(), sizes, 0);
+    current_graph().outputs.push_back(zeros.value());
+    return add_output(node_, node_.outputs.size(), either(x.type(), zeros.type()));
+  }
+
+  ir::Node& node_;
+  size_t branch_;
+};
+
+}  // namespace
+
+bool Steadiness::keeps_value(Term x) {
+  if (!x || x.value()->owner != &loop_.body || x.value()->constant) return true;
+  if (const auto found = values_.find(x.value()); found != values_.end()) return found->second;
+  const ir::Node* node = x.value()->producer;
+  const auto is_kept = [&](Term input) { return is_measure(*node) ? keeps_shape(input) : keeps_value(input); };
+  const bool result = node && ops::is_pure(*node) && std::ranges::all_of(node->inputs, is_kept);
+  return values_[x.value()] = result;
+}
+
+bool Steadiness::keeps_shape(Term x) {
+  if (!x || x.value()->owner != &loop_.body || x.value()->constant) return true;
+  if (const auto found = shapes_.find(x.value()); found != shapes_.end()) return found->second;
+  const auto is_steady = [&] {
+    if (!x.type().is_tensor()) return false;
+    // A name comes from outside the Loop.
+    if (x.type().has_rank() && std::ranges::count(x.type().dims(), Dim()) == 0) return true;
+    const ir::Node* node = x.value()->producer;
+    if (!node) return std::ranges::count(workspace().scan_bodies, &loop_.body) > 0;
+    if (!node->regions.empty() || (!node->domain.empty() && node->domain != ir::stopped_domain)) return false;
+    const bool is_by_shapes = is_pointwise(*node) || ops::lists(kShapedByShapes, node->op);
+    return std::ranges::all_of(node->inputs, [&](Term input) {
+      const bool is_data = input && is_real(input.dtype()) && !ops::lists(kShapedByData, node->op) &&
+                           !(node->is("Resize") && input != Term(node->inputs[0]));
+      return is_by_shapes || is_data ? keeps_shape(input) : keeps_value(input);
+    });
+  };
+  const bool result = is_steady();
+  return shapes_[x.value()] = result;
+}
+
+void read_from_tape(const Loop& forward, Term trip, size_t prologue) { Tape(forward, trip).bring_in(prologue); }
+void read_from_branch(ir::Node& forward, size_t branch) { Handover(forward, branch).bring_in(0); }
+
+}  // namespace clew::transforms

@@ -1,0 +1,29 @@
+#include "transforms/writing.h"
+
+#include "ops/infer.h"
+
+namespace clew::transforms {
+namespace {
+
+thread_local const Writing* innermost = nullptr;
+
+}  // namespace
+
+Writing::Writing(Workspace& workspace, ir::Graph& graph, std::string location)
+    : outer_(std::exchange(innermost, this)),
+      workspace_(workspace),
+      location_(std::move(location)),
+      builder_(graph, ops::infer, location_) {}
+
+Writing::Writing(Workspace& workspace) : Writing(workspace, workspace.root, {}) {}
+Writing::Writing(ir::Graph& graph) : Writing(workspace(), graph, innermost->location_) {}
+Writing::Writing(const ir::Node& origin)
+    : Writing(workspace(), current_graph(), origin.location.empty() ? innermost->location_ : origin.location) {}
+Writing::~Writing() { innermost = outer_; }
+
+Workspace& workspace() { return innermost->workspace_; }
+const ir::Builder& builder() { return innermost->builder_; }
+
+void infer_from(size_t first) { ops::infer(current_graph(), first, workspace().model, ops::ShapeErrors::tolerate); }
+
+}  // namespace clew::transforms

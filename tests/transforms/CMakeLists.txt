@@ -1,0 +1,1 @@
+target_sources(clew_tests PRIVATE checks.cpp)
