@@ -71,9 +71,10 @@ CompiledModel compile_model(Scheduled& scheduled, const ir::Graph& graph, const 
 
   for_each<External>(scheduled.loops.body, [&](const External& call) {
     const Fallback& fallback = scheduled.lowered.fallbacks[call.id];
-    model.externals.push_back(
-        {call.id, fallback.node, fallback.reason, std::make_shared<ir::Model>(ir::clone(fallback.model)),
-         fallback.operands, ports_of(program, call.operands), ports_of(program, call.results), fallback.is_postponed});
+    model.externals.push_back({call.id, fallback.node, fallback.reason,
+                               std::make_shared<ir::Model>(ir::clone(fallback.model)), fallback.operands,
+                               ports_of(program, call.operands), ports_of(program, call.results), fallback.is_postponed,
+                               fallback.is_print});
   });
   model.held.resize(program.handles);
   for (const Buffer& buffer : program.buffers) {

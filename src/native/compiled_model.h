@@ -26,14 +26,14 @@ struct CompiledModel {
 
     clew_port for_runtime() const { return {static_cast<int>(type), std::ssize(shape), shape.data(), nullptr}; }
   };
-  /// What the code has the host run: a node on ONNX Runtime, or postponed ones natively.
+  /// What the code has the host run: a node on ONNX Runtime, postponed ones natively, or a print.
   struct External {
     int id = 0;
     std::string node, reason;
     std::shared_ptr<const ir::Model> model;
     Forms forms;
     std::vector<Port> operands, results;
-    bool is_postponed = false;
+    bool is_postponed = false, is_print = false;
   };
 
   /// An object file that defines a `clew_entry`, and the packed weights that it expects.

@@ -36,6 +36,8 @@ struct Host {
   /// Whether a stream may scatter into its state in place. What that saves has no limit if the trips of a Loop have
   /// none.
   bool keeps_journals = true;
+  /// Whether the code calls the host for a `Print`. If not, it leaves those out.
+  bool prints = true;
   /// For tests: the passes then choose at random among the ways that are right.
   std::optional<uint64_t> schedule_seed;
   /// If set, the program is verified after each pass and shown to this, which may ask for its text.

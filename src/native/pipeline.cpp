@@ -108,7 +108,7 @@ Scheduled::Scheduled(const ir::Graph& graph, std::span<const Datum> call, Guessi
 
 HostWork Scheduled::describe_fallback(int id) const {
   const Fallback& fallback = lowered.fallbacks[id];
-  return {fmt::format("{}: {}", fallback.node, fallback.reason), fallback.is_postponed};
+  return {fmt::format("{}: {}", fallback.node, fallback.reason), fallback.is_postponed || fallback.is_print};
 }
 
 }  // namespace clew::native

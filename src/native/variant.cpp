@@ -9,6 +9,7 @@
 #include "native/lower/boundary.h"
 #include "native/pipeline.h"
 #include "native/runtime/guard.h"
+#include "ops/effects.h"
 #include "os/entropy.h"
 #include "types/fail.h"
 
@@ -29,6 +30,15 @@ clew_tensor tensor_of(const Array& array) { return {const_cast<void*>(array.data
 
 bool is_packed_later(const Port& port) { return port.type != declared(port.type); }
 
+/// The model is a `Print` alone, which has its constants in it.
+void print(const ir::Model& model, std::span<const Datum> given) {
+  const ir::Node& node = *model.graph->nodes[0];
+  std::vector<Datum> values;
+  for (auto next = given.begin(); const ir::Value* input : node.inputs)
+    values.push_back(input->constant ? Datum(input->constant) : *next++);
+  ops::perform(ops::effect_of(node), values);
+}
+
 }  // namespace
 
 Variant::Variant(CompiledModel compiled, const Host& host, std::optional<Report> profile)
@@ -39,8 +49,8 @@ Variant::Variant(CompiledModel compiled, const Host& host, std::optional<Report>
       threads_(static_cast<int32_t>(workers_for(host))),
       profile_(std::move(profile)) {
   for (const CompiledModel::External& external : model().externals) {
-    if (external.is_postponed) {
-      fallbacks_[external.id] = {&external, host.compile_postponed(*external.model)};
+    if (external.is_postponed || external.is_print) {
+      fallbacks_[external.id] = {&external, external.is_print ? nullptr : host.compile_postponed(*external.model)};
       continue;
     }
     try {
@@ -61,8 +71,9 @@ std::string Variant::report() const {
 
 int Variant::fallback_nodes() const {
   int count = 0;
-  for (const auto& [external, runnable] : std::views::values(fallbacks_))
-    count += external->is_postponed ? runnable->fallback_nodes() : 1;
+  for (const auto& [external, runnable] : std::views::values(fallbacks_)) {
+    if (!external->is_print) count += external->is_postponed ? runnable->fallback_nodes() : 1;
+  }
   return count;
 }
 
@@ -106,6 +117,7 @@ struct Variant::Call {
                                        : Array::borrow(port.type, {tensor.shape, port.shape.size()}, tensor.data));
     }
     put_together(parts, external->forms, given);
+    if (external->is_print) return print(*external->model, given), 1;
     try {
       runnable->run(given, made);
     } catch (const Error& cause) {

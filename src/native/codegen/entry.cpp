@@ -8,6 +8,7 @@
 
 #include "native/codegen/kernels.h"
 #include "native/codegen/locals.h"
+#include "native/codegen/names.h"
 #include "native/kernel/arithmetic.h"
 #include "native/runtime/abi.h"
 
@@ -324,6 +325,7 @@ class EntryEmitter {
   void call_kernel(Kernel& s) {
     llvm::Function*& routine = routines_[s.routine.get()];
     if (!routine) routine = emit_routine(module_, *s.routine, loops_);
+    note_origins(*routine, s.origins);
     std::vector<Value*> passed;
     passed.reserve(s.buffers.size() + s.symbols.size());
     for (const Buffer* buffer : s.buffers) passed.push_back(start_of(*buffer));

@@ -134,6 +134,8 @@ std::unique_ptr<llvm::TargetMachine> target_machine_for(const Machine& target) {
   const bool is_bare = triple.getOS() == llvm::Triple::UnknownOS;
   llvm::TargetOptions options;
   options.FunctionSections = options.DataSections = is_bare;
+  // A debugger walks the stack by `.debug_frame`, which is never loaded and which stripping removes.
+  options.ForceDwarfFrameSection = !is_bare && triple.isOSBinFormatELF();
   options.EmitStackSizeSection = is_bare && triple.isOSBinFormatELF();
   return std::unique_ptr<llvm::TargetMachine>(
       found->createTargetMachine(triple, target.cpu, target.features, options,

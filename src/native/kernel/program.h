@@ -22,10 +22,12 @@ using While = WhileOf<Compute>;
 struct Failure {
   /// The node at fault. Without one, the message is complete.
   std::string node;
-  /// Each "{}" stands for one of the check's details.
+  /// Each "{}" stands for one of the check's details. `clew_failure` has the other kinds of slot.
   std::string message;
   /// Whether this only means that the code was specialised for other inputs.
   bool is_miss = false;
+  /// Whether the message has any of those other slots.
+  bool shows_values = false;
 };
 
 /// Puts the details into a message. Those that are missing read as "?".
@@ -33,7 +35,7 @@ std::string fill_in(std::string_view message, std::span<const std::optional<int6
 
 /// A node of the graph.
 struct Origin {
-  std::string op, description;
+  std::string op, description, location;
 };
 
 /// A piece of a stream's state, as an input and as an output. Both are null if it cannot stay in a buffer.

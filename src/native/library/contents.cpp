@@ -24,7 +24,7 @@ class ContentsBuilder {
     for (size_t i = 0; i < inputs.size(); ++i)
       settle_rank(*inputs[i], i < first_state ? request.samples[i] : request.initial[i - first_state],
                   i >= first_state);
-    host_.fall_back = nullptr, host_.ask_for_types = nullptr, host_.profile = false;
+    host_.fall_back = nullptr, host_.ask_for_types = nullptr, host_.profile = host_.prints = false;
     host_.states = request.initial.empty() ? std::nullopt : std::optional(request.initial.size());
     host_.most_sizes = most_sizes(*model.graph, request.most);
     for (size_t i = 0; i < inputs.size(); ++i) {

@@ -14,6 +14,7 @@
 #include "native/lower/tensors.h"
 #include "ops/expand.h"
 #include "ops/infer.h"
+#include "ops/traits.h"
 #include "types/fail.h"
 #include "types/lattice.h"
 
@@ -234,6 +235,7 @@ class GraphLowering {
   /// If not, the node's operands are ready.
   bool postpones(const ir::Node& node, Postponed& postponed, const ir::Graph& graph) {
     if (fallbacks_.empty()) return false;
+    if (ops::has_effect(node)) hand_over(std::exchange(postponed, {}), graph);
     const std::vector<ir::Value*> operands = operands_of(node);
     const auto is_made = [&](const ir::Value* x) { return postponed.makes(x); };
     const auto is_unknown = [&](const ir::Value* x) {
@@ -255,7 +257,7 @@ class GraphLowering {
   std::optional<Refusal> lower_node(const ir::Node& node) {
     // The nodes of a function body count as the node that they define.
     const bool is_own = expansions_ == 0;
-    if (is_own) program_.origins.push_back({node.op, node.describe()});
+    if (is_own) program_.origins.push_back({node.op, node.describe(), node.location});
     const int outer = is_own ? b_.set_origin(static_cast<int>(program_.origins.size()) - 1) : 0;
     const boost::scope::scope_exit restore([&] {
       if (is_own) b_.set_origin(outer);
@@ -298,6 +300,7 @@ class GraphLowering {
   }
 
   Results lower_natively(const ir::Node& node) {
+    if (ops::is_print(node)) return host_.prints ? print(node) : Lazies();
     Call call{
         b_, node, {}, [&](const ir::Graph& graph, const Lazies& arguments) { return lower_graph(graph, arguments); }};
     const Operator* row = find_operator(node);
@@ -435,6 +438,11 @@ class GraphLowering {
       if (!results[i].is_opaque() && node.version == 0) require_sizes(results[i], inferred[i]);
     }
     return spread_over_outputs(node, results);
+  }
+
+  Lazies print(const ir::Node& node) {
+    const Arguments arguments = arguments_for(node.inputs);
+    return call_host({"Print", node.location, model_of(node, arguments), {}, false, true}, arguments.passed, {});
   }
 
   void hand_over(const Postponed& postponed, const ir::Graph& graph) {

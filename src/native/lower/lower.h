@@ -7,13 +7,13 @@
 
 namespace clew::native {
 
-/// What the host runs for an `External` statement: a node that has no native code, or postponed ones.
+/// What the host runs for an `External` statement: a node that has no native code, postponed ones, or a print.
 struct Fallback {
   std::string node, reason;
   /// Its inputs are made of the statement's operands, and its outputs are the results.
   ir::Model model;
   Forms operands;
-  bool is_postponed = false;
+  bool is_postponed = false, is_print = false;
 };
 
 struct Lowered {

@@ -80,6 +80,7 @@ const Operator* find_operator(const ir::Node& node) {
     for (const auto family : {
              algebra_operators,
              attention_operators,
+             check_operators,
              coded_product_operators,
              control_operators,
              elementwise_operators,

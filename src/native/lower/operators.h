@@ -76,6 +76,7 @@ using Operators = std::vector<Operator>;
 
 Operators algebra_operators();
 Operators attention_operators();
+Operators check_operators();
 Operators coded_product_operators();
 Operators control_operators();
 Operators elementwise_operators();
