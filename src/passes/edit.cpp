@@ -9,6 +9,7 @@
 #include "ir/signature.h"
 #include "ir/walk.h"
 #include "ops/infer.h"
+#include "ops/traits.h"
 #include "passes/dead_code.h"
 #include "types/fail.h"
 #include "types/lattice.h"
@@ -80,6 +81,22 @@ bool is_narrowing(Type narrow, Type wide) {
   return !wide.has_rank() || (narrow.has_rank() && std::ranges::equal(narrow.dims(), wide.dims(), fits));
 }
 
+/// Removes the checks and prints that could only be reached from inputs which have no default.
+void drop_effects_of_inputs(ir::Graph& graph) {
+  std::unordered_set<const Value*> lost;
+  for (const Value* input : graph.inputs) {
+    if (!input->default_value) lost.insert(input);
+  }
+  const auto is_effect = [](const auto& node) { return node->regions.empty() && ops::has_effect(*node); };
+  std::erase_if(graph.nodes, [&](const auto& node) {
+    if (std::ranges::none_of(ir::operands_of(*node), [&](const Value* x) { return lost.contains(x); })) return false;
+    lost.insert(node->outputs.begin(), node->outputs.end());
+    for (const ir::Region& region : node->regions)
+      ir::for_each_graph(*region.graph, [&](ir::Graph& inner) { std::erase_if(inner.nodes, is_effect); });
+    return is_effect(node);
+  });
+}
+
 }  // namespace
 
 ir::Model cut(const ir::Model& model, std::span<const std::string> inputs, std::span<const std::string> outputs) {
@@ -104,6 +121,7 @@ ir::Model cut(const ir::Model& model, std::span<const std::string> inputs, std::
     part.output_names.assign(outputs.begin(), outputs.end());
   }
   ir::replace_uses(graph, entries);
+  if (!inputs.empty()) drop_effects_of_inputs(graph);
   remove_dead_code(part);
 
   std::unordered_set<const Value*> used;

@@ -5,6 +5,7 @@
 
 #include "ir/splice.h"
 #include "ir/walk.h"
+#include "ops/traits.h"
 
 namespace clew::passes {
 namespace {
@@ -58,10 +59,12 @@ class Reordering {
       return roots_.contains(operand) && std::ranges::count(updated, roots_.at(operand)) > 0;
     };
     size_t end = place;
+    bool effects_wait = ops::has_effect(*nodes_[place]);
     for (size_t i = place + 1; i < std::min(nodes_.size(), place + kMostNodesMoved); ++i) {
       const ir::Node& node = *nodes_[i];
-      if (std::ranges::any_of(operands_.at(&node), waits)) {
+      if (std::ranges::any_of(operands_.at(&node), waits) || (effects_wait && ops::has_effect(node))) {
         waiting.insert(&node);
+        effects_wait = effects_wait || ops::has_effect(node);
       } else if (std::ranges::any_of(operands_.at(&node), is_updated) && updated_by(node).empty()) {
         end = i + 1;
       }
