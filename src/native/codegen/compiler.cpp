@@ -19,6 +19,7 @@
 
 #include "native/cache/store.h"
 #include "native/codegen/entry.h"
+#include "native/codegen/names.h"
 #include "native/codegen/partitions.h"
 #include "native/codegen/target_machine.h"
 #include "types/fail.h"
@@ -135,7 +136,9 @@ ObjectCode compile_program(LoopProgram& program, const std::string& hidden_name)
       function.addFnAttr(limit, std::to_string(8 * target.vector_bytes));
     }
   }
+  const FunctionNames names(module, program.source);
   if (const char* folder = std::getenv("CLEW_DUMP_DIR")) {
+    names.fill_in(module);
     static std::atomic<int> dumps;
     code.bytes = optimise_and_emit(module, target, fmt::format("{}/model{}", folder, dumps++));
     return code;
@@ -155,6 +158,7 @@ ObjectCode compile_program(LoopProgram& program, const std::string& hidden_name)
     keep_entry(key, *kept);
   }
   code.bytes = std::move(*kept);
+  names.fill_in(code.bytes);
   return code;
 }
 

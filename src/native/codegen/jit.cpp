@@ -2,11 +2,13 @@
 
 #include <llvm/ExecutionEngine/Orc/ExecutionUtils.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
-#include <llvm/Object/Archive.h>
 
 #include <atomic>
+#include <list>
 
+#include "native/codegen/announce.h"
 #include "native/codegen/entry.h"
+#include "native/codegen/objects.h"
 #include "os/locks.h"
 #include "types/fail.h"
 
@@ -28,34 +30,48 @@ std::unique_ptr<llvm::orc::LLJIT> make_jit() {
   return made;
 }
 
-std::vector<llvm::StringRef> files_of(llvm::StringRef object) {
-  if (!object.starts_with(llvm::object::ArchiveMagic)) return {object};
-  const auto archive = checked(llvm::object::Archive::create({object, "model"}));
-  std::vector<llvm::StringRef> files;
-  llvm::Error error = llvm::Error::success();
-  for (const llvm::object::Archive::Child& member : archive->children(error))
-    files.push_back(checked(member.getBuffer()));
-  llvm::cantFail(std::move(error));
-  return files;
-}
-
 llvm::orc::LLJIT& jit() {
   static const auto instance = make_jit();
   return *instance;
 }
 
+struct Loaded {
+  explicit Loaded(llvm::orc::JITDylib& library) : library(library) {}
+  Loaded(const Loaded&) = delete;
+  Loaded& operator=(const Loaded&) = delete;
+  ~Loaded() {
+    const os::Busy busy;
+    announcements.clear();
+    if (!stays) llvm::consumeError(jit().getExecutionSession().removeJITDylib(library));
+  }
+
+  llvm::orc::JITDylib& library;
+  bool stays = writes_perf_map();
+  std::list<Announcement> announcements;
+};
+
 }  // namespace
 
 LoadedCode load_code(std::string_view object) {
   static std::atomic<uint64_t> count;
-  llvm::orc::JITDylib& library = checked(jit().createJITDylib(std::to_string(count++)));
-  LoadedCode code{.owner = {&library, [](llvm::orc::JITDylib* loaded) {
-                              const os::Busy busy;
-                              llvm::consumeError(jit().getExecutionSession().removeJITDylib(*loaded));
-                            }}};
-  for (const llvm::StringRef file : files_of(object))
-    llvm::cantFail(jit().addObjectFile(library, llvm::MemoryBuffer::getMemBufferCopy(file)));
-  code.entry = checked(jit().lookup(library, kEntryName)).toPtr<clew_entry>();
+  const auto loaded = std::make_shared<Loaded>(checked(jit().createJITDylib(std::to_string(count++))));
+  const std::vector<std::string_view> files = object_files_in(object);
+  for (const std::string_view file : files)
+    llvm::cantFail(jit().addObjectFile(loaded->library, llvm::MemoryBuffer::getMemBufferCopy(file)));
+
+  LoadedCode code{.owner = loaded};
+  for (const std::string_view file : files) {
+    uint64_t start = 0;
+    for (const DefinedFunction& function : functions_in(file)) {
+      const bool is_entry = function.name.starts_with(kEntryName);
+      if (!function.is_global || (start != 0 && !is_entry)) continue;
+      const llvm::orc::ExecutorAddr address = checked(jit().lookup(loaded->library, function.name));
+      start = address.getValue() - function.offset;
+      if (is_entry) code.entry = address.toPtr<clew_entry>();
+    }
+    if (start != 0) loaded->announcements.emplace_back(file, start);
+  }
+  ensure(code.entry != nullptr, "generated code has an entry");
   return code;
 }
 

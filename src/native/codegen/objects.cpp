@@ -1,11 +1,23 @@
 #include "native/codegen/objects.h"
 
+#include <llvm/Object/Archive.h>
 #include <llvm/Object/ELFObjectFile.h>
 #include <llvm/Support/LEB128.h>
 
 namespace clew::native {
 
 using llvm::cantFail;
+
+std::vector<std::string_view> object_files_in(std::string_view bytes) {
+  if (!bytes.starts_with(llvm::object::ArchiveMagic)) return {bytes};
+  const auto archive = cantFail(llvm::object::Archive::create({bytes, "model"}));
+  std::vector<std::string_view> files;
+  llvm::Error error = llvm::Error::success();
+  for (const llvm::object::Archive::Child& member : archive->children(error))
+    files.push_back(cantFail(member.getBuffer()));
+  cantFail(std::move(error));
+  return files;
+}
 
 std::set<std::string> undefined_symbols(std::string_view object) {
   const auto file = cantFail(llvm::object::ObjectFile::createObjectFile({object, "code"}));

@@ -9,6 +9,9 @@
 
 namespace clew::native {
 
+/// The members of an archive, where they lie in it, or else the one object file that it is.
+std::vector<std::string_view> object_files_in(std::string_view bytes);
+
 std::set<std::string> undefined_symbols(std::string_view object);
 
 struct StackFrame {

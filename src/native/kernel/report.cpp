@@ -2,7 +2,41 @@
 
 #include <fmt/ranges.h>
 
+#include <charconv>
+#include <map>
+
 namespace clew::native {
+namespace {
+
+std::string as_ranges(const std::set<int64_t>& lines) {
+  std::string text;
+  for (const int64_t line : lines) {
+    if (!lines.contains(line - 1)) {
+      text += fmt::format("{}{}", text.empty() ? "" : ", ", line);
+    } else if (!lines.contains(line + 1)) {
+      text += fmt::format("-{}", line);
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string source_lines(const Program& program, const std::set<int>& origins) {
+  std::map<std::string_view, std::set<int64_t>> lines;
+  for (const int origin : origins) {
+    const std::string_view location = program.origins[origin].location;
+    const size_t colon = location.rfind(':');
+    if (colon == std::string_view::npos) continue;
+    int line = 0;
+    std::from_chars(location.begin() + colon + 1, location.end(), line);
+    lines[location.substr(0, colon)].insert(line);
+  }
+  std::string text;
+  for (const auto& [path, own] : lines)
+    text += fmt::format("{}{}:{}", text.empty() ? "" : "; ", path.substr(path.rfind('/') + 1), as_ranges(own));
+  return text;
+}
 
 Report::Report(LoopProgram& program, const std::function<HostWork(int)>& external)
     : clocks_(program.clocks ? program.clocks->as<place::Constant>()->array : Array()), slots_(program.slots) {
@@ -42,8 +76,9 @@ void Report::add(const Program& program, const Kernel& kernel, const std::string
   for (const int origin : kernel.origins) operators.emplace_back(program.origins[origin].op);
   if (operators.empty()) operators.emplace_back("a copy");
   const char* threaded = routine.ranges.empty() ? "" : " (threaded)";
-  lines_.push_back(
-      {fmt::format("{}kernel {}{}: {}", indent, kernels_++, threaded, fmt::join(operators, " ")), kernel.number});
+  std::string text = fmt::format("{}kernel {}{}: {}", indent, kernels_++, threaded, fmt::join(operators, " "));
+  if (const std::string lines = source_lines(program, kernel.origins); !lines.empty()) text += "  at " + lines;
+  lines_.push_back({std::move(text), kernel.number});
   for (const std::string& note : routine.notes) lines_.push_back({fmt::format("{}    {}", indent, note)});
 }
 

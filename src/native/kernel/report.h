@@ -7,6 +7,9 @@
 
 namespace clew::native {
 
+/// The user's lines behind these of a program's origins, as in "main.cpp:12-14, 20; net.h:7". Empty if there are none.
+std::string source_lines(const Program& program, const std::set<int>& origins);
+
 /// What the host does for an `External` statement.
 struct HostWork {
   std::string text;
