@@ -125,16 +125,21 @@ auto If(const Tensor<bool>& condition, Then&& then, Else&& otherwise, Location w
   using Result = std::remove_cvref_t<decltype(then())>;
   static_assert(std::is_same_v<Result, std::remove_cvref_t<decltype(otherwise())>>,
                 "the branches of an If must return the same type");
-  static_assert(OnlyValues<Result>, "the branches of an If must return tensors, or structs, tuples or vectors of them");
-  Result result{};
-  const auto branch = [&result](auto& body) {
-    return [&](const Value*) {
-      result = body();
-      return detail::Trip{{}, detail::leaves_of(result), {}};
+  if constexpr (std::is_void_v<Result>) {
+    If(condition, [&] { return then(), none; }, [&] { return otherwise(), none; }, where);
+  } else {
+    static_assert(OnlyValues<Result>,
+                  "the branches of an If must return tensors, or structs, tuples or vectors of them");
+    Result result{};
+    const auto branch = [&result](auto& body) {
+      return [&](const Value*) {
+        result = body();
+        return detail::Trip{{}, detail::leaves_of(result), {}};
+      };
     };
-  };
-  detail::set_leaves(result, detail::run_if(condition, branch(then), branch(otherwise), where).data());
-  return result;
+    detail::set_leaves(result, detail::run_if(condition, branch(then), branch(otherwise), where).data());
+    return result;
+  }
 }
 
 /// Repeats `step` at most `count` times, and while the condition holds; either may be `none`. The step takes

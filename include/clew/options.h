@@ -42,6 +42,8 @@ struct CompileOptions {
   /// Whether native convolutions may use Winograd's method, where the precision allows. It has larger weights.
   bool winograd = true;
   Precision precision = Precision::exact;
+  /// Whether a call ends with an error at the first node that gives a NaN. Every result is then read once more.
+  bool stop_at_nan = false;
 };
 
 }  // namespace clew

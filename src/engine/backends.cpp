@@ -10,6 +10,7 @@
 #include "passes/block_weights.h"
 #include "passes/dead_code.h"
 #include "passes/inline_functions.h"
+#include "passes/nan_checks.h"
 #include "passes/read_first.h"
 #include "passes/share.h"
 #include "types/fail.h"
@@ -37,6 +38,12 @@ class PlainSession final : public ir::Session {
 bool is_for_ort(const CompileOptions& options) {
   if (options.threads < 0) fail("the number of threads cannot be {}", options.threads);
   return options.backend == Backend::ort;
+}
+
+/// Carries out the options that change the model. Gives the rest, under which parts of it may be compiled again.
+CompileOptions apply_to(ir::Model& model, CompileOptions options) {
+  if (std::exchange(options.stop_at_nan, false)) passes::add_nan_checks(model);
+  return options;
 }
 
 /// The passes that the native back end relies on.
@@ -84,22 +91,24 @@ native::Host prepare_for_native(ir::Model& model, const CompileOptions& options)
 
 std::shared_ptr<const ir::Runnable> compile_owned(ir::Model model, const CompileOptions& options, Sharing sharing) {
   return os::sheltered([&] {
-    if (is_for_ort(options)) return compile_for_ort(model, options);
+    const CompileOptions rest = apply_to(model, options);
+    if (is_for_ort(rest)) return compile_for_ort(model, rest);
     Labels labels(model);
-    native::Host host = host_for(model, options);
+    native::Host host = host_for(model, rest);
     host.shares_memory = sharing.memory;
-    if (sharing.disk) host.key = key_of(model, options);
+    if (sharing.disk) host.key = key_of(model, rest);
     return with_labels(native::compile(std::move(model), std::move(host)), std::move(labels));
   });
 }
 
 std::unique_ptr<ir::Session> open_session(ir::Model model, size_t states, const CompileOptions& options) {
   return os::sheltered([&]() -> std::unique_ptr<ir::Session> {
-    if (is_for_ort(options)) return std::make_unique<PlainSession>(compile_for_ort(model, options));
+    const CompileOptions rest = apply_to(model, options);
+    if (is_for_ort(rest)) return std::make_unique<PlainSession>(compile_for_ort(model, rest));
     Labels labels(model, states);
-    native::Host host = host_for(model, options);
+    native::Host host = host_for(model, rest);
     host.states = states;
-    host.key = key_of(model, options);
+    host.key = key_of(model, rest);
     return with_labels(native::open_session(std::move(model), std::move(host)), std::move(labels));
   });
 }

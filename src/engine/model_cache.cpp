@@ -45,7 +45,7 @@ class Fingerprint {
       if (!is_new) continue;
       key.add(value != nullptr);
       if (!value) continue;
-      key.add(value->type);
+      key.add(value->type), key.add(value->name);
       const Array& array = value->constant ? value->constant : value->default_value;
       key.add(static_cast<bool>(array));
       if (array) weights.push_back(array);
@@ -56,7 +56,9 @@ class Fingerprint {
     add(graph.inputs);
     key.add(graph.nodes.size());
     for (const auto& node : graph.nodes) {
-      key.add(node->domain), key.add(node->op), key.add(node->version), key.add(node->location);
+      key.add(node->domain), key.add(node->op), key.add(node->version);
+      // Messages quote these, and the names of values.
+      key.add(node->name), key.add(node->location);
       key.add(node->attributes);
       add(node->inputs);
       add(node->outputs);

@@ -5,6 +5,7 @@
 #include "frontend/location.h"
 #include "frontend/shorthand.h"
 #include "ir/builder.h"
+#include "ops/effects.h"
 #include "types/lattice.h"
 
 namespace clew::frontend {
@@ -53,14 +54,17 @@ std::unique_ptr<ir::Graph> record_body(Tracer& tracer, const char* description, 
 
 std::vector<Value> record_control(Tracer& tracer, const char* op, std::vector<ir::Value*> inputs, size_t outputs,
                                   std::vector<ir::Region> regions, std::vector<Attribute> attributes, Location where) {
-  // A body without results has no effect, and ONNX cannot say it.
-  if (outputs == 0) return {};
   ir::Node node{.op = op,
                 .inputs = std::move(inputs),
                 .outputs = ir::Builder(tracer.graph()).undefined(outputs),
                 .attributes = std::move(attributes),
                 .regions = std::move(regions)};
-  return tracer.wrap(tracer.add_node(std::move(node), where).outputs);
+  if (outputs > 0) return tracer.wrap(tracer.add_node(std::move(node), where).outputs);
+  if (ops::has_effect(node)) {
+    ops::add_idle_result(tracer.graph(), node);
+    tracer.add_node(std::move(node), where);
+  }
+  return {};
 }
 
 void Slices::add(const std::vector<Value>& slices) {

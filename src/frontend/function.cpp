@@ -5,6 +5,7 @@
 #include "frontend/quant/carrier.h"
 #include "ir/retype.h"
 #include "ir/splice.h"
+#include "ops/traits.h"
 #include "types/lattice.h"
 
 namespace clew::detail {
@@ -23,6 +24,16 @@ ir::Model call_of(const std::string& name, std::unique_ptr<ir::Graph> body, Loca
   return model;
 }
 
+std::vector<ir::Value*> add_call(frontend::Tracer& tracer, const std::string& name, std::unique_ptr<ir::Graph> body,
+                                 const std::vector<ir::Value*>& inputs, Location where) {
+  // A call would hide a check or a print from the passes.
+  if (ops::has_effect(*body)) return ir::splice(*body, tracer.graph(), inputs);
+  if (body->outputs.empty()) return {};
+  // Other calls may share the body, with other sizes.
+  ir::weaken_types(*body, without_shapes);
+  return ir::splice(call_of(name, std::move(body), where), tracer.graph(), inputs, tracer.model().functions);
+}
+
 std::vector<Value> call_with_words(const std::string& name, const std::vector<Value>& arguments, const Body& body,
                                    Location where) {
   frontend::Tracer* tracer = frontend::current_tracer();
@@ -34,17 +45,13 @@ std::vector<Value> call_with_words(const std::string& name, const std::vector<Va
     parameters.reserve(inputs.size());
     for (const ir::Value* input : inputs) parameters.push_back(tracer->add_input(input->type));
     const std::vector<Value> results = body(parameters.data()).state;
-    if (results.empty()) return {};
     tracer->graph().outputs = tracer->use(results, where);
     inputs = frontend::concatenated(inputs, scope.captured());
     graph = scope.take();
   }
   std::vector<Type> types;
   for (const ir::Value* output : graph->outputs) types.push_back(output->type);
-  // Other calls may share the body, with other sizes.
-  ir::weaken_types(*graph, without_shapes);
-  const std::vector<ir::Value*> outputs =
-      ir::splice(call_of(name, std::move(graph), where), tracer->graph(), inputs, tracer->model().functions);
+  const std::vector<ir::Value*> outputs = add_call(*tracer, name, std::move(graph), inputs, where);
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i]->type = types[i];
   return tracer->wrap(outputs);
 }

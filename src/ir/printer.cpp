@@ -65,7 +65,7 @@ class Printer {
 
   void print_node(const Node& node, const std::string& indent) {
     const std::string operands = uses(node.inputs, indent);
-    text_ += fmt::format("{}{} = {}", indent, definitions(node.outputs),
+    text_ += fmt::format("{}{}{}", indent, node.outputs.empty() ? "" : definitions(node.outputs) + " = ",
                          plain(node.domain.empty() ? node.op : node.domain + '.' + node.op));
     if (node.version != 0) text_ += fmt::format("@{}", node.version);
     text_ += fmt::format("({})", operands);

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "ops/registry.h"
+#include "ops/traits.h"
 #include "types/lattice.h"
 
 namespace clew::ops {
@@ -97,7 +98,8 @@ const Parameter* parameter_at(const std::vector<Parameter>& parameters, size_t i
 
 std::string signature_fault(const ir::Node& node, const Schema& schema, bool check_outputs) {
   std::string fault = count_fault(node.inputs, schema.inputs, "input");
-  if (fault.empty()) fault = count_fault(node.outputs, schema.outputs, "output");
+  const bool is_only_for_effects = node.outputs.empty() && has_effect(node);
+  if (fault.empty() && !is_only_for_effects) fault = count_fault(node.outputs, schema.outputs, "output");
   Bindings bindings;
   for (size_t i = 0; i < node.inputs.size() && fault.empty(); ++i) {
     const Parameter* parameter = parameter_at(schema.inputs, i);

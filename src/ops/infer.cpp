@@ -12,6 +12,7 @@
 #include "ops/libonnx/inference.h"
 #include "ops/registry.h"
 #include "ops/shape_rules.h"
+#include "ops/traits.h"
 #include "quant/operators.h"
 #include "types/fail.h"
 #include "types/lattice.h"
@@ -133,6 +134,7 @@ class Inference {
   Types results(ir::Node& node) {
     if (const ir::Function* function = model_ ? model_->function_called_by(node) : nullptr)
       return call(node, *function);
+    if (is_check(node) || is_print(node)) return {};
     if (quant::is_operator(node)) return {quant::result_type(node)};
     const Schema* schema = find_schema(node);
     // Inside a function, the types that do not fit show only at a call.

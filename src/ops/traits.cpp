@@ -85,9 +85,12 @@ bool is_check(const ir::Node& node) { return quant::is_operator(node) && node.op
 bool is_print(const ir::Node& node) { return quant::is_operator(node) && node.op == "Print"; }
 
 bool has_effect(const ir::Node& node) {
-  return is_check(node) || is_print(node) || std::ranges::any_of(node.regions, [](const ir::Region& region) {
-           return std::ranges::any_of(region.graph->nodes, [](const auto& inner) { return has_effect(*inner); });
-         });
+  const auto is_inside = [](const ir::Region& region) { return has_effect(*region.graph); };
+  return is_check(node) || is_print(node) || std::ranges::any_of(node.regions, is_inside);
+}
+
+bool has_effect(const ir::Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const auto& node) { return has_effect(*node); });
 }
 
 bool may_be_folded(const ir::Node& node) { return is_pure(node) && !traits_of(node).value_or(Traits()).dequantizes; }

@@ -15,6 +15,7 @@ bool is_print(const ir::Node& node);
 
 /// Whether the node is one of those two, or has one in its regions. Passes never remove, share, fold or reorder it.
 bool has_effect(const ir::Node& node);
+bool has_effect(const ir::Graph& graph);
 
 /// Whether its results may take its place in a model, if its inputs are constants.
 bool may_be_folded(const ir::Node& node);

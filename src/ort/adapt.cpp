@@ -7,6 +7,7 @@
 #include "ir/splice.h"
 #include "ir/walk.h"
 #include "ops/upgrade.h"
+#include "ort/effects.h"
 
 namespace clew::ort {
 namespace {
@@ -94,6 +95,7 @@ ir::Model adapt(const ir::Model& model) {
     if (node.is("StringNormalizer") && !node.attribute("locale")) node.set("locale", "C.UTF-8");
     return ir::Values();
   });
+  call_back_for_effects(adapted);
   return adapted;
 }
 

@@ -5,14 +5,12 @@
 #include <map>
 
 #include "ort/adapt.h"
+#include "ort/effects.h"
 #include "os/locks.h"
 #include "types/fail.h"
 
 namespace clew::ort {
 namespace {
-
-/// The oldest version of the C API with all that is used here, so that older builds can be swapped in.
-constexpr uint32_t api_version = 16;
 
 Library load(const std::string& path) {
   void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -46,6 +44,7 @@ const Library& Library::at(const std::string& path) {
 void Library::fail_with(OrtStatus* status) const {
   const Owned<OrtStatus> owned(status, api->ReleaseStatus);
   const std::string_view message = api->GetErrorMessage(status);
+  if (const auto own = failed_check_in(message)) fail("{}", *own);
   if (message.find(divisor_check_name) != std::string_view::npos) fail("integer division by zero");
   fail("ONNX Runtime: {}", message.substr(0, message.find_last_not_of(" \n") + 1));
 }

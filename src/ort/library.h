@@ -8,6 +8,9 @@
 
 namespace clew::ort {
 
+/// The oldest version of the C API with all that is used here, so that older builds can be swapped in.
+inline constexpr uint32_t api_version = 16;
+
 /// Frees an object of the C API through its `Release` function.
 template <class T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;

@@ -7,6 +7,7 @@
 #include "formats/onnx.h"
 #include "ir/signature.h"
 #include "ort/adapt.h"
+#include "ort/effects.h"
 #include "ort/options.h"
 #include "ort/ort.h"
 #include "ort/seeds.h"
@@ -43,6 +44,7 @@ class Session final : public ir::Runnable {
     passes_spare_items_ = true;
 
     const auto settings = session_options(library_, options);
+    if (calls_back(model)) effects_.emplace(library_, settings.get());
     // Many sessions may take turns with native code, from which their idle threads would take cores.
     library_.check(api_.AddSessionConfigEntry(settings.get(), "session.force_spinning_stop", "1"));
     std::vector<const char*> names;
@@ -74,7 +76,7 @@ class Session final : public ir::Runnable {
     if (inputs.size() != inputs_.size()) {
       fail("the model takes {} inputs, but {} were given", inputs_.size(), inputs.size());
     }
-    ensure(outputs.size() == outputs_.size(), "a call has room for each output");
+    ensure(outputs.size() + (effects_ ? 1 : 0) == outputs_.size(), "a call has room for each output");
     Few<Datum> padded;
     Few<Owned<OrtValue>> held;
     Few<const char*> names;
@@ -91,9 +93,9 @@ class Session final : public ir::Runnable {
       names.push_back(port.name.c_str());
       arguments.push_back(held.back().get());
     }
-    if (outputs.empty()) return;
+    if (outputs_.empty()) return;
 
-    Few<OrtValue*> results(outputs.size(), nullptr);
+    Few<OrtValue*> results(outputs_.size(), nullptr);
     library_.check(api_.Run(session_.get(), nullptr, names.data(), arguments.data(), arguments.size(),
                             output_names_.data(), results.size(), results.data()));
     const size_t first = held.size();
@@ -149,6 +151,7 @@ class Session final : public ir::Runnable {
   bool passes_spare_items_ = false;
   /// Before the session, which may read them until it ends.
   std::vector<std::pair<Array, Owned<OrtValue>>> weights_;
+  std::optional<EffectOperator> effects_;
   Owned<OrtSession> session_{nullptr, nullptr};
 };
 

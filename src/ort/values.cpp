@@ -56,8 +56,23 @@ bool lies_in(const void* data, std::span<const Datum> inputs) {
 }
 
 Array to_array(const Library& library, Owned<OrtValue> value, std::span<const Datum> inputs) {
+  Array array = borrow_array(library, value.get());
+  if (!array.is_borrowed()) return array;
+  if (array.bytes() <= most_bytes_copied || lies_in(array.data(), inputs)) return array.snapshot();
+  // Freeing it locks the session's allocator, perhaps long after the call.
+  const auto release = [&api = *library.api](OrtValue* unused) {
+    const os::Busy busy;
+    api.ReleaseValue(unused);
+  };
+  return Array::adopt(array.dtype(), array.shape(), const_cast<void*>(array.data()),
+                      std::shared_ptr<OrtValue>(value.release(), release));
+}
+
+}  // namespace
+
+Array borrow_array(const Library& library, const OrtValue* value) {
   const OrtApi& api = *library.api;
-  const auto info = library.make(api.ReleaseTensorTypeAndShapeInfo, api.GetTensorTypeAndShape, value.get());
+  const auto info = library.make(api.ReleaseTensorTypeAndShapeInfo, api.GetTensorTypeAndShape, value);
   ONNXTensorElementDataType element{};
   size_t rank = 0;
   library.check(api.GetTensorElementType(info.get(), &element));
@@ -67,21 +82,11 @@ Array to_array(const Library& library, Owned<OrtValue> value, std::span<const Da
   library.check(api.GetDimensions(info.get(), sizes.data(), rank));
   const Sizes shape(sizes.data(), rank);
   const DType dtype = dtype_of(element);
-  if (dtype == DType::string) return to_strings(library, value.get(), shape);
+  if (dtype == DType::string) return to_strings(library, value, shape);
   void* data = nullptr;
-  library.check(api.GetTensorMutableData(value.get(), &data));
-  if (Array::bytes_for(dtype, shape) <= most_bytes_copied || lies_in(data, inputs)) {
-    return Array::copy_of(dtype, shape, data);
-  }
-  // Freeing it locks the session's allocator, perhaps long after the call.
-  const auto release = [&api](OrtValue* unused) {
-    const os::Busy busy;
-    api.ReleaseValue(unused);
-  };
-  return Array::adopt(dtype, shape, data, std::shared_ptr<OrtValue>(value.release(), release));
+  library.check(api.GetTensorMutableData(const_cast<OrtValue*>(value), &data));
+  return Array::borrow(dtype, shape, data);
 }
-
-}  // namespace
 
 Owned<OrtValue> to_value(const Library& library, const Array& array) {
   if (array.dtype() == DType::string) return strings_to_value(library, array);

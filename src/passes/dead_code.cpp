@@ -5,7 +5,7 @@
 #include <set>
 
 #include "ir/walk.h"
-#include "ops/traits.h"
+#include "ops/effects.h"
 
 namespace clew::passes {
 namespace {
@@ -29,6 +29,7 @@ class Liveness {
  public:
   explicit Liveness(const ir::Graph& root) {
     for (const Value* output : root.outputs) mark(output);
+    keep_effects(root);
     while (!pending_.empty()) {
       const Value* value = pending_.back();
       pending_.pop_back();
@@ -52,20 +53,36 @@ class Liveness {
       return;
     }
     const ir::Node& node = *value.producer;
-    const bool is_new = nodes_.insert(&node).second;
+    keep(node);
+    if (node.is("If")) {
+      for (const ir::Region& branch : node.regions) mark(branch.graph->outputs.at(position_of(&value, node.outputs)));
+    } else if (node.is("Loop")) {
+      mark_loop_result(node, position_of(&value, node.outputs));
+    }
+  }
+
+  /// Marks what the node needs whichever of its results are read.
+  void keep(const ir::Node& node) {
+    if (!nodes_.insert(&node).second) return;
     if (node.is("If")) {
       mark(node.input(0));
-      for (const ir::Region& branch : node.regions) mark(branch.graph->outputs.at(position_of(&value, node.outputs)));
     } else if (node.is("Loop")) {
       const ir::Graph& body = node.region("body");
       loops_[&body] = &node;
       for (const Value* control : {node.input(0), node.input(1), body.outputs.at(0)}) mark(control);
-      mark_loop_result(node, position_of(&value, node.outputs));
-    } else if (is_new) {
+    } else {
       for (const Value* input : node.inputs) mark(input);
       for (const ir::Region& region : node.regions) {
         for (const Value* output : region.graph->outputs) mark(output);
       }
+    }
+  }
+
+  void keep_effects(const ir::Graph& graph) {
+    for (const auto& node : graph.nodes) {
+      if (!ops::has_effect(*node)) continue;
+      keep(*node);
+      for (const ir::Region& region : node->regions) keep_effects(*region.graph);
     }
   }
 
@@ -118,6 +135,7 @@ void trim_optional_outputs(ir::Node& node, const Values& live) {
 void sweep(ir::Graph& root) {
   const Liveness liveness(root);
   const Values& live = liveness.values();
+  std::vector<std::pair<ir::Graph*, ir::Node*>> without_results;
   ir::for_each_graph(root, [&](ir::Graph& graph) {
     std::erase_if(graph.nodes, [&](const auto& node) { return !liveness.holds(*node); });
     for (const auto& node : graph.nodes) {
@@ -128,8 +146,10 @@ void sweep(ir::Graph& root) {
       } else {
         trim_optional_outputs(*node, live);
       }
+      if (!node->regions.empty() && node->outputs.empty()) without_results.emplace_back(&graph, node.get());
     }
   });
+  for (const auto& [graph, node] : without_results) ops::add_idle_result(*graph, *node);
 }
 
 }  // namespace

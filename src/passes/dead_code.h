@@ -5,7 +5,8 @@
 
 namespace clew::passes {
 
-/// Removes nodes, functions, results of If and state of Loop, and nulls optional outputs. The model's inputs stay.
+/// Removes nodes, functions, results of If and state of Loop, and nulls optional outputs. The model's inputs stay,
+/// and so do checks and prints.
 void remove_dead_code(ir::Model& model);
 
 }  // namespace clew::passes

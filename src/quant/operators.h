@@ -13,6 +13,8 @@ namespace clew::quant {
 /// | Unpack | words, the last size | bits | The inverse of Pack |
 /// | Shift | any tensor | axis, by | The tensor moved toward higher indices, with zeros behind it |
 /// | Expect | words, their last size, another | | The words; it is an error if the sizes differ |
+///
+/// `Check` and `Print`, of ops/effects.h, have this domain too.
 inline constexpr std::string_view domain = "clew.quant";
 
 /// A node from a file has a version, and so is never taken for one of these.

@@ -9,6 +9,7 @@ from programs import ROOT
 
 HEADERS = [
     "clew/clew.h",
+    "clew/debug.h",
     "clew/library.h",
     "clew/quant/int8.h",
     "clew/shaped.h",

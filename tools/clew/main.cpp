@@ -100,6 +100,7 @@ class CommandLine {
     add_model(command, run_.model);
     command.add_option("INPUT", run_.inputs, "Each as NAME=FILE, where FILE is a .npy or .pb file")->type_name("");
     command.add_option("--out", run_.out, "Write each output to DIR/NAME.npy instead of printing it")->type_name("DIR");
+    command.add_flag("--stop-at-nan", options_.stop_at_nan, "Fail at the first node that gives a NaN, and name it");
     add_pins(command, run_.pins);
     add_backend_options(command);
     command.callback([this] { run(run_, options_); });

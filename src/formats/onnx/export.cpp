@@ -3,6 +3,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 
 #include "formats/onnx.h"
+#include "formats/onnx/checks.h"
 #include "formats/onnx/training.h"
 #include "ir/names.h"
 #include "ir/rewrite.h"
@@ -12,6 +13,7 @@
 #include "ops/libonnx/notes.h"
 #include "ops/libonnx/protos.h"
 #include "ops/registry.h"
+#include "ops/traits.h"
 #include "quant/blocks.h"
 #include "quant/expand.h"
 #include "types/fail.h"
@@ -491,6 +493,12 @@ class Writer {
 }  // namespace
 
 Exported export_model(const ir::Model& model, int opset, Reader reader) {
+  if (ops::has_effect(*model.graph)) {
+    ir::Model standard = ir::clone(model);
+    spell_out_checks(*standard.graph);
+    ops::infer(standard, ops::ShapeErrors::tolerate);
+    return export_model(standard, opset, reader);
+  }
   if (quant::needs_expanding(model)) {
     ir::Model expanded = ir::clone(model);
     quant::expand(expanded);

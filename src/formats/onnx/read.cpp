@@ -4,6 +4,7 @@
 #include <onnx/defs/parser.h>
 
 #include "formats/onnx.h"
+#include "formats/onnx/checks.h"
 #include "formats/onnx/import.h"
 #include "ops/libonnx/protos.h"
 #include "ops/upgrade.h"
@@ -90,6 +91,7 @@ onnx::ModelProto parse_text(std::string_view view) {
 ir::Model finish(onnx::ModelProto proto, TensorReader tensors) {
   ir::Model model = import_model(proto, std::move(tensors));
   ops::upgrade(model);
+  restore_checks(*model.graph);
   return model;
 }
 

@@ -51,6 +51,8 @@ Tensor<T> from_bytes(const Value& entry, const Shape& shape) {
 
 constexpr std::string_view source_text = R"(#include "model.h"
 
+#include <clew/debug.h>
+
 #include <bit>
 #include <limits>
 

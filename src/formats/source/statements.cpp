@@ -5,6 +5,7 @@
 
 #include "formats/cpp_text.h"
 #include "formats/source/calls.h"
+#include "ops/effects.h"
 #include "types/fail.h"
 
 namespace clew::formats::source {
@@ -145,7 +146,11 @@ class Writer {
 
   void write_nodes(const ir::Graph& graph) {
     for (const auto& node : graph.nodes) {
-      if (node->regions.empty()) {
+      // Control flow with a check in it is written where it stands, whoever reads its results.
+      if (ops::has_effect(*node) && node->output(0)) reads_[node->outputs[0]] += 2;
+      if (ops::is_check(*node)) {
+        write_check(*node);
+      } else if (node->regions.empty()) {
         write_operator(*node);
       } else if (node->is("If")) {
         write_if(*node);
@@ -159,6 +164,17 @@ class Writer {
         fail("{} has a body, and Clew has no way to write one for this operator", node->describe());
       }
     }
+  }
+
+  void write_check(const ir::Node& node) {
+    std::vector<std::string> pieces;
+    for (const std::string& piece : ops::effect_of(node).pieces) {
+      std::string& escaped = pieces.emplace_back();
+      for (const char c : piece) escaped.append(c == '{' || c == '}' ? 2 : 1, c);
+    }
+    std::vector<std::string> arguments = read_all(node.inputs, types_of(node.inputs));
+    arguments.insert(arguments.begin() + 1, cpp_string(fmt::to_string(fmt::join(pieces, "{}"))));
+    lines_ += fmt::format("clew::check({});\n", commas(arguments));
   }
 
   void write_operator(const ir::Node& node) {

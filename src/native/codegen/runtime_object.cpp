@@ -2,7 +2,9 @@
 
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/Constants.h>
+#include <llvm/IR/Instructions.h>
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "native/codegen/target_machine.h"
@@ -128,6 +130,24 @@ class TableWriter {
   std::unordered_map<Constant*, llvm::GlobalVariable*> globals_;
 };
 
+/// Only a user's checks have slots with letters, and the code that fills them would be a tenth of a small library.
+void drop_unused_wording(llvm::Module& module, const Contents& contents) {
+  for (const Contents::Code& code : contents.codes) {
+    for (const Contents::Variant& variant : code.variants) {
+      if (std::ranges::any_of(variant.model.failures, &Failure::shows_values)) return;
+    }
+  }
+  llvm::Function& function = *module.getFunction("say_value");
+  function.deleteBody();
+  function.setLinkage(llvm::GlobalValue::InternalLinkage);
+  llvm::ReturnInst::Create(module.getContext(), Constant::getNullValue(function.getReturnType()),
+                           llvm::BasicBlock::Create(module.getContext(), "", &function));
+  for (llvm::GlobalVariable& text : llvm::make_early_inc_range(module.globals())) {
+    text.removeDeadConstantUsers();
+    if (text.hasPrivateLinkage() && text.use_empty()) text.eraseFromParent();
+  }
+}
+
 }  // namespace
 
 std::string compile_runtime(const std::string& name, const Platform& platform, const Contents& contents,
@@ -141,6 +161,7 @@ std::string compile_runtime(const std::string& name, const Platform& platform, c
   // The flags tell Arm's linkers the size of enums, on which compilers differ and nothing here depends.
   if (platform.is_bare) module->getModuleFlagsMetadata()->eraseFromParent();
 
+  drop_unused_wording(*module, contents);
   llvm::GlobalVariable* declared = module->getNamedGlobal(std::string(kRuntimePrefix) + "_tables");
   for (llvm::Function& function : *module) {
     const std::string own = function.getName().str();

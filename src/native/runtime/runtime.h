@@ -15,7 +15,7 @@
 #endif
 
 // NOLINTBEGIN(modernize-use-using, modernize-avoid-c-arrays, performance-enum-size)
-enum { CLEW_ALIGNMENT = 64, CLEW_MAX_RANK = 64 };
+enum { CLEW_ALIGNMENT = 64, CLEW_MAX_RANK = 64, CLEW_ELEMENTS_SHOWN = 6 };
 #define CLEW_MAX_BYTES (sizeof(void*) < 8 ? INT32_MAX - CLEW_ALIGNMENT : INT64_C(1) << 48)
 
 // A compiled model
@@ -38,7 +38,9 @@ typedef struct clew_carry {
 /// Both are null if the failure only means that the code is for other inputs.
 typedef struct clew_failure {
   const char* start;
-  /// Each "{}" stands for a detail.
+  /// Each "{}" stands for a detail. So do "{i}", "{u}", "{b}", "{f}" and "{d}", for the bits of an integer, an unsigned
+  /// one, a bool, a float and a double. A capital stands for a tensor: its size, and then `CLEW_ELEMENTS_SHOWN` such
+  /// details. "{{}" is a brace.
   const char* rest;
 } clew_failure;
 
