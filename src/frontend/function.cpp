@@ -1,7 +1,5 @@
 #include "clew/function.h"
 
-#include <algorithm>
-
 #include "engine/engine.h"
 #include "frontend/bodies.h"
 #include "frontend/functions.h"
@@ -33,9 +31,7 @@ std::vector<ir::Value*> add_call(Tracer& tracer, ir::Function function, const st
                                  Location where) {
   ir::Graph& body = *function.body;
   // A call would hide a check or a print from the passes.
-  if (function.domain == function_domain &&
-      std::ranges::any_of(body.nodes, [](auto& n) { return ops::has_effect(*n); }))
-    return ir::splice(body, tracer.graph(), inputs);
+  if (function.domain == function_domain && ops::has_effect(body)) return ir::splice(body, tracer.graph(), inputs);
   if (body.outputs.empty()) return {};
   engine::expand_transformations(body, tracer.model());
   // Other calls may share the body, with other sizes.

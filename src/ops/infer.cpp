@@ -13,6 +13,7 @@
 #include "ops/registry.h"
 #include "ops/shape_rules.h"
 #include "ops/sizes.h"
+#include "ops/traits.h"
 #include "ops/transformations.h"
 #include "quant/operators.h"
 #include "types/fail.h"
@@ -135,6 +136,7 @@ class Inference {
   Types results(ir::Node& node) {
     if (const ir::Function* function = model_ ? model_->function_called_by(node) : nullptr)
       return call(node, *function);
+    if (is_check(node) || is_print(node)) return {};
     if (quant::is_operator(node)) return {quant::result_type(node)};
     if (is_transformation(node)) return transformation(node);
     const Schema* schema = find_schema(node);

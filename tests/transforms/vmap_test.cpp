@@ -1,6 +1,7 @@
 // vmap as users call it.
 #include <set>
 
+#include "clew/debug.h"
 #include "clew/transforms.h"
 #include "support/models.h"
 #include "transforms/checks.h"
@@ -70,6 +71,21 @@ TEST(Vmap, ALoopInABranchThatNoItemTakesDoesNotRun) {
     return vmap([&](const Floats& v) { return If(v < 0, endless, [&] { return v; }); })(x);
   };
   expect_gives(Floats{1, 2}, f, Floats{1, 2}, Floats(1));
+}
+
+TEST(Vmap, ChecksAndPrintsActForEachLiveItem) {
+  const auto root = [](const Floats& x) {
+    const auto positive = [&] {
+      check(x < 100, "{} is too large", x);
+      print("root of {}", x);
+      return op::Sqrt(x);
+    };
+    return If(x > 0, positive, [&] { return x; });
+  };
+  testing::internal::CaptureStdout();
+  expect_equal(vmap(grad(root))(Floats{4, -1, 16}), Floats{0.25, 1, 0.125});
+  EXPECT_EQ(testing::internal::GetCapturedStdout(), "root of 4\nroot of 16\n");
+  EXPECT_ERROR(vmap(root)(Floats{4, 200, 300}), "200 is too large");
 }
 
 TEST(Vmap, EachItemDrawsItsOwnNumbers) {
