@@ -32,7 +32,7 @@ EXCEPTIONS = {
     "test_strnorm*": STRINGS,
     "test_tfidfvectorizer_*": Known("Text is left to ONNX Runtime.", UNLOWERED, passes=True),
     "test_image_decoder_*": Known("Neither back end decodes images.", UNLOWERED),
-    "test_gradient_*": Known("Neither back end differentiates graphs.", UNLOWERED),
+    "test_gradient_*": Known("The preview operator Gradient has no back end; `clew grad` does its job.", UNLOWERED),
     "test_bernoulli*": Known(DRAWS, "elements differ"),
     "test_training_dropout*": Known(DRAWS, "elements differ"),
     "test_dft_inverse*": Known(NOISE, "got -0, expected 1.9073487e-07"),

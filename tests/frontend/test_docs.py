@@ -15,6 +15,7 @@ HEADERS = [
     "clew/shaped.h",
     "clew/stop.h",
     "clew/stream.h",
+    "clew/transforms.h",
     "iostream",
 ]
 # The code in architecture.md is Clew's own, and not a user's.

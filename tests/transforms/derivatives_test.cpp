@@ -1,6 +1,7 @@
 // Derivatives as users call them.
 #include <cmath>
 
+#include "clew/stream.h"
 #include "clew/transforms.h"
 #include "support/models.h"
 #include "transforms/checks.h"
@@ -225,6 +226,17 @@ TEST(Derivatives, InsideALoopAndAFunction) {
     return For(2, start, [&](const Floats& x) { return step(x); });
   };
   expect_gives(Floats{0.4375, 0}, descend, Floats{1, 0});
+}
+
+TEST(Derivatives, AStreamLearnsAsItGoes) {
+  const auto learn = [](const Line& line, const Floats& x, const Floats& y) {
+    const auto [error, slopes] = value_and_grad(squared_error)(line, x, y);
+    return ScanReturn{map_leaves([](const Floats& w, const Floats& g) { return w - g / 8; }, line, slopes), error};
+  };
+  const Line start{0, 0};
+  auto learner = stream(trace(learn, start, Input<float>{"x", {"n"}}, Input<float>{"y", {"n"}}), start);
+  expect_equal(learner(Floats{1}, Floats{4}), Floats(16));
+  expect_equal(learner(Floats{1, 0}, Floats{4, 2}), Floats(5));
 }
 
 TEST(Derivatives, TapeOfStateThatGrowsByAppendingHoldsNoCopiesOfIt) {
