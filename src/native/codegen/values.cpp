@@ -240,8 +240,10 @@ Value* Values::emit_call(Expr e) {
   if (std::string_view(e->function()) == "scalb") {
     constexpr int kCurrentRounding = 4;
     Value* x = (*this)(e->args[0]);
-    return ir_.CreateIntrinsic(llvm::Intrinsic::x86_avx512_mask_scalef_ps_512, {},
-                               {x, (*this)(e->args[1]), x, ir_.getInt16(0xffff), ir_.getInt32(kCurrentRounding)});
+    const auto scale = e->type == DType::float32 ? llvm::Intrinsic::x86_avx512_mask_scalef_ps_512
+                                                 : llvm::Intrinsic::x86_avx512_mask_scalef_pd_512;
+    Value* all_lanes = ir_.getInt(llvm::APInt::getAllOnes(e->lanes));
+    return ir_.CreateIntrinsic(scale, {}, {x, (*this)(e->args[1]), x, all_lanes, ir_.getInt32(kCurrentRounding)});
   }
   const auto [expansion, is_out_of_range] = expand_call(e, frame_.machine);
   if (!expansion) return call_library(e);

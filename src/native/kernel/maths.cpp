@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "native/kernel/arithmetic.h"
+#include "native/kernel/double_maths.h"
 
 namespace clew::native {
 namespace {
@@ -134,6 +135,7 @@ Expr to_half(Expr x) {
 }  // namespace
 
 Expansion expand_call(Expr call, const Machine& machine) {
+  if (call->type == float64) return expand_call_of_doubles(call, machine);
   if (call->type != float32) return {};
   const std::string_view name = call->function();
   const Expr x = call->args[0];
