@@ -71,6 +71,21 @@ Type type_by_schema(const ir::Node& node, const Schema& schema, const Parameter&
   return is_bound || !schema.is_borrowed ? type : output.allowed[0];
 }
 
+/// Some of libonnx's rules compute with an open size as if it were 0.
+Type without_doubtful_zeros(Type result, const ir::Node& node) {
+  if (std::ranges::count(result.dims(), Dim(0)) == 0) return result;
+  bool has_open_size = false;
+  for (const ir::Value* input : node.inputs) {
+    for (const Dim& dim : input ? input->type.dims() : std::span<const Dim>()) {
+      if (dim.size == 0) return result;
+      has_open_size |= !dim.is_fixed();
+    }
+  }
+  std::vector<Dim> dims(result.dims().begin(), result.dims().end());
+  if (has_open_size) std::ranges::replace(dims, Dim(0), Dim());
+  return Type::tensor(result.element(), std::move(dims));
+}
+
 bool is_empty_sequence(const ir::Value* value) {
   return value && value->producer && value->producer->is("SequenceEmpty");
 }
@@ -183,6 +198,7 @@ class Inference {
     if (schema.original && std::ranges::all_of(node.inputs, is_typed)) types = ask_libonnx(node, schema);
     for (size_t i = 0; i < types.size(); ++i) {
       const Parameter* output = parameter_at(schema.outputs, i);
+      types[i] = without_doubtful_zeros(types[i], node);
       if (!node.outputs[i] || types[i].has_rank()) continue;
       if (!types[i]) types[i] = type_by_schema(node, schema, *output);
       if (!types[i].is_tensor()) continue;

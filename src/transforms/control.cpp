@@ -101,7 +101,7 @@ void simplify_control(size_t first) {
       Terms results;
       for_node(node, "cannot transform", [&] { results = simpler(node); });
       if (results.empty()) return ir::Values();
-      for (ir::Region& region : node.regions) workspace().retired.push_back(std::move(region.graph));
+      retire_regions(node);
       has_changed = true;
       return values_of(results);
     };
@@ -158,15 +158,18 @@ size_t Loop::add_state(Term initial, Type inside) const {
   return position;
 }
 
-Term Loop::stack(Term row) const {
+Term Loop::stack(Term row, std::string_view name) const {
   for (size_t i = carried(); i < results(); ++i) {
-    if (next(i) == row) return result(i);
+    if (next(i) == row && (name == kTape || result(i).value()->name != kTape)) return result(i);
   }
   const auto count = ops::is_counted(node) ? ops::sizes_in(*node.inputs[0]) : std::nullopt;
   std::vector<Dim> dims{count ? count->front().dim() : Dim()};
   dims.insert(dims.end(), row.type().dims().begin(), row.type().dims().end());
   body.outputs.push_back(row.value());
-  return add_output(node, results(), row.type().has_rank() ? Type::tensor(row.type().element(), dims) : row.type());
+  const Term rows =
+      add_output(node, results(), row.type().has_rank() ? Type::tensor(row.type().element(), dims) : row.type());
+  rows.value()->name = name;
+  return rows;
 }
 
 Term add_output(ir::Node& node, size_t position, Type type) {

@@ -18,6 +18,9 @@ std::vector<size_t> fallible_inputs(const ir::Node& node);
 /// Whether the node or one in its regions draws random numbers.
 bool is_random(const ir::Node& node);
 
+/// The name of stacked rows whose readers give the same results if rows of zeros follow.
+inline constexpr std::string_view kTape = "tape of a loop";
+
 /// The parts of a Loop. Each is counted from the first value of the state.
 class Loop {
  public:
@@ -41,7 +44,7 @@ class Loop {
   size_t add_state(Term initial, Type inside) const;
   void set_next(size_t i, Term next) const { body.outputs[1 + i] = next.value(); }
   /// All of a value of the body, with a row for each trip.
-  Term stack(Term row) const;
+  Term stack(Term row, std::string_view name = kTape) const;
 };
 
 /// Gives a node with regions one more output, at this position.

@@ -161,7 +161,7 @@ void expand_in(ir::Graph& graph) {
     const Writing writing(b.graph());
     const Writing at_line(node);
     const Terms results = expansion({node});
-    workspace().retired.push_back(std::move(node.regions[0].graph));
+    retire_regions(node);
     return values_of(results);
   };
   ir::replace_nodes(graph, rule);

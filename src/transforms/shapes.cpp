@@ -256,7 +256,7 @@ Terms repeat(Term trips, const Terms& state, const std::function<Terms(Term, con
     const Writing writing(b.graph());
     return values_of(joined({inputs[1]}, body(inputs[0], part(terms_of(inputs), 2))));
   };
-  return terms_of(builder().loop(scalar(trips).value(), number(DType::boolean, 1).value(), values_of(state), trip));
+  return terms_of(builder().loop(scalar(trips).value(), always().value(), values_of(state), trip));
 }
 
 Term for_each_item(const Terms& sequences, const std::function<Term(const Terms&)>& body) {

@@ -40,6 +40,7 @@ Terms several(size_t outputs, std::string_view name, const Terms& inputs, Attrib
 Terms again(const ir::Node& node, const Terms& inputs, const Attributes& changes = {});
 
 Term number(DType type, double value);
+inline Term always() { return number(DType::boolean, 1); }
 Term integers(const Integers& values);
 Term cast(Term x, DType type);
 

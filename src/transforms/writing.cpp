@@ -24,6 +24,10 @@ Writing::~Writing() { innermost = outer_; }
 Workspace& workspace() { return innermost->workspace_; }
 const ir::Builder& builder() { return innermost->builder_; }
 
+void retire_regions(ir::Node& node) {
+  for (ir::Region& region : node.regions) workspace().retired.push_back(std::move(region.graph));
+}
+
 void infer_from(size_t first) { ops::infer(current_graph(), first, workspace().model, ops::ShapeErrors::tolerate); }
 
 }  // namespace clew::transforms

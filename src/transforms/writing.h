@@ -49,6 +49,9 @@ Workspace& workspace();
 const ir::Builder& builder();
 inline ir::Graph& current_graph() { return builder().graph(); }
 
+/// For a node that is about to go.
+void retire_regions(ir::Node& node);
+
 /// Infers the current graph's nodes from `first` on again, through calls.
 void infer_from(size_t first);
 

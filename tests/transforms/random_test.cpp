@@ -126,7 +126,7 @@ TEST(RandomFunctions, HaveRightDerivatives) {
 
 TEST(RandomFunctions, MapAsAHostLoopDoes) {
   for_some_seeds(10, [](uint64_t seed, oracle::Dice& dice) {
-    expect_batches({random_function(seed, false), arguments(dice), dice.chance(3)}, dice);
+    expect_batches({random_function(seed, dice.chance(4)), arguments(dice), dice.chance(3)}, dice);
   });
 }
 

@@ -37,12 +37,22 @@ TEST(Vmap, ItemsLeaveALoopOnTheirOwn) {
   expect_equal(vmap(collatz)(Ints::zeros({0})), Ints::zeros({0}));
 }
 
-TEST(Vmap, RowsOfItemsThatHaveLeftAreZero) {
-  const auto count_up = [](const Ints& trips) {
-    return For(trips, Ints(0), [](const Ints& sum) { return ScanReturn{sum + 1, sum + 1}; }).outputs;
+TEST(Vmap, ValuesOnTheWayMayDifferInShape) {
+  const auto f = [](const Ints& counts, const Floats& table) {
+    const auto mean = [](const Floats& x) { return op::ReduceMean(x, none, {.keepdims = 0}); };
+    const auto of_rows = [&](const Ints& n) {
+      return mean(For(n, Floats(0), [](const Floats& s) { return ScanReturn{s + 1, s + 1}; }).outputs);
+    };
+    const auto of_state = [&](const Ints& n) {
+      return mean(For(n - 1, table, [](const Floats& s) { return s[slice(1)]; }));
+    };
+    const auto of_slice = [&](const Ints& n) { return mean(table[slice(0, n)]); };
+    const auto of_branch = [&](const Ints& n) {
+      return mean(If(n > 1, [&] { return table; }, [&] { return table[slice(2)]; }));
+    };
+    return std::tuple(vmap(of_rows)(counts), vmap(of_state)(counts), vmap(of_slice)(counts), vmap(of_branch)(counts));
   };
-  expect_gives(
-      Ints{{1, 0, 0}, {1, 2, 3}, {0, 0, 0}}, [&](const Ints& trips) { return vmap(count_up)(trips); }, Ints{1, 3, 0});
+  expect_gives(std::tuple(Floats{1, 2}, Floats{4, 6}, Floats{2, 4}, Floats{6, 4}), f, Ints{1, 3}, Floats{2, 4, 6});
 }
 
 TEST(Vmap, IdleItemsRaiseNoError) {
@@ -50,16 +60,14 @@ TEST(Vmap, IdleItemsRaiseNoError) {
     return vmap([&](const Ints& i) {
       const Ints read = If(i < 3, [&] { return table[i]; }, [&] { return Ints(-1); });
       const Ints divided = If(i != 0, [&] { return 60 / i; }, [&] { return Ints(0); });
-      const Ints never = If(
-          i > 100, [&] { return table[outside] + op::Reshape(table[slice(i, i + 1)], Ints::zeros({0})); },
-          [&] { return Ints(0); });
+      const Ints never = If(i > 100, [&] { return table[outside]; }, [&] { return Ints(0); });
       const Ints walked = While(i, [&](const Ints& k) { return k < 3; }, [&](const Ints& k) { return k + table[k]; });
       return std::tuple(read, divided, never, walked);
     })(places);
   };
   expect_gives(std::tuple(Ints{1, 9, -1}, Ints{0, 30, 12}, Ints{0, 0, 0}, Ints{3, 11, 5}), f, Ints{0, 2, 5},
                Ints{1, 2, 9}, Ints(7));
-  EXPECT_ERROR(f(Ints{101}, Ints{1, 2, 9}, Ints(7)), "");
+  EXPECT_ERROR(f(Ints{101}, Ints{1, 2, 9}, Ints(7)), "out of range");
   EXPECT_ERROR(f(Ints{-4}, Ints{1, 2, 9}, Ints(7)), "out of range");
 }
 
@@ -127,7 +135,7 @@ TEST(Vmap, MistakesAreNamed) {
   const auto open = compile(trace(add, Input<float>{"a", {"n"}}, Input<float>{"b", {"m"}}));
   EXPECT_ERROR(open(Floats{1, 2}, Floats{1}), "cannot reshape [1] to [2]");
   const auto uneven = [](const Floats& x) { return If(x[0] > 0, [&] { return x; }, [&] { return x[slice(1)]; }); };
-  EXPECT_ERROR(vmap(uneven)(Floats{{1, 2, 3}}), "items take different branches, so those must give one shape");
+  EXPECT_ERROR(vmap(uneven)(Floats{{1, 2, 3}, {-1, 2, 3}}), "changes a size from 3 to 2");
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "ir/rewrite.h"
 #include "transforms/control.h"
 #include "transforms/definitions/definitions.h"
+#include "transforms/steadiness.h"
 #include "types/fail.h"
 
 namespace clew::transforms {
@@ -83,10 +84,10 @@ class Dependencies {
 
   void add_operator(const ir::Node& node) {
     if (const Derivative* rule = derivative_of(node); rule && !rule->forward) return;
-    const bool quantizes = ops::lists(kQuantizers, node.op), is_measure = node.is("Shape") || node.is("Size");
+    const bool quantizes = ops::lists(kQuantizers, node.op);
     for (const Term input : node.is("CastLike") ? part(node.inputs, 0, 1) : ir::operands_of(node)) {
       for (const Term output : node.outputs) {
-        if (output && !is_measure && (quantizes || holds_reals(output.type()) || !holds_reals(input.type())))
+        if (output && !is_measure(node) && (quantizes || holds_reals(output.type()) || !holds_reals(input.type())))
           link(input, output);
       }
     }
@@ -122,7 +123,7 @@ Activity::Activity(size_t first, const Terms& sources, const Terms& results) {
       const Terms defined = ops::lists(kQuantizers, node.op) ? Terms() : write_definition(node);
       if (defined.empty())
         fail("it has no rule: give it one with custom_jvp, or pass its inputs through stop_gradient");
-      for (ir::Region& region : node.regions) workspace().retired.push_back(std::move(region.graph));
+      retire_regions(node);
       has_changed = true;
       return defined;
     };

@@ -66,7 +66,8 @@ class Forward {
     run(0);
     for (const auto& [own, added] : with_tangents) loop.set_next(added, or_zeros(loop.next(own)));
     for (const int64_t i : range(loop.carried(), loop.results())) {
-      if (is_active_(loop.result(i))) set(loop.result(i), loop.stack(or_zeros(loop.next(i))));
+      if (is_active_(loop.result(i)))
+        set(loop.result(i), loop.stack(or_zeros(loop.next(i)), loop.result(i).value()->name == kTape ? kTape : ""));
     }
   }
 

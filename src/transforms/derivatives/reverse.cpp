@@ -2,9 +2,11 @@
 #include <ranges>
 
 #include "ops/sizes.h"
+#include "ops/traits.h"
 #include "transforms/derivatives/activity.h"
 #include "transforms/derivatives/modes.h"
 #include "transforms/derivatives/tape.h"
+#include "transforms/steadiness.h"
 
 namespace clew::transforms {
 namespace {
@@ -16,6 +18,15 @@ std::vector<ir::Node*> nodes_of(const ir::Graph& graph, size_t first = 0) {
 }
 
 Term or_zeros(Term g, Term x) { return g ? g : zeros_like(x); }
+
+/// Whether it is a constant or a tensor's size. Unlike data, that is the same for all the items of a batch.
+bool is_size(Term count) {
+  const ir::Node* node = count.value()->producer;
+  if (!node) return static_cast<bool>(count.value()->constant);
+  return is_measure(*node) || (ops::is_pure(*node) && std::ranges::all_of(node->inputs, [](Term x) {
+                                 return !x || (!is_real(x.dtype()) && is_size(x));
+                               }));
+}
 
 Term count_trips(const Loop& loop) {
   if (ops::is_counted(loop.node)) {
@@ -111,17 +122,17 @@ class Reverse::BackwardLoop {
       if (reverse_.is_active_(forward_.state(i)) || reverse_.is_active_(forward_.result(i))) undone_.push_back(i);
     }
     trips_ = count_trips(forward_);
-    ir::Values inputs{scalar(trips_).value(), number(DType::boolean, 1).value()};
+    ir::Values inputs{scalar(trips_).value(), always().value()};
     for (const size_t i : undone_) inputs.push_back(or_zeros(p_.g[i], forward_.result(i)).value());
     std::vector<ir::Region> regions;
     write_body(*regions.emplace_back("body", std::make_unique<ir::Graph>()).graph, rows, part(p_.g, carried));
-    for (const Term x : accumulated_) inputs.push_back(zeros_like(x).value());
+    for (const Carried& each : part(carried_, undone_.size())) inputs.push_back(zeros_like(each.x).value());
     const size_t count = regions[0].graph->outputs.size() - 1;
     const Terms results = terms_of(builder().several(count, "Loop", inputs, {}, std::move(regions)));
 
     auto next = results.begin();
-    for (const size_t i : undone_) reverse_.seed(p_.adjoints, forward_.initial(i), *next++, p_.is_masked);
-    for (const Term x : accumulated_) reverse_.seed(p_.adjoints, x, *next++, p_.is_masked);
+    for (const auto& [x, is_masked] : carried_) reverse_.seed(p_.adjoints, x, *next++, is_masked);
+    for (const Term stack : std::span(next, results.end())) stack.value()->name = kTape;
     for (const auto& finish : postponed_) finish(&*std::exchange(next, next + 2));
   }
 
@@ -141,14 +152,19 @@ class Reverse::BackwardLoop {
     reverse_.run(nodes_of(forward_.body), found);
     for (const size_t i : undone_) {
       const Term state = forward_.state(i);
-      body.outputs.push_back(or_zeros(found.take(state).total(state), state).value());
+      const Adjoint adjoint = found.take(state);
+      body.outputs.push_back(or_zeros(adjoint.total(state), state).value());
+      carried_.push_back({forward_.initial(i), p_.is_masked || adjoint.is_masked});
     }
     for (const Term x : found.values()) {
       Adjoint adjoint = found.take(x);
-      std::erase_if(adjoint.rows, [&](const Adjoint::Rows& each) { return postpone(x, each); });
-      std::erase_if(adjoint.products, [&](const Adjoint::Product& each) { return postpone(x, each); });
+      std::erase_if(adjoint.rows, [&](const Adjoint::Rows& each) { return postpone(x, each, adjoint.is_masked); });
+      std::erase_if(adjoint.products,
+                    [&](const Adjoint::Product& each) { return postpone(x, each, adjoint.is_masked); });
       if (adjoint.is_empty()) continue;
-      adjoint.add(body.add_input(accumulated_.emplace_back(x).type()));
+      // If there are no trips, the value is not chosen.
+      carried_.push_back({x, adjoint.is_masked || fixed(trips_).value_or(0) == 0});
+      adjoint.add(body.add_input(x.type()));
       body.outputs.push_back(adjoint.total(x).value());
     }
     body.outputs = joined(body.outputs, values_of(stacked_));
@@ -156,17 +172,17 @@ class Reverse::BackwardLoop {
   }
 
   /// The rows that trips read of a captured value are stacked, and added to its adjoint all at once.
-  bool postpone(Term x, const Adjoint::Rows& rows) {
+  bool postpone(Term x, const Adjoint::Rows& rows, bool is_masked) {
     if (!fixed_count(rows.indices)) return false;
-    const bool is_by_trip = rows.indices == forward_.trip();
+    const bool is_by_trip = rows.indices == forward_.trip() && is_size(trips_);
     stacked_.insert(stacked_.end(), {rows.indices, rows.g});
     postponed_.emplace_back([=, this, axis = rows.axis, index = rows.indices.type()](const Term* stacks) {
-      Terms sizes{trips_}, others = shape(x);
+      Terms sizes{is_by_trip ? trips_ : size(stacks[0], 0)}, others = shape(x);
       for (const Dim& dim : index.dims()) sizes.push_back(size(dim.size));
       others.erase(others.begin() + axis);
       // After no trips, ONNX Runtime does not know the shape of a row.
       const Term g = reshape(stacks[1], joined(sizes, others));
-      Adjoint& adjoint = p_.adjoints.of(x, p_.is_masked);
+      Adjoint& adjoint = p_.adjoints.of(x, is_masked);
       if (is_by_trip) return adjoint.add(move_axes(fit_axis(flip(g, {0}), 0, size(x, axis)), 0, axis));
       adjoint.rows.push_back({axis, reshape(stacks[0], sizes), g});
     });
@@ -174,7 +190,7 @@ class Reverse::BackwardLoop {
   }
 
   /// So are the factors of the adjoint of a matrix: one large product is much faster than many thin ones.
-  bool postpone(Term x, const Adjoint::Product& product) {
+  bool postpone(Term x, const Adjoint::Product& product, bool is_masked) {
     const auto left = fixed_count(product.left), right = fixed_count(product.right), whole = fixed_count(x);
     const bool is_smaller = !left || !right || !whole || *left + *right < *whole;
     if (!is_smaller || !steadiness_.keeps_shape(product.like_left) || !steadiness_.keeps_shape(product.like_right))
@@ -185,7 +201,7 @@ class Reverse::BackwardLoop {
       const auto rows = [&](int i) {
         return reshape(stacks[i], joined(part(shape(stacks[i]), 0, stacks[i].rank() - 1), {matrix[i]}));
       };
-      p_.adjoints.of(x, p_.is_masked)
+      p_.adjoints.of(x, is_masked)
           .products.push_back(
               {rows(0), rows(1), forward_.stack(product.like_left), forward_.stack(product.like_right)});
     });
@@ -199,8 +215,14 @@ class Reverse::BackwardLoop {
   Term trips_;
   /// Positions in the forward state.
   std::vector<size_t> undone_;
-  /// Captured values, and rows of the body.
-  Terms accumulated_, stacked_;
+  /// Whose adjoint each value of the state ends as.
+  struct Carried {
+    Term x;
+    bool is_masked;
+  };
+  std::vector<Carried> carried_;
+  /// Rows of the body.
+  Terms stacked_;
   /// Each takes the next two stacks.
   std::vector<std::function<void(const Term* stacks)>> postponed_;
 };

@@ -1,12 +1,14 @@
 #include "transforms/derivatives/tape.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "ir/own_derivatives.h"
 #include "ir/rewrite.h"
 #include "ir/splice.h"
 #include "ir/walk.h"
 #include "ops/traits.h"
+#include "transforms/steadiness.h"
 #include "types/fail.h"
 #include "types/lattice.h"
 
@@ -20,13 +22,6 @@ constexpr std::string_view kCheap =
     "Not Or Range Relu Reshape Shape Size Slice Split Squeeze Sub Transpose Unsqueeze Where";
 /// Their results are larger than their inputs.
 constexpr std::string_view kSpreading = "ConstantOfShape Expand Tile";
-/// The shapes of their results follow from those of their inputs, whatever the integers among those hold.
-constexpr std::string_view kShapedByShapes =
-    "Concat Gather GatherElements GatherND ScatterElements ScatterND Transpose MatMul Shape Size";
-/// The shapes of their results depend on reals or on masks.
-constexpr std::string_view kShapedByData = "Compress NonMaxSuppression NonZero OneHot Range Unique";
-
-bool is_measure(const ir::Node& node) { return node.is("Shape") || node.is("Size"); }
 
 void drop_unread_nodes(ir::Graph& graph, size_t first) {
   std::unordered_set<const ir::Value*> read(graph.outputs.begin(), graph.outputs.end());
@@ -35,7 +30,7 @@ void drop_unread_nodes(ir::Graph& graph, size_t first) {
     if (ops::has_effect(node) || std::ranges::any_of(node.outputs, [&](ir::Value* y) { return read.contains(y); })) {
       for (const ir::Value* operand : ir::operands_of(node)) read.insert(operand);
     } else {
-      for (ir::Region& region : node.regions) workspace().retired.push_back(std::move(region.graph));
+      retire_regions(node);
       graph.nodes[i].reset();
     }
   }
@@ -221,36 +216,6 @@ class Handover final : public Residuals {
 };
 
 }  // namespace
-
-bool Steadiness::keeps_value(Term x) {
-  if (!x || x.value()->owner != &loop_.body || x.value()->constant) return true;
-  if (const auto found = values_.find(x.value()); found != values_.end()) return found->second;
-  const ir::Node* node = x.value()->producer;
-  const auto is_kept = [&](Term input) { return is_measure(*node) ? keeps_shape(input) : keeps_value(input); };
-  const bool result = node && ops::is_pure(*node) && std::ranges::all_of(node->inputs, is_kept);
-  return values_[x.value()] = result;
-}
-
-bool Steadiness::keeps_shape(Term x) {
-  if (!x || x.value()->owner != &loop_.body || x.value()->constant) return true;
-  if (const auto found = shapes_.find(x.value()); found != shapes_.end()) return found->second;
-  const auto is_steady = [&] {
-    if (!x.type().is_tensor()) return false;
-    // A name comes from outside the Loop.
-    if (x.type().has_rank() && std::ranges::count(x.type().dims(), Dim()) == 0) return true;
-    const ir::Node* node = x.value()->producer;
-    if (!node) return std::ranges::count(workspace().scan_bodies, &loop_.body) > 0;
-    if (!node->regions.empty() || (!node->domain.empty() && node->domain != ir::stopped_domain)) return false;
-    const bool is_by_shapes = is_pointwise(*node) || ops::lists(kShapedByShapes, node->op);
-    return std::ranges::all_of(node->inputs, [&](Term input) {
-      const bool is_data = input && is_real(input.dtype()) && !ops::lists(kShapedByData, node->op) &&
-                           !(node->is("Resize") && input != Term(node->inputs[0]));
-      return is_by_shapes || is_data ? keeps_shape(input) : keeps_value(input);
-    });
-  };
-  const bool result = is_steady();
-  return shapes_[x.value()] = result;
-}
 
 void read_from_tape(const Loop& forward, Term trip, size_t prologue) { Tape(forward, trip).bring_in(prologue); }
 void read_from_branch(ir::Node& forward, size_t branch) { Handover(forward, branch).bring_in(0); }

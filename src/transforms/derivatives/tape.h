@@ -1,24 +1,9 @@
 // Brings the values that the way back needs from a body of the function into the body that undoes it.
 #pragma once
 
-#include <unordered_set>
-
 #include "transforms/control.h"
 
 namespace clew::transforms {
-
-/// Which values of a Loop's body are the same on every trip, or have the same shape.
-class Steadiness {
- public:
-  explicit Steadiness(const Loop& loop) : loop_(loop) {}
-
-  bool keeps_value(Term x);
-  bool keeps_shape(Term x);
-
- private:
-  const Loop& loop_;
-  std::unordered_map<const ir::Value*, bool> values_, shapes_;
-};
 
 /// These two rewrite the current graph, which reads values of the forward body as if it could see them. What is cheap
 /// to compute again is computed again. The forward node gets outputs for the rest.
