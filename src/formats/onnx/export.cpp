@@ -4,6 +4,7 @@
 
 #include "formats/onnx.h"
 #include "formats/onnx/checks.h"
+#include "formats/onnx/stand_ins.h"
 #include "formats/onnx/training.h"
 #include "ir/names.h"
 #include "ir/rewrite.h"
@@ -52,25 +53,6 @@ void add_opsets(const ops::Opsets& opsets, google::protobuf::RepeatedPtrField<on
     import.set_domain(domain);
     import.set_version(version);
   }
-}
-
-/// ONNX Runtime computes this one in double, which loses the low bits of integers past 2^53.
-bool is_wide_remainder(const ir::Node& node) {
-  if (!node.is("Mod") || node.get<int64_t>("fmod") == 0) return false;
-  const DType dtype = node.inputs[0]->type.dtype();
-  return dtype == DType::int64 || dtype == DType::uint64;
-}
-
-bool has_wide_remainder(const ir::Graph& graph) {
-  bool found = false;
-  ir::for_each_node(graph, [&](const ir::Node& node) { found |= is_wide_remainder(node); });
-  return found;
-}
-
-/// As a - a / b * b.
-ir::Values spell_out_wide_remainder(const ir::Builder& b, const ir::Node& node) {
-  if (!is_wide_remainder(node)) return {};
-  return {b("Sub", {node.inputs[0], b("Mul", {b("Div", node.inputs), node.inputs[1]})})};
 }
 
 template <class Proto>
@@ -505,9 +487,9 @@ Exported export_model(const ir::Model& model, int opset, Reader reader) {
     ops::infer(expanded);
     return export_model(expanded, opset, reader);
   }
-  if (has_wide_remainder(*model.graph)) {
+  if (needs_stand_ins(*model.graph)) {
     ir::Model portable = ir::clone(model);
-    ir::replace_nodes(*portable.graph, spell_out_wide_remainder);
+    write_stand_ins(*portable.graph);
     ops::infer(portable);
     return export_model(portable, opset, reader);
   }
