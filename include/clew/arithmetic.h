@@ -106,6 +106,17 @@ Result binary_as(Binary op, const Term& a, const Term& b, Location where) {
   return result;
 }
 
+/// False, but only once a template is used.
+template <class>
+inline constexpr bool is_allowed = false;
+
+template <class Update>
+void refuse_to_change() {
+  static_assert(is_allowed<Update>,
+                "x[i] is a copy: for x[0] = 5 write x = x.with(0, 5), and for x[0] += 1 write "
+                "x = x.with(0, x[0] + 1)");
+}
+
 /// The left side of `+=` and its kin.
 template <class T>
 struct Target : Term {
@@ -132,6 +143,10 @@ struct Target : Term {
     requires Rule<Tensor<T>, B> && std::same_as<Promoted<Tensor<T>, B>, Tensor<T>>     \
   friend Tensor<T>& operator symbol(Target<T> a, const B& b) {                         \
     return *a.variable = binary_as<Promoted<Tensor<T>, B>>(Binary::op, a, b, a.where); \
+  }                                                                                    \
+  template <class B>                                                                   \
+  friend void operator symbol(Tensor<T>&& /*temporary*/, const B& /*b*/) {             \
+    refuse_to_change<B>();                                                             \
   }
 
 #define CLEW_UNARY(symbol, op, Rule)                         \

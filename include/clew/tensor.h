@@ -126,6 +126,10 @@ class Tensor : public AnyTensor, public detail::Arithmetic<T> {
   [[nodiscard]] Tensor with(const Index& index, const Tensor& update) const { return with({index}, update); }
 
   /// Assigning to `x[i]` would change only a temporary, so it does not compile: write `x = x.with(i, update)`.
+  template <class Other = Tensor>
+  Tensor& operator=(const Other& /*update*/) && {
+    return detail::refuse_to_change<Other>(), *this;
+  }
   Tensor& operator=(const Tensor&) & = default;
   Tensor& operator=(Tensor&&) & noexcept = default;
   Tensor(const Tensor&) = default;

@@ -62,7 +62,31 @@ void narrowing_compound_assignment(Ints x) {
 }
 
 void assignment_to_an_index(Floats x) {
-  x[0] = x;  // error: passing 'clew::Tensor<float>' as 'this' argument discards qualifiers
+  x[0] = x;  // error: static assertion failed: .*write x = x.with\(0, 5\)
+}
+
+void number_assigned_to_an_index(Floats x) {
+  x[0] = 5;  // error: static assertion failed: .*write x = x.with\(0, 5\)
+}
+
+void compound_assignment_to_an_index(Floats x) {
+  x[0] += 1.5;  // error: static assertion failed: .*write x = x.with\(0, x\[0\] \+ 1\)
+}
+
+void maximum_without_a_list(Floats x) {
+  x = op::Max(x, 0);  // error: static assertion failed: op::Max takes a list.*write np::maximum\(x, 0\)
+}
+
+void minimum_without_a_list(Floats x) {
+  x = op::Min(1.0, x);  // error: static assertion failed: op::Min takes a list.*write np::minimum\(x, 0\)
+}
+
+void sum_as_a_reduction(Floats x) {
+  x = op::Sum(x);  // error: static assertion failed: op::Sum takes a list.*write np::sum\(x, axis\)
+}
+
+void mean_as_a_reduction(Floats x) {
+  x = op::Mean(x, {0, 1});  // error: static assertion failed: op::Mean takes a list.*write np::mean\(x, axis\)
 }
 
 void condition_that_is_not_bool(Floats x) {

@@ -52,5 +52,23 @@ std::vector<Tensor<T>> Split(const Tensor<T>& input, const SplitAttributes& attr
   return Split(input, none, attributes, where);
 }
 
+// These four take a list, and are easily mistaken for NumPy's functions of the same names.
+#define CLEW_NEEDS_LIST(Name, advice)                                                        \
+  template <std::derived_from<Value> X, class Other = std::initializer_list<int64_t>>        \
+  X Name(const X& x, const Other& /*other*/ = {}) {                                          \
+    static_assert(clew::detail::is_allowed<X>,                                               \
+                  "op::" #Name " takes a list, as in op::" #Name "({a, b}): write " advice); \
+    return x;                                                                                \
+  }                                                                                          \
+  template <Number N, std::derived_from<Value> X>                                            \
+  X Name(N number, const X& x) {                                                             \
+    return Name(x, number);                                                                  \
+  }
+CLEW_NEEDS_LIST(Max, "np::maximum(x, 0) to compare elements, or np::max(x, axis) to reduce")
+CLEW_NEEDS_LIST(Min, "np::minimum(x, 0) to compare elements, or np::min(x, axis) to reduce")
+CLEW_NEEDS_LIST(Sum, "np::sum(x, axis) to reduce")
+CLEW_NEEDS_LIST(Mean, "np::mean(x, axis) to reduce")
+#undef CLEW_NEEDS_LIST
+
 }  // namespace op
 }  // namespace clew

@@ -72,6 +72,10 @@ class Tensor<T> : public detail::TypedQuantTensor<T>, public detail::Arithmetic<
   operator Tensor<Compute>() const { return unpack(Location()); }
 
   /// Assigning to `x[i]` would change only a temporary, so it does not compile.
+  template <class Other = Tensor>
+  Tensor& operator=(const Other& /*update*/) && {
+    return detail::refuse_to_change<Other>(), *this;
+  }
   Tensor& operator=(const Tensor&) & = default;
   Tensor& operator=(Tensor&&) & noexcept = default;
   Tensor(const Tensor&) = default;
