@@ -66,6 +66,7 @@ namespace detail {
 
 CLEW_API void read_indexed(const Value& tensor, std::span<const Index> index, Value& result);
 CLEW_API void write_indexed(const Value& tensor, std::span<const Index> index, const Value& update, Value& result);
+CLEW_API void add_indexed(const Value& tensor, std::span<const Index> index, const Value& terms, Value& result);
 
 }  // namespace detail
 }  // namespace clew

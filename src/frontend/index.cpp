@@ -64,7 +64,9 @@ class Subscript {
     return pick_together(std::move(tensor), picks);
   }
 
-  Value write(const Value& tensor, const Value& update) const {
+  Value write(const Value& tensor, const Value& update, bool adds) const {
+    std::vector<Attribute> how;
+    if (adds) how.push_back({"reduction", "add"});
     const auto is_single = [](const Index& entry) {
       return entry.kind == Kind::position || (entry.kind == Kind::tensor && known_rank(entry.start.tensor) == 0);
     };
@@ -75,16 +77,20 @@ class Subscript {
       for (const Index& entry : entries_) positions.push_back(as_tensor(entry.start, op_));
       const Value row_shape = op_("Shape", {tensor}, {{"start", std::ssize(entries_)}});
       const Value one = integers({0});
-      return op_("ScatterND", {tensor, op_("Unsqueeze", {op_.join(positions), one}),
-                               op_("Unsqueeze", {broadcast(update, row_shape), one})});
+      return op_(
+          "ScatterND",
+          {tensor, op_("Unsqueeze", {op_.join(positions), one}), op_("Unsqueeze", {broadcast(update, row_shape), one})},
+          how);
     }
-    if (const int64_t axes = axes_before_rows(tensor); axes > 0) return write_rows(tensor, update, axes);
+    // The threads of ONNX Runtime's ScatterND race to add to a row that is named twice.
+    if (const int64_t axes = axes_before_rows(tensor); axes > 0 && !adds) return write_rows(tensor, update, axes);
     // Reading from a tensor of row-major positions shows where each element of the update goes.
     const Value flat = integers({-1});
     const Value targets = read(positions_in(shape, op_("Size", {tensor})));
     const Value updates = broadcast(update, op_("Shape", {targets}));
-    const Value written = op_("ScatterElements", {op_("Reshape", {tensor, flat}), op_("Reshape", {targets, flat}),
-                                                  op_("Reshape", {updates, flat})});
+    const Value written =
+        op_("ScatterElements",
+            {op_("Reshape", {tensor, flat}), op_("Reshape", {targets, flat}), op_("Reshape", {updates, flat})}, how);
     return reshape(written, shape);
   }
 
@@ -263,6 +269,11 @@ class Subscript {
   std::vector<Index> entries_;
 };
 
+Value written(const Value& tensor, std::span<const Index> index, const Value& update, bool adds) {
+  const Index everything = ellipsis;
+  return Subscript(tensor, index.empty() ? std::span(&everything, 1) : index).write(tensor, update, adds);
+}
+
 }  // namespace
 
 void read_indexed(const Value& tensor, std::span<const Index> index, Value& result) {
@@ -270,8 +281,11 @@ void read_indexed(const Value& tensor, std::span<const Index> index, Value& resu
 }
 
 void write_indexed(const Value& tensor, std::span<const Index> index, const Value& update, Value& result) {
-  const Index everything = ellipsis;
-  result = Subscript(tensor, index.empty() ? std::span(&everything, 1) : index).write(tensor, update);
+  result = written(tensor, index, update, false);
+}
+
+void add_indexed(const Value& tensor, std::span<const Index> index, const Value& terms, Value& result) {
+  result = written(tensor, index, terms, true);
 }
 
 }  // namespace clew::detail
