@@ -11,6 +11,8 @@ HEADERS = [
     "clew/clew.h",
     "clew/debug.h",
     "clew/library.h",
+    "clew/linalg.h",
+    "clew/numpy.h",
     "clew/quant/int8.h",
     "clew/shaped.h",
     "clew/stop.h",
