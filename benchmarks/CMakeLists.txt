@@ -21,3 +21,8 @@ target_sources(benchmark_audio PRIVATE audio/by_hand.cpp audio/recurrences.cpp a
 target_include_directories(benchmark_audio PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(benchmark_audio PRIVATE Eigen3::Eigen)
 set_source_files_properties(audio/by_hand.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast;-DNDEBUG")
+
+target_sources(benchmark_linalg PRIVATE linalg/by_eigen.cpp linalg/filters.cpp ${PROJECT_SOURCE_DIR}/tools/clew/timing.cpp)
+target_include_directories(benchmark_linalg PRIVATE ${PROJECT_SOURCE_DIR}/tools/clew)
+target_link_libraries(benchmark_linalg PRIVATE Eigen3::Eigen)
+set_source_files_properties(linalg/by_eigen.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast;-DNDEBUG")
