@@ -20,19 +20,21 @@ Batch of_size(Task task, Eigen::Index n) {
   const auto square = [n](double* all, size_t i) { return Square::Map(all + i * n * n, n, n); };
   switch (task) {
     case Task::solve:
-      return each([n, lu = Eigen::PartialPivLU<Matrix<N, N>>(n)](auto a, const double* b, double* x, double*,
+      return each([n, lu = Eigen::PartialPivLU<Matrix<N, N>>(n)](const auto& a, const double* b, double* x, double*,
                                                                  size_t i) mutable {
         Matrix<N>::Map(x + i * n, n) = lu.compute(a).solve(Matrix<N>::Map(b + i * n, n));
       });
     case Task::inverse:
-      return each(
-          [=](auto a, const double*, double* y, double*, size_t i) { square(y, i) = Matrix<N, N>(a).inverse(); });
-    case Task::cholesky:
-      return each([=, llt = Eigen::LLT<Matrix<N, N>>(n)](auto a, const double*, double* l, double*, size_t i) mutable {
-        square(l, i) = llt.compute(a).matrixL();
+      return each([=](const auto& a, const double*, double* y, double*, size_t i) {
+        square(y, i) = Matrix<N, N>(a).inverse();
       });
+    case Task::cholesky:
+      return each(
+          [=, llt = Eigen::LLT<Matrix<N, N>>(n)](const auto& a, const double*, double* l, double*, size_t i) mutable {
+            square(l, i) = llt.compute(a).matrixL();
+          });
     default:
-      return each([=, qr = Eigen::HouseholderQR<Matrix<N, N>>(n, n)](auto a, const double*, double* q, double* r,
+      return each([=, qr = Eigen::HouseholderQR<Matrix<N, N>>(n, n)](const auto& a, const double*, double* q, double* r,
                                                                      size_t i) mutable {
         square(q, i) = Matrix<N, N>(qr.compute(a).householderQ());
         square(r, i) = qr.matrixQR().template triangularView<Eigen::Upper>();

@@ -21,13 +21,13 @@ class Doubles {
 
   /// Far out, sin 2x / 2 sin x keeps the digits that 1 - 2 sin²(x/2) loses near a zero, until 2x overflows.
   V cos(V x) const {
-    const V half = b_("Sin", {mul(x, 0.5)}), can_double = b_("And", {exceeds(x, 1), b_("Not", {exceeds(x, 0x1p1022)})});
-    const V tame = where(can_double, x, 1.0), quotient = div(b_("Sin", {mul(tame, 2)}), mul(b_("Sin", {tame}), 2));
+    V half = b_("Sin", {mul(x, 0.5)}), can_double = b_("And", {exceeds(x, 1), b_("Not", {exceeds(x, 0x1p1022)})});
+    V tame = where(can_double, x, 1.0), quotient = div(b_("Sin", {mul(tame, 2)}), mul(b_("Sin", {tame}), 2));
     return turned_sine(x, 1, where(can_double, quotient, sub(number(1), mul(mul(half, half), 2))));
   }
   V tan(V x) const { return div(turned_sine(x, 0, b_("Sin", {x})), cos(x)); }
   V atan(V x) const {
-    const V is_infinite = b_("IsInf", {x});
+    V is_infinite = b_("IsInf", {x});
     return angle(where(is_infinite, b_("Sign", {x}), x), where(is_infinite, number(0), 1.0));
   }
   V asin(V x) const { return angle(x, other_side(x)); }
@@ -35,12 +35,12 @@ class Doubles {
 
   /// The power is taken in halves, so that it overflows no sooner than the result.
   V cosh(V x) const {
-    const V up = b_("Exp", {mul(x, 0.5)}), down = b_("Exp", {mul(x, -0.5)});
+    V up = b_("Exp", {mul(x, 0.5)}), down = b_("Exp", {mul(x, -0.5)});
     return add(mul(mul(up, 0.5), up), mul(mul(down, 0.5), down));
   }
   V sinh(V x) const { return mul(b_("Tanh", {x}), cosh(x)); }
   V asinh(V x) const {
-    const V sign = sign_of(x), size = mul(x, sign);
+    V sign = sign_of(x), size = mul(x, sign);
     return mul(sign,
                logarithmic(size, [&](V a) { return add(a, div(mul(a, a), add(b_("Sqrt", {add(mul(a, a), 1)}), 1))); }));
   }
@@ -48,7 +48,7 @@ class Doubles {
     return logarithmic(x, [&](V a) { return add(add(a, -1), mul(b_("Sqrt", {add(a, -1)}), b_("Sqrt", {add(a, 1)}))); });
   }
   V atanh(V x) const {
-    const V sign = sign_of(x), size = mul(x, sign);
+    V sign = sign_of(x), size = mul(x, sign);
     return mul(mul(sign, 0.5), log1p(div(mul(size, 2), sub(number(1), size))));
   }
 
@@ -71,35 +71,35 @@ class Doubles {
   /// The sine of x and some quarter turns. ONNX Runtime's loses its digits near its zeros, so the half turns come off
   /// first, with π/2 in three parts whose first two multiply exactly. Past where they do, the result is `far`.
   V turned_sine(V x, double quarters, V far) const {
-    const V is_far = exceeds(x, 1e6), near = where(is_far, number(0), x);
-    const V halves = b_("Round", {add(mul(near, std::numbers::inv_pi), quarters / 2)});
-    const V count = add(mul(halves, 2), -quarters);
+    V is_far = exceeds(x, 1e6), near = where(is_far, number(0), x);
+    V halves = b_("Round", {add(mul(near, std::numbers::inv_pi), quarters / 2)});
+    V count = add(mul(halves, 2), -quarters);
     V rest = near;
     for (const double part : {0x1.921fb544p+0, 0x1.0b4611a6p-34, 0x1.3198a2e037073p-69})
       rest = sub(rest, mul(count, part));
-    const V is_odd = sub(halves, mul(b_("Floor", {mul(halves, 0.5)}), 2));
+    V is_odd = sub(halves, mul(b_("Floor", {mul(halves, 0.5)}), 2));
     return where(is_far, far, mul(b_("Sin", {rest}), add(mul(is_odd, -2), 1)));
   }
 
   /// Of the point (x, y), where x is not negative. The float's answer is turned by the tangent of what it misses.
   V angle(V y, V x) const {
-    const V is_steep = b_("Greater", {b_("Abs", {y}), x});
-    const V slope = div(where(is_steep, x, y), where(is_steep, y, x));
-    const V rough = b_.cast(b_("Atan", {b_.cast(slope, DType::float32)}), DType::float64);
-    const V sine = b_("Sin", {rough}), cosine = other_side(sine);
-    const V exact = sub(rough, div(sub(sine, mul(slope, cosine)), add(cosine, mul(slope, sine))));
+    V is_steep = b_("Greater", {b_("Abs", {y}), x});
+    V slope = div(where(is_steep, x, y), where(is_steep, y, x));
+    V rough = b_.cast(b_("Atan", {b_.cast(slope, DType::float32)}), DType::float64);
+    V sine = b_("Sin", {rough}), cosine = other_side(sine);
+    V exact = sub(rough, div(sub(sine, mul(slope, cosine)), add(cosine, mul(slope, sine))));
     return where(is_steep, sub(mul(sign_of(y), std::numbers::pi / 2), exact), exact);
   }
 
   /// The second term makes up for the rounding of 1 + x.
   V log1p(V x) const {
-    const V tame = where(exceeds(x, kHuge), number(0), x), sum = add(tame, 1);
+    V tame = where(exceeds(x, kHuge), number(0), x), sum = add(tame, 1);
     return sub(b_("Log", {add(x, 1)}), div(sub(add(sum, -1), tame), sum));
   }
 
   /// log(1 + excess(x)), which is log 2x long before a square of x overflows.
   V logarithmic(V x, const std::function<V(V)>& excess) const {
-    const V is_large = b_("Greater", {x, number(1e9)});
+    V is_large = b_("Greater", {x, number(1e9)});
     return where(is_large, add(b_("Log", {where(is_large, x, 1.0)}), std::numbers::ln2),
                  log1p(excess(where(is_large, number(2), x))));
   }

@@ -30,7 +30,7 @@ Expression of_vectors(X x, double order, const np::Axes& axis) {
   if (order == 0) return total(x.cast(DType::boolean).cast(x.dtype()), axis);
   const Expression magnitudes = x("Abs");
   if (order == 1) return total(magnitudes, axis);
-  const Expression peak = extreme(order > 0, magnitudes, axis);
+  Expression peak = extreme(order > 0, magnitudes, axis);
   if (std::isinf(order)) return peak;
   // The largest term becomes 1. A peak of 0, infinity or NaN is the result already.
   const Expression is_plain = (peak > 0) & (peak < HUGE_VAL), scale = select(is_plain, peak, 1);

@@ -173,7 +173,7 @@ Expression Expression::flipped(const std::vector<int64_t>& axes) const {
 }
 
 Expression Expression::sliced(int64_t axis, const Side& start, const Side& stop) const {
-  const Expression result =
+  Expression result =
       (*this)("Slice", {list_of({index(start)}, where), list_of({index(stop)}, where), integers({axis})});
   if (!type().has_rank() || (index(start).number() && index(stop).number())) return result;
   std::vector<Dim> kept = dims();

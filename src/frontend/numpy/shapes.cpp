@@ -12,7 +12,6 @@ namespace {
 using frontend::Expression;
 using frontend::Expressions;
 using frontend::integer;
-using frontend::integers;
 using frontend::list_of;
 using X = const Expression&;
 
@@ -186,7 +185,7 @@ Value roll(const Given& given, const np::Integers& shifts, const np::Axes& axes)
 
 Value pad(const Given& given, const Tensor<int64_t>& widths, std::string_view mode, const Value& value) {
   const Expression x = given;
-  if (x.rank() == 0) return x;
+  if (x.rank() == 0) return Value(x);
   return x("Pad", {widths_for(x, {widths, x.where}), mode == "constant" ? value : Value()},
            {{"mode", std::string(mode)}});
 }
