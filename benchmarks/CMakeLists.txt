@@ -20,4 +20,8 @@ find_package(Eigen3 CONFIG REQUIRED)
 target_sources(benchmark_audio PRIVATE audio/by_hand.cpp audio/recurrences.cpp audio/wavenets.cpp)
 target_include_directories(benchmark_audio PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(benchmark_audio PRIVATE Eigen3::Eigen)
-set_source_files_properties(audio/by_hand.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast;-DNDEBUG")
+# And so has this.
+target_sources(benchmark_batches PRIVATE batches/by_hand.cpp batches/fluids.cpp batches/loops.cpp)
+target_link_libraries(benchmark_batches PRIVATE Eigen3::Eigen)
+set_source_files_properties(audio/by_hand.cpp batches/by_hand.cpp
+                            PROPERTIES COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast;-DNDEBUG")

@@ -5,6 +5,7 @@
 #include "native/kernel/verifier.h"
 #include "native/loops/apply.h"
 #include "native/loops/memory.h"
+#include "native/passes/components.h"
 #include "native/passes/dots.h"
 #include "native/passes/fusion.h"
 #include "native/passes/in_place.h"
@@ -12,6 +13,7 @@
 #include "native/passes/tables.h"
 #include "native/precompute.h"
 #include "native/runtime/pool.h"
+#include "native/schedule/strips.h"
 
 namespace clew::native {
 namespace {
@@ -31,6 +33,8 @@ class Passes {
     show("tabulate functions of bytes", program);
     select_dots(program, machine);
     show("select dots", program);
+    unroll_small_axes(program, machine, picker_);
+    show("unroll small axes", program);
     inline_stages(program, picker_);
     show("inline", program);
     precompute(program);
@@ -40,6 +44,8 @@ class Passes {
   void write_loops(LoopProgram& loops) {
     BlockOf<Nest> nests = merge_nests(loops.source);
     show("merge nests", loops.source, nests);
+    run_in_strips(nests, loops.source, loops.machine, picker_);
+    show("run loops in strips", loops.source, nests);
     Schedule schedule = choose_schedule(std::move(nests), loops.source, loops.machine, picker_);
     show("choose a schedule", loops.source, schedule);
     loops.body = apply_schedule(std::move(schedule), loops.source, loops.machine);

@@ -179,7 +179,10 @@ class EntryEmitter {
 
     std::tie(function_, context_, stop_, slots_, states_) = caller;
     ir_.SetInsertPoint(place);
-    Value* status = ir_.CreateCall(part, {context_, frame});
+    pass_on(ir_.CreateCall(part, {context_, frame}));
+  }
+
+  void pass_on(Value* status) {
     values_.branch(ir_.CreateICmpNE(status, ir_.getInt32(CLEW_OK)), [&] { ir_.CreateRet(status); }, {}, true);
   }
 
@@ -328,7 +331,11 @@ class EntryEmitter {
     passed.reserve(s.buffers.size() + s.symbols.size());
     for (const Buffer* buffer : s.buffers) passed.push_back(start_of(*buffer));
     for (const Expr symbol : s.symbols) passed.push_back(values_(symbol));
-    ir_.CreateCall(routine, {words(0, passed), context_, ir_.getInt64(0)});
+    if (s.routine->can_fail) passed.insert(passed.end(), {context_, ir_.getInt64(0)});
+    Value* arguments = words(0, passed);
+    ir_.CreateCall(routine, {arguments, context_, ir_.getInt64(0)});
+    if (s.routine->can_fail)
+      pass_on(ir_.CreateTrunc(integer_at(arguments, 8 * (passed.size() - 1)), ir_.getInt32Ty()));
   }
 
   llvm::Module& module_;

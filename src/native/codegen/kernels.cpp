@@ -7,6 +7,7 @@
 
 #include "clew/error.h"
 #include "native/kernel/arithmetic.h"
+#include "native/machine/costs.h"
 #include "native/runtime/abi.h"
 
 namespace clew::native {
@@ -33,35 +34,70 @@ Symbols symbols_in(llvm::IRBuilder<>& ir, llvm::Value* arguments, const Routine&
   return symbols;
 }
 
-/// `variables` has the memory of each symbol that the block sets. No value outlives a statement, which may change it.
-void emit_procedure(Values& values, llvm::IRBuilder<>& ir, const Symbols& variables, BlockOf<Kernel>& block) {
-  const auto evaluate = [&](Expr e) {
+/// A routine that can fail gets two more arguments: the context, and a status of 0 for it to change.
+llvm::Value* status_in(llvm::IRBuilder<>& ir, llvm::Value* arguments, const Routine& routine) {
+  return ir.CreateConstGEP1_64(ir.getInt64Ty(), arguments, routine.buffers.size() + routine.symbols.size() + 1);
+}
+
+/// The statements of tasks. No value outlives a statement, which may change it.
+struct Procedure {
+  Values& values;
+  llvm::IRBuilder<>& ir;
+  /// The memory of each symbol that the statements set.
+  const Symbols& variables;
+  llvm::Value*& worker;
+  llvm::Value *context = nullptr, *status = nullptr, *stop = nullptr;
+
+  llvm::Value* evaluate(Expr e) const {
     llvm::Value* value = nullptr;
     values.scoped([&] { value = values(e); });
     return value;
-  };
-  const auto emit = [&](BlockOf<Kernel>& inner) { emit_procedure(values, ir, variables, inner); };
-  for (StatementOf<Kernel>& statement : block) {
-    match(
-        statement, [&](Assign& s) { ir.CreateStore(evaluate(s.value), variables.at(s.symbol)); },
-        [&](Stores& s) { values.scoped([&] { values.store_all(s); }); },
-        [&](BranchOf<Kernel>& s) {
-          values.branch(evaluate(s.condition), [&] { emit(s.then); }, [&] { emit(s.otherwise); });
-        },
-        [&](WhileOf<Kernel>& s) {
-          auto* top = llvm::BasicBlock::Create(ir.getContext(), "", ir.GetInsertBlock()->getParent());
-          values.branch(evaluate(s.condition),
-                        [&] {
-                          ir.CreateBr(top);
-                          ir.SetInsertPoint(top);
-                          emit(s.body);
-                          values.branch(evaluate(s.condition), [&] { ir.CreateBr(top); }, {});
-                        },
-                        {});
-        },
-        [](auto& /*other*/) { throw InternalError("a task may only assign, store, branch and loop"); });
   }
-}
+
+  void fail_if(llvm::Value* condition, int64_t code, const Exprs& details) const {
+    const auto fail = [&] {
+      for (size_t i = 0; i < std::min<size_t>(details.size(), CLEW_MAX_DETAILS); ++i) {
+        ir.CreateStore(values(details[i]),
+                       ir.CreateConstGEP1_64(ir.getInt64Ty(), context, offsetof(clew_context, details) / 8 + i));
+      }
+      ir.CreateStore(ir.getInt64(code), status);
+      ir.CreateRetVoid();
+    };
+    values.branch(condition, fail, {}, true);
+  }
+
+  void emit_loop(WhileOf<Kernel>& s) const {
+    auto* top = llvm::BasicBlock::Create(ir.getContext(), "", ir.GetInsertBlock()->getParent());
+    values.branch(evaluate(s.condition), [&] {
+      ir.CreateBr(top);
+      ir.SetInsertPoint(top);
+      emit(s.body);
+      if (s.can_stop) fail_if(ir.CreateIsNotNull(ir.CreateLoad(ir.getInt32Ty(), stop, true)), CLEW_STOPPED, {});
+      values.branch(evaluate(s.condition), [&] { ir.CreateBr(top); }, {});
+    });
+  }
+
+  /// Its memory is on this thread's stack, so it is the first and only worker there.
+  void emit_kernel(Kernel& s) const {
+    llvm::Value* own = std::exchange(worker, ir.getInt64(0));
+    values.scoped([&] { emit_loops(values, ir, s.routine->body); });
+    worker = own;
+  }
+
+  void emit(BlockOf<Kernel>& block) const {
+    for (StatementOf<Kernel>& statement : block) {
+      match(
+          statement, [&](Assign& s) { ir.CreateStore(evaluate(s.value), variables.at(s.symbol)); },
+          [&](Stores& s) { values.scoped([&] { values.store_all(s); }); },
+          [&](Check& s) { fail_if(evaluate(~s.condition), CLEW_FIRST_FAILURE + s.failure, s.details); },
+          [&](BranchOf<Kernel>& s) {
+            values.branch(evaluate(s.condition), [&] { emit(s.then); }, [&] { emit(s.otherwise); });
+          },
+          [&](WhileOf<Kernel>& s) { emit_loop(s); }, [&](Kernel& s) { emit_kernel(s); },
+          [](auto& /*other*/) { throw InternalError("a task may not reserve memory or call the host"); });
+    }
+  }
+};
 
 /// A `clew_kernel`.
 llvm::Function* emit_body(llvm::Module& module, Routine& routine, const LoopProgram& program) {
@@ -103,7 +139,38 @@ llvm::Function* emit_body(llvm::Module& module, Routine& routine, const LoopProg
   Values values(ir, {value_of, [&](const Buffer& b) { return buffers.at(&b).first; },
                      [&](const Buffer& b) { return buffers.at(&b).second; }, program.machine});
   emit_loops(values, ir, routine.body);
-  emit_procedure(values, ir, variables, routine.procedure);
+  Procedure procedure{values, ir, variables, symbols[program.source.worker]};
+  if (routine.can_fail) {
+    procedure.context = word_at(ir, function->getArg(0), routine.buffers.size() + routine.symbols.size(), ir.getPtrTy());
+    procedure.status = status_in(ir, function->getArg(0), routine);
+    procedure.stop = word_at(ir, procedure.context, offsetof(clew_context, stop) / 8, ir.getPtrTy());
+  }
+  procedure.emit(routine.procedure);
+  ir.CreateRetVoid();
+  return function;
+}
+
+/// A `clew_kernel` that leaves its own range aside, and takes the next few tasks for as long as there are any. Its
+/// arguments are those of the body, the next task, their count, and how many to take.
+llvm::Function* emit_dealer(llvm::Module& module, llvm::Function* body) {
+  llvm::IRBuilder<> ir(module.getContext());
+  llvm::Function* function = begin_function(ir, module, "dealer", {ir.getPtrTy(), ir.getPtrTy(), ir.getInt64Ty()});
+  llvm::Value *shared = function->getArg(0), *range = emit_stack(ir, ir.getInt64Ty(), 2);
+  llvm::Value *count = word_at(ir, shared, 2, ir.getInt64Ty()), *few = word_at(ir, shared, 3, ir.getInt64Ty());
+  const auto block = [&] { return llvm::BasicBlock::Create(ir.getContext(), "", function); };
+  llvm::BasicBlock *take = block(), *run = block(), *done = block();
+  ir.CreateBr(take);
+  ir.SetInsertPoint(take);
+  llvm::Value* first = ir.CreateAtomicRMW(llvm::AtomicRMWInst::Add, ir.CreateConstGEP1_64(ir.getInt64Ty(), shared, 1),
+                                          few, llvm::Align(8), llvm::AtomicOrdering::Monotonic);
+  ir.CreateCondBr(ir.CreateICmpSLT(first, count), run, done);
+  ir.SetInsertPoint(run);
+  ir.CreateStore(first, range);
+  ir.CreateStore(ir.CreateBinaryIntrinsic(llvm::Intrinsic::smin, ir.CreateAdd(first, few), count),
+                 ir.CreateConstGEP1_64(ir.getInt64Ty(), range, 1));
+  ir.CreateCall(body, {word_at(ir, shared, 0, ir.getPtrTy()), range, function->getArg(2)});
+  ir.CreateBr(take);
+  ir.SetInsertPoint(done);
   ir.CreateRetVoid();
   return function;
 }
@@ -156,14 +223,25 @@ llvm::Function* emit_routine(llvm::Module& module, Routine& routine, const LoopP
   Exprs counts, whole;
   for (const Routine::Range& range : routine.ranges)
     counts.push_back(range.count), whole.insert(whole.end(), {0, range.count});
+  const auto alone = [&] { ir.CreateCall(body, {arguments, list_of(whole), ir.getInt64(0)}); };
   const auto together = [&] {
+    llvm::Value *kernel = body, *shared = arguments;
+    if (routine.is_uneven && program.machine.has_threads) {
+      const Expr few = ceil_div(counts[0], program.source.workers * cost::kTurnsPerThread);
+      kernel = emit_dealer(module, body), shared = list_of({0, 0, counts[0], few});
+      ir.CreateStore(arguments, shared);
+    }
     llvm::Type* pointer = ir.getPtrTy();
     ir.CreateCall(llvm::FunctionType::get(ir.getVoidTy(), {pointer, pointer, pointer, pointer, ir.getInt64Ty()}, false),
                   member(offsetof(clew_context, parallel), pointer),
-                  {context, body, arguments, list_of(counts), ir.getInt64(counts.size())});
+                  {context, kernel, shared, list_of(counts), ir.getInt64(counts.size())});
+    if (!routine.can_fail) return;
+    // Threads may have failed in any order. One that does the tasks again finds the first failure.
+    llvm::Value* status = status_in(ir, arguments, routine);
+    const auto again = [&] { ir.CreateStore(ir.getInt64(0), status), alone(); };
+    values.branch(ir.CreateIsNotNull(ir.CreateLoad(ir.getInt64Ty(), status)), again, {}, true);
   };
-  values.branch(values((routine.work >= int64_t{CLEW_PARALLEL_WORK}) & (program.source.workers > 1)), together,
-                [&] { ir.CreateCall(body, {arguments, list_of(whole), ir.getInt64(0)}); });
+  values.branch(values((routine.work >= int64_t{CLEW_PARALLEL_WORK}) & (program.source.workers > 1)), together, alone);
   ir.CreateRetVoid();
   return function;
 }

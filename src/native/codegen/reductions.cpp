@@ -158,6 +158,8 @@ void Values::emit_reductions(Indices roots, Indices prefetches) {
 Value* Values::emit_reduce_lanes(Expr e) {
   int lanes = e->args[1]->lanes;
   Value* value = widened(e->args[0], lanes);
+  if (e->type == DType::boolean && e->combiner() == Op::max) return ir_.CreateOrReduce(value);
+  if (e->type == DType::boolean && e->combiner() == Op::min) return ir_.CreateAndReduce(value);
   for (lanes /= 2; lanes >= 1; lanes /= 2) {
     std::vector<int> low(lanes), high(lanes);
     std::iota(low.begin(), low.end(), 0);

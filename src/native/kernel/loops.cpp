@@ -26,6 +26,9 @@ void Routine::find_parameters(Expr worker) {
   for (const Range& range : ranges) all.push_back(range.count);
   walk(body, all, stored);
   for_each_statement(procedure, [&](auto& s) { for_each_expr(s, [&](Expr e) { all.push_back(e); }); });
+  for_each<Kernel>(procedure, [&](const Kernel& s) { walk(s.routine->body, all, stored); });
+  for_each<Check>(procedure, [&](const Check& /*s*/) { can_fail = true; });
+  for_each<WhileOf<Kernel>>(procedure, [&](const WhileOf<Kernel>& s) { can_fail |= s.can_stop; });
   for_each<Stores>(procedure, [&](const Stores& s) {
     for (const Store& store : s.stores) stored.push_back(store.buffer);
   });

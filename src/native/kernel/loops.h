@@ -36,7 +36,7 @@ struct Kernel {
   int number = 0;
 };
 
-/// Loops that cannot fail and that allocate nothing. The layers of a network share them.
+/// Loops that allocate nothing. The layers of a network share them.
 struct Routine {
   /// A loop that threads may share: each is told the range of its `count` trips to run through the two symbols.
   struct Range {
@@ -48,13 +48,16 @@ struct Routine {
   Expr work;
   /// The schedule in words, a line for each loop nest.
   std::vector<std::string> notes;
-  /// In place of a body: a loop of `Tasks`, which only assigns, stores, branches and loops.
+  /// In place of a body: a loop of `Tasks`, which only assigns, stores, checks, branches, loops and runs kernels.
   BlockOf<Kernel> procedure;
+  bool is_uneven = false;
+  /// Whether the procedure has checks, or loops that the host may stop.
+  bool can_fail = false;
   /// What a kernel gives it, and the buffers that lie on its own stack.
   std::vector<Buffer*> buffers, locals;
   Exprs symbols;
 
-  /// Fills in those three. `worker` is the symbol that tells which thread this is.
+  /// Fills in those three, and `can_fail`. `worker` is the symbol that tells which thread this is.
   void find_parameters(Expr worker);
   /// Whether it is written in place, so that its tensors can live in registers. Only one kernel then has it.
   bool is_tiny() const;

@@ -29,6 +29,8 @@ struct Stage {
   bool is_constant = false;
   /// Whether readers work the elements out themselves, however often they need them, as with compressed weights.
   bool stays_inline = false;
+  /// Whether it is one of the many that unrolling small axes makes, which are meant to share a nest.
+  bool is_component = false;
   /// Tells apart the blocks that define stages.
   int scope = 0;
   /// The graph's nodes whose work this is, as indices into `Program::origins`.

@@ -37,15 +37,19 @@ struct BranchOf {
   bool is_rare = false;
 };
 
-/// Says that a loop of scalar code counts up to `end`, which is `count`, and that its trips do not depend on each
+/// Says that a loop counts up to `end`, which is `count`, and that its trips do not depend on each
 /// other. It becomes a kernel, in which each thread has its own range of trips, and its own copies of the symbols that
-/// they set.
+/// they set and of the buffers that they reserve. If any fails, the call ends with the failure of the first.
 struct Tasks {
   Expr counter, end, count;
   /// As that of a `Routine`.
   Expr work;
   std::set<int> origins;
   std::string note;
+  /// If not 0: the lanes of the vectors that its short nests take, all at once, so that their tensors become registers.
+  int lanes = 0;
+  /// Whether some trips may take far longer than others, so that threads take a few at a time.
+  bool is_uneven = false;
 };
 
 template <class Work>

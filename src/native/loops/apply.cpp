@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "types/fail.h"
 #include "native/cache/store.h"
 #include "native/kernel/arithmetic.h"
 #include "native/kernel/reduction.h"
@@ -68,7 +69,7 @@ Routine routine_of(const Group& group, const Machine& machine) {
   routine.work =
       substitution(group.shared, Exprs(group.shared.size(), 0))(routine.work) * product_of(extents_of(group.shared));
 
-  const Share share = machine.has_threads ? sharing(routine) : all_of;
+  const Share share = machine.has_threads && !group.is_in_a_task ? sharing(routine) : all_of;
   std::vector<std::pair<Expr, Expr>> ranges;
   for (const Expr extent : extents_of(group.shared)) ranges.push_back(share(extent));
   // Threads may divide the loops of a nest that only needs copies, which each makes for itself.
@@ -99,7 +100,7 @@ class Kernels {
 
   Kernel kernel_of(const Group& group) {
     Fingerprint print = fingerprint_of(group, worker_);
-    if (const auto found = known_.find(print.words); found != known_.end()) {
+    if (const auto found = known_.find(print.words); found != known_.end() && !group.is_in_a_task) {
       const auto& [first, routine] = found->second;
       return {routine, renamed(routine->buffers, first.buffers, print.buffers),
               renamed(routine->symbols, first.symbols, print.symbols), group.origins};
@@ -109,7 +110,7 @@ class Kernels {
       routine->work = floor_div(routine->work, cost::kCachedStreamMargin);
     routine->find_parameters(worker_);
     std::vector<int64_t> key = std::exchange(print.words, {});
-    if (!routine->is_tiny()) known_.emplace(std::move(key), std::pair(std::move(print), routine));
+    if (!routine->is_tiny() && !group.is_in_a_task) known_.emplace(std::move(key), std::pair(std::move(print), routine));
     return {routine, routine->buffers, routine->symbols, group.origins};
   }
 
@@ -127,12 +128,30 @@ class Kernels {
   std::map<std::vector<int64_t>, std::pair<Fingerprint, std::shared_ptr<Routine>>> known_;
 };
 
+/// What a task reserves lies on its stack, where one thread's share is all that it needs.
+void reserve_on_the_stack(Schedule& task, Expr workers) {
+  Rewriter alone([&](Expr e, Rewriter& /*self*/) { return e == workers ? Expr(1) : Expr(); });
+  std::erase_if(task, [&](StatementOf<Group>& statement) {
+    for_each_block(statement, [&](Schedule& inner) { reserve_on_the_stack(inner, workers); });
+    const auto* s = std::get_if<Reserve>(&statement);
+    if (!s) return false;
+    const Interval elements = product_of(alone(s->shape))->bounds;
+    ensure(elements.high < kMaxSize, "a task's tensors have a limit");
+    s->buffer->place = place::Local{elements.high};
+    return true;
+  });
+}
+
 void make_kernel_of_tasks(StatementOf<Kernel>& statement, Expr worker) {
-  const auto* loop = std::get_if<WhileOf<Kernel>>(&statement);
+  auto* loop = std::get_if<WhileOf<Kernel>>(&statement);
   if (!loop || !loop->tasks) return;
-  const auto [counter, end, count, work, origins, note] = *loop->tasks;
-  const auto routine =
-      std::make_shared<Routine>(Routine{.ranges = {{counter, end, count}}, .work = work, .notes = {note}});
+  const auto [counter, end, count, work, origins, note, lanes, is_uneven] = *loop->tasks;
+  const auto routine = std::make_shared<Routine>(
+      Routine{.ranges = {{counter, end, count}}, .work = work, .notes = {note}, .is_uneven = is_uneven});
+  for_each<Kernel>(loop->body, [&](const Kernel& inner) {
+    if (inner.origins.empty() || inner.routine->is_tiny()) return;
+    for (const std::string& line : inner.routine->notes) routine->notes.push_back("  " + line);
+  });
   routine->procedure.push_back(std::move(statement));
   routine->find_parameters(worker);
   statement = Kernel{routine, routine->buffers, routine->symbols, origins};
@@ -171,12 +190,15 @@ void pack_all_weights(Schedule& schedule, const Program& program) {
 
 BlockOf<Kernel> apply_schedule(Schedule schedule, const Program& program, const Machine& machine) {
   pack_all_weights(schedule, program);
+  for_each<WhileOf<Group>>(schedule, [&](WhileOf<Group>& loop) {
+    if (loop.tasks) reserve_on_the_stack(loop.body, program.workers);
+  });
   Kernels kernels(program, machine);
   auto body = convert_work<Kernel>(std::move(schedule), [&](const std::vector<Group>& groups, BlockOf<Kernel>& out) {
     for (const Group& group : groups) {
       if (group.shared.empty()) {
         for (const PlannedNest& planned : group.nests)
-          out.emplace_back(kernels.kernel_of({{}, {planned}, group.origins}));
+          out.emplace_back(kernels.kernel_of({{}, {planned}, group.origins, 0, group.is_in_a_task}));
       } else {
         out.emplace_back(kernels.kernel_of(group));
       }

@@ -38,7 +38,7 @@ Loop split_border(Stores stores) {
     return !holds.is(0);
   });
   Stores interior = stores;
-  for (Store& store : interior.stores) store.value = unclamp(store.value);
+  for (Store& store : interior.stores) store.position = unclamp(store.position), store.value = unclamp(store.value);
   if (is_interior.is(1)) return interior;
   return When{is_interior, {std::move(interior)}, {std::move(stores)}};
 }

@@ -56,6 +56,14 @@ int map_vectors(const Machine& m, double operations) {
   return operations < kFunction || operations > kMostOperations ? 1 : m.vector_registers / kRegistersPerFormula;
 }
 
+int strip_vectors(const Machine& m, double operations, int64_t carried) {
+  if (const char* v = std::getenv("VECTORS")) return std::atoi(v);  // TUNING
+  // A trip waits for the one before it, so only other vectors can fill the pipes. Long formulas overlap by themselves.
+  constexpr double kMostOperations = 400;
+  if (operations > kMostOperations) return 1;
+  return static_cast<int>(std::clamp<int64_t>(m.vector_registers / (carried + 1), 2, kMaxWays));
+}
+
 bool is_streamed(const Machine& m, size_t bytes, size_t model_bytes) {
   const auto cache = static_cast<size_t>(m.level2_cache);
   // A core's share of the third level is about eight times its second. Under a 64th, prefetching has no time to pay.

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 
 #include "native/machine/machine.h"
@@ -86,6 +87,43 @@ constexpr int64_t kMostBytesShifted = 64;
 constexpr int64_t kCachedStreamMargin = 8;
 /// A ring has room for the rows of all the trips of a loop, unless they are likely to be more than this.
 constexpr double kMostTripsInARing = 1 << 16;
+
+// Small axes
+
+/// A last axis of up to this many elements may be unrolled, and so may those before it, up to this many in all.
+constexpr int64_t kMostSmallAxis = 16, kMostComponents = 256;
+/// The axes before those must have this many items, or else vectors along them gain too little for the code.
+constexpr int64_t kLeastUnrolledItems = 64;
+/// Operations, for all the stages that are unrolled together. LLVM takes about a second for as many.
+constexpr double kMostUnrolledWork = 16000;
+/// How many of those stages must be awkward for vectors, and how many more for each that is next to a large product,
+/// which would lose its epilogue or its choice of layout.
+constexpr int kLeastAwkwardStages = 4, kAwkwardStagesPerProduct = 8;
+
+// Strips
+
+/// A shorter axis is not cut into strips.
+constexpr int64_t kLeastItems = 16;
+/// With fewer strips, a loop's state is small enough as it is.
+constexpr double kLeastStrips = 2;
+/// What an open number of items is taken to be, and the trips of a loop that ends on its data.
+constexpr double kLikelyItems = 1024;
+constexpr int64_t kLikelyTrips = 32;
+/// Any work is enough for threads after this many trips.
+constexpr int64_t kMostTripsCounted = 1 << 15;
+/// Each strip repeats the work that is the same for all items. The whole may grow by this factor.
+constexpr double kRepeatedWorkMargin = 1.5;
+/// Operations for each vector that a trip loads or stores far from the last. Lighter work is bound by memory, which
+/// serves whole rows faster than strips.
+constexpr double kLeastWorkPerStreamedAccess = 8;
+/// The rows of a strip whose items are tensors, the best first. Tiles and vectors of most sizes divide them.
+constexpr std::array<int64_t, 5> kStripRows{48, 64, 32, 24, 16};
+/// Bytes. Each strip reads all the weights in each trip, so they must stay in cache.
+constexpr double most_weights_in_strips(const Machine& m) { return static_cast<double>(m.level2_cache) / 4; }
+/// The vectors of a strip whose items are `carried` scalars, and take this many operations in a trip.
+int strip_vectors(const Machine& m, double operations, int64_t carried);
+/// Threads take uneven tasks in about this many turns each.
+constexpr int64_t kTurnsPerThread = 64;
 
 // Vectors and layout
 

@@ -1,6 +1,7 @@
 #include "native/schedule/nest.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "native/kernel/arithmetic.h"
 #include "native/kernel/rewrite.h"
@@ -11,6 +12,8 @@ namespace {
 
 /// Keeps a nest within what the machine's registers and the compiler's patience can hold.
 constexpr size_t kMaxWrites = 64;
+/// Components are limited as they are made, and few of them are written in the end.
+constexpr size_t kMaxComponentWrites = 8192;
 
 Nest nest_of(Stage& stage, const Piece& piece) {
   Nest nest{.writes = {{&stage, piece.offset, piece.value}}, .origins = stage.origins};
@@ -21,29 +24,45 @@ Nest nest_of(Stage& stage, const Piece& piece) {
   return nest;
 }
 
-bool try_absorb(Nest& into, const Nest& nest, ReaderCounts& readers) {
-  if (nest.has_reduce() || extents_of(into.axes) != extents_of(nest.axes) || into.writes.size() >= kMaxWrites)
-    return false;
-  Rewriter rename = substitution(nest.axes, into.axes);
-  bool is_aligned = true;
-  Rewriter forward([&](Expr e, Rewriter& /*self*/) -> Expr {
-    if (e->op != Op::read) return e->has_reads ? Expr() : e;
-    const auto write = std::ranges::find(into.writes, &e->stage(), &Nest::Write::stage);
-    if (write == into.writes.end()) return {};
-    is_aligned = is_aligned && write->stage->pieces.size() == 1 && std::ranges::equal(write->indices, e->args);
-    return write->value;
-  });
-  const Nest::Write& write = nest.writes[0];
-  const Expr value = forward(rename(write.value));
-  if (!is_aligned) return false;
+/// A nest that may yet absorb others.
+struct OpenNest {
+  explicit OpenNest(Nest first) : nest(std::move(first)), has_reduce(nest.has_reduce()) {
+    places.emplace(nest.writes[0].stage, 0);
+    for (const Stage* stage : stages_read_by(nest.values())) read.insert(stage);
+  }
 
-  for (const Stage* stage : stages_read_by(into.values())) --readers[stage];
-  for (const Stage* stage : stages_read_by(nest.values())) --readers[stage];
-  into.writes.push_back({write.stage, rename(write.indices), value});
-  into.origins.insert(nest.origins.begin(), nest.origins.end());
-  for (const Stage* stage : stages_read_by(into.values())) ++readers[stage];
-  return true;
-}
+  bool try_absorb(const Nest& other, ReaderCounts& readers) {
+    const Nest::Write& write = other.writes[0];
+    if (other.has_reduce() || extents_of(nest.axes) != extents_of(other.axes) ||
+        nest.writes.size() >= (write.stage->is_component ? kMaxComponentWrites : kMaxWrites))
+      return false;
+    Rewriter rename = substitution(other.axes, nest.axes);
+    bool is_aligned = true;
+    std::vector<const Stage*> still_read;
+    Rewriter forward([&](Expr e, Rewriter& /*self*/) -> Expr {
+      if (e->op != Op::read) return e->has_reads ? Expr() : e;
+      const auto place = places.find(&e->stage());
+      if (place == places.end()) return still_read.push_back(&e->stage()), Expr();
+      const Nest::Write& earlier = nest.writes[place->second];
+      is_aligned = is_aligned && earlier.stage->pieces.size() == 1 && std::ranges::equal(earlier.indices, e->args);
+      return earlier.value;
+    });
+    const Expr value = forward(rename(write.value));
+    if (!is_aligned) return false;
+    for (const Stage* stage : stages_read_by(other.values())) --readers[stage];
+    for (const Stage* stage : still_read) readers[stage] += read.insert(stage).second ? 1 : 0;
+    places.emplace(write.stage, nest.writes.size());
+    nest.writes.push_back({write.stage, rename(write.indices), value});
+    nest.origins.insert(other.origins.begin(), other.origins.end());
+    return true;
+  }
+
+  Nest nest;
+  bool has_reduce;
+  /// The first write of each stage, and the stages that the nest reads.
+  std::unordered_map<const Stage*, size_t> places;
+  std::unordered_set<const Stage*> read;
+};
 
 /// Moves checks and sizes ahead of the stages that they do not read, so that more stages follow each other.
 void gather_stages(Block& block) {
@@ -70,8 +89,8 @@ void gather_stages(Block& block) {
   block = std::move(out);
 }
 
-std::vector<Nest> merge_run(const std::vector<Compute>& run, ReaderCounts& readers) {
-  std::vector<Nest> nests;
+std::vector<OpenNest> merge_run(const std::vector<Compute>& run, ReaderCounts& readers) {
+  std::vector<OpenNest> nests;
   std::unordered_map<const Stage*, size_t> last_writer;
   for (const auto [stage] : run) {
     for (const Piece& piece : stage->pieces) {
@@ -84,11 +103,11 @@ std::vector<Nest> merge_run(const std::vector<Compute>& run, ReaderCounts& reade
         if (const auto found = last_writer.find(other); found != last_writer.end())
           place = std::max(place.value_or(0), found->second);
       }
-      if (!place || !try_absorb(nests[*place], nest, readers)) {
+      if (!place || !nests[*place].try_absorb(nest, readers)) {
         // Independent values of one shape are likely to meet in a later stage, and then need not be stored.
-        const bool joins_last = !nests.empty() && place != nests.size() - 1 && !nests.back().has_reduce() &&
-                                try_absorb(nests.back(), nest, readers);
-        if (!joins_last) nests.push_back(std::move(nest));
+        const bool joins_last = !nests.empty() && place != nests.size() - 1 && !nests.back().has_reduce &&
+                                nests.back().try_absorb(nest, readers);
+        if (!joins_last) nests.emplace_back(std::move(nest));
         place = nests.size() - 1;
       }
       last_writer[stage] = *place;
@@ -168,7 +187,8 @@ BlockOf<Nest> merge_nests(Program& program) {
       const Storage& where = program.storage.at(stage);
       if (!where.has_room) out.emplace_back(Reserve{where.buffer, stage->shape, where.keeps_contents});
     }
-    for (Nest& nest : merge_run(run, readers)) {
+    for (OpenNest& merged : merge_run(run, readers)) {
+      Nest& nest = merged.nest;
       std::erase_if(nest.writes, is_unused);
       if (!nest.writes.empty()) out.emplace_back(std::move(nest));
     }

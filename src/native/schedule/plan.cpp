@@ -290,6 +290,18 @@ Plan plan_nest(const FlatNest& nest, const Machine& machine, Picker& picker) {
   return plan;
 }
 
+std::optional<Plan> plan_in_registers(const FlatNest& nest, int lanes) {
+  Exprs axes = nest.axes;
+  for (const Reduction& reduction : reductions_in(nest.exprs()))
+    axes.insert(axes.end(), reduction.axes().begin(), reduction.axes().end());
+  const int64_t extent = axes.empty() ? 0 : axes[0]->extent.integer().value_or(0);
+  if (extent == 0 || lanes == 0 || extent % lanes != 0 || extent / lanes > cost::kMaxWays) return {};
+  const auto vectors = static_cast<int>(extent / lanes);
+  if (nest.axes.empty()) return Plan{.lanes = lanes, .ways = vectors};
+  if (axes.size() > 1) return {};
+  return Plan{.lanes = lanes, .vector_axis = axes[0], .vectors = vectors, .order = axes};
+}
+
 std::string Plan::describe(const FlatNest& nest) const {
   std::string text = "loops " + extents_text(order);
   for (const Reduction& reduction : reductions_in(nest.exprs()))

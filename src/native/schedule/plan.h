@@ -38,6 +38,9 @@ struct Plan {
 
 /// The nest must be normalised.
 Plan plan_nest(const FlatNest& nest, const Machine& machine, Picker& picker);
+/// One tile of whole vectors for a nest of a strip, if it is a short map or a short reduction to a scalar.
+std::optional<Plan> plan_in_registers(const FlatNest& nest, int lanes);
+
 /// If a load or the store runs across the vectors, takes rows along it: those of a tile are then transposed in
 /// registers.
 void tile_for_transposing(Plan& plan, const FlatNest& nest);

@@ -25,10 +25,14 @@ class Scheduler {
     for_each<BranchOf<Nest>>(nests, [&](BranchOf<Nest>& branch) {
       for_each<Nest>(branch.otherwise, [&](const Nest& nest) { ruled_out_[nest.writes[0].stage] = branch.condition; });
     });
+    for_each<WhileOf<Nest>>(nests, [&](WhileOf<Nest>& loop) {
+      if (loop.tasks) for_each<Nest>(loop.body, [&](const Nest& nest) { tasks_[nest.writes[0].stage] = loop.tasks; });
+    });
   }
 
   /// For nests that no other statement interrupts.
   void schedule(std::vector<Nest> nests, Schedule& out) {
+    task_ = tasks_[nests[0].writes[0].stage];
     std::vector<size_t> vector_axes;
     vector_axes.reserve(nests.size());
     for (const Nest& nest : nests) vector_axes.push_back(choose_layout(nest, s_));
@@ -91,11 +95,12 @@ class Scheduler {
   }
 
   void plan(const FlatGroup& flat, Schedule& out) {
-    Group group{.shared = flat.shared, .origins = flat.origins};
+    Group group{.shared = flat.shared, .origins = flat.origins, .is_in_a_task = task_ != nullptr};
     for (FlatNest nest : flat.nests) {
       normalise_axes(nest);
       if (flat.nests.size() == 1 && try_add_with_unpacking(nest, group, s_, out)) continue;
-      const Plan chosen = plan_nest(nest, s_.machine, s_.picker);
+      const std::optional<Plan> whole = task_ ? plan_in_registers(nest, task_->lanes) : std::nullopt;
+      const Plan chosen = whole && s_.picker.decide(true) ? *whole : plan_nest(nest, s_.machine, s_.picker);
       add_with_packing({std::move(nest), chosen}, group, s_, out);
     }
     for (PlannedNest& planned : group.nests) {
@@ -112,6 +117,9 @@ class Scheduler {
   /// For a stage in the second arm of a branch: the condition of that.
   std::unordered_map<const Stage*, Expr> ruled_out_;
   std::unordered_set<const Stage*> reserved_;
+  /// For a stage that a task writes, and for the nests at hand.
+  std::unordered_map<const Stage*, std::shared_ptr<const Tasks>> tasks_;
+  std::shared_ptr<const Tasks> task_;
 };
 
 }  // namespace

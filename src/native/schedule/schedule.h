@@ -47,6 +47,8 @@ struct Group {
   std::set<int> origins;
   /// How many of the first nests need not be repeated in the last shared loop, and so run before it.
   size_t hoisted = 0;
+  /// Whether it is part of a task, which one thread runs.
+  bool is_in_a_task = false;
 };
 
 /// Its statements load from buffers, and read no stage.

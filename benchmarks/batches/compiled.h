@@ -1,0 +1,20 @@
+// A traced function as `Work`.
+#pragma once
+
+#include "clew/clew.h"
+#include "jobs.h"
+
+namespace batches {
+
+using Reals = clew::Tensor<float>;
+
+/// `result` picks the numbers to check from what the function gives.
+Work compiled(auto function, auto result, int threads, auto... inputs) {
+  const auto model = clew::compile(clew::trace(function, inputs...), {.threads = threads, .fallback = false});
+  if (std::getenv("EXPLAIN")) std::puts(model.explain().c_str());  // TUNING
+  return [=, outputs = model(inputs...)]() mutable { return model.into(outputs, inputs...), result(outputs); };
+}
+
+inline Floats all_values(const Reals& x) { return x.values(); }
+
+}  // namespace batches
