@@ -46,7 +46,8 @@ def main() -> None:
     fit("exp = 1 + r + r^2 P(r)", r, (np.expm1(r) - r) / r**2, r**2 / np.exp(r), (4, 0))
     f = nodes(0.5**0.5 - 1, 2**0.5 - 1)
     fit("log(1 + f) = f + f^2 P(f)", f, (np.log1p(f) - f) / f**2, np.abs(f**2 / np.log1p(f)), (8, 0))
-    r = nodes(1e-3, math.pi / 2)
+    # A large angle may be reduced to a little more than a quarter turn.
+    r = nodes(1e-3, 1.66)
     fit("sin = r + r^3 P(r^2)", r * r, (np.sin(r) - r) / r**3, r**3 / np.sin(r), (3, 0))
     fit_odd_ratio("tanh = x P(x^2) / Q(x^2)", math.tanh, 9.02, (4, 4))
     fit_odd_ratio("erf = x P(x^2) / Q(x^2)", math.erf, 3.92, (5, 5))

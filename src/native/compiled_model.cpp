@@ -45,8 +45,9 @@ void share_constants(CompiledModel& model, const CompiledModel& other) {
 
 std::vector<Failure> failures_in(LoopProgram& loops) {
   std::vector<Failure> failures(loops.source.failures.size());
-  for_each<Check>(loops.body,
-                  [&](const Check& check) { failures[check.failure] = loops.source.failures[check.failure]; });
+  const auto keep = [&](const Check& check) { failures[check.failure] = loops.source.failures[check.failure]; };
+  for_each<Check>(loops.body, keep);
+  for_each<Kernel>(loops.body, [&](const Kernel& kernel) { for_each<Check>(kernel.routine->procedure, keep); });
   return failures;
 }
 

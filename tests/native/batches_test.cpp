@@ -63,7 +63,7 @@ void expect_right(std::string_view graph) {
       SCOPED_TRACE(fmt::format("N is {}, and open sizes are {}", count, items));
       const std::vector<Datum> inputs = inputs_for(model, items), expected = run_on_ort(model, inputs);
       EXPECT_TRUE(are_close(alone(inputs), expected));
-      EXPECT_TRUE(std::ranges::equal(alone(inputs), shared(inputs), {}, &Datum::array, &Datum::array));
+      EXPECT_TRUE(std::ranges::equal(alone(inputs), shared(inputs), [](auto& a, auto& b) { return a.array() == b.array(); }));
       for (const oracle::Subject& other : others) EXPECT_TRUE(are_close(other.run(inputs), expected));
     }
   }
@@ -179,7 +179,7 @@ TEST(Strips, CanBeStopped) {
   const Native model(with_items(masked_loop("next = Where(live, tripled, now)"), "n"), 21, {.threads = 2});
   const Array zeros = integers({5000}, std::vector<int64_t>(5000), DType::int32);
   const StopScope limit(200ms);
-  EXPECT_ERROR(model({zeros}), "time");
+  EXPECT_ERROR(model({zeros}), "deadline");
 }
 
 TEST(Strips, RunForNoItems) {
@@ -195,7 +195,7 @@ constexpr std::string_view kScan = R"((double[N] x, double[N, 7] pushes, double[
 TEST(Strips, ScanAndStackAlongAnyAxis) { expect_strips(kScan); }
 
 TEST(Strips, WorkInPreparedModels) {
-  const ir::Model model = model_of(with_items(kScan, "n"));
+  const ir::Model model = model_of(with_items(loop_with_look_ups(1000), "n"));
   const std::vector<Datum> inputs = inputs_for(model, 300);
   EXPECT_TRUE(are_close(oracle::prepared(model, {.threads = 2}, 9).run(inputs), run_on_ort(model, inputs)));
 }

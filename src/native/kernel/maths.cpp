@@ -61,17 +61,36 @@ Expr saturating(Expr x, double limit, std::initializer_list<double> p, std::init
   return clamp(select(square > f32(limit * limit), x, ratio), f32(-1), f32(1));
 }
 
-/// sin(x + quarter_turns · π/2). The angle is reduced in double, which is exact enough up to the limit.
-Expansion sine(Expr x, int quarter_turns) {
+/// An angle less n · π, where n + quarter_turns / 2 is a whole number, and the lowest bit of that number as a sign.
+struct ReducedAngle {
+  Expr rest, sign;
+};
+
+/// π is in three parts, and no product with one of them is rounded.
+ReducedAngle reduce_by_fma(Expr x, int quarter_turns) {
+  const auto turns_plus = [&](double more) { return fma(x, f32(std::numbers::inv_pi), f32(more)); };
+  const Expr shifted = quarter_turns == 0 ? turns_plus(0x1.8p23) : turns_plus(0.5) + f32(0x1.8p23);
+  const Expr n = shifted - f32(0x1.8p23) - f32(quarter_turns * 0.5);
+  // For an n of 0, all three products are then -0, which leaves the sign of a zero alone.
+  const Expr minus_n = quarter_turns == 0 ? f32(0x1.8p23) - shifted : -n;
+  const Expr rough = fma(n, f32(-0x1.921fb6p1), x);
+  return {fma(minus_n, f32(-0x1.ee59dap-49), fma(minus_n, f32(-0x1.777a5cp-24), rough)), bit_cast(int32, shifted) << 31};
+}
+
+ReducedAngle reduce_in_double(Expr x, int quarter_turns) {
   constexpr double kPiHigh = 0x1.921fb544p1, kPiLow = 0x1.0b4611a626331p-33;
   const Expr wide = cast(float64, x);
   const auto turns_plus = [&](double more) { return fma(wide, f64(std::numbers::inv_pi), f64(more)); };
   const Expr shifted = quarter_turns == 0 ? turns_plus(0x1.8p52) : turns_plus(0.5) + f64(0x1.8p52);
   const Expr n = shifted - f64(0x1.8p52) - f64(quarter_turns * 0.5);
-  const Expr r = cast(float32, fma(n, f64(-kPiLow), fma(n, f64(-kPiHigh), wide)));
+  return {cast(float32, fma(n, f64(-kPiLow), fma(n, f64(-kPiHigh), wide))), cast(int32, bit_cast(int64, shifted)) << 31};
+}
+
+/// sin(x + quarter_turns · π/2). Either reduction is exact enough up to the limit.
+Expansion sine(Expr x, int quarter_turns, const Machine& machine) {
+  const auto [r, sign] = (machine.has_fma ? reduce_by_fma : reduce_in_double)(x, quarter_turns);
   const Expr square = r * r;
-  const Expr value = r * polynomial(square, {1, -0.166666596, 0.00833306625, -0.000198096029, 2.60578067e-06});
-  const Expr sign = cast(int32, bit_cast(int64, shifted)) << 31;
+  const Expr value = fma(r, polynomial(square, {0, -0.166666555, 0.00833295899, -0.000198016896, 2.5883219e-06}), r);
   return {clamp(bit_cast(float32, bit_cast(int32, value) ^ sign), f32(-1), f32(1)), abs(x) > f32(1e6)};
 }
 
@@ -140,7 +159,7 @@ Expansion expand_call(Expr call, const Machine& machine) {
   if (name == "exp") return {exp(x, machine)};
   if (name == "log") return log(x);
   if (name == "pow") return power(x, call->args[1]);
-  if (name == "sin" || name == "cos") return sine(x, name == "cos" ? 1 : 0);
+  if (name == "sin" || name == "cos") return sine(x, name == "cos" ? 1 : 0, machine);
   if (name == "tanh") {
     return {saturating(x, 9.02, {1, 0.133797017, 0.00349401512, 2.05831623e-05, 1.33186404e-08},
                        {1, 0.467130169, 0.0258709994, 0.000328306103, 7.7618402e-07})};

@@ -71,6 +71,17 @@ class Prover {
     return whole_write(stage) && product_of(stage.shape).is(1) && !survey_.program.buffer_of(stage);
   }
 
+  /// As `simplify_summary`, also where the bools have been stored as numbers.
+  Expr simplified(Expr summary) const {
+    const Expr term = summary->args[0];
+    const Nest::Write* write = term->op == Op::read ? whole_write(term->stage()) : nullptr;
+    const bool is_of_bools = write && write->stage == &term->stage() && write->value->op == Op::cast &&
+                             write->value->args[0]->type == DType::boolean && !write->value->has_reduce;
+    if (!is_of_bools) return simplify_summary(summary);
+    const Expr flags = substitution(write->indices, term->operands())(write->value);
+    return simplify_summary(reduce(summary->combiner(), flags, summary->reduced_axes()));
+  }
+
   bool keeps_summaries_scalar(const Nest& nest) {
     return std::ranges::all_of(nest.writes, [&](const Nest::Write& write) {
       return is_plain_scalar(*write.stage) || summaries_in({scalars_(write.value)}).empty();
@@ -114,7 +125,7 @@ class Prover {
       const Expr result = [&] {
         if (const auto found = definitions_.find(e); found != definitions_.end()) return self(found->second);
         if (is_summary(e, items_)) {
-          const Expr summary = simplify_summary(e);
+          const Expr summary = simplified(e);
           if (summary != e) return self(summary);
           const Expr term = self(at_one_item(e->args[0]));
           return term->axes.empty() && merge_of(e) != Merge::unknown ? term : e;
@@ -169,7 +180,7 @@ class Prover {
     std::unordered_set<const Stage*> steady;
     for (const Advance& tensor : loop.state) {
       const auto changes_nothing = [&](const Nest::Write* write) {
-        return supposed(at_one_item(write->value)) == at_one_item(read(*tensor.current, write->indices));
+        return supposed(at_one_item(write->value)) == supposed(at_one_item(read(*tensor.current, write->indices)));
       };
       if (std::ranges::all_of(loop.writes.at(loop.tensor_of(*tensor.next)), changes_nothing)) {
         steady.insert(tensor.current);
@@ -230,7 +241,7 @@ class Prover {
   Rewriter scalars_{[this](Expr e, Rewriter& self) {
     if (const auto found = definitions_.find(e); found != definitions_.end()) return self(found->second);
     if (e->op == Op::read && is_plain_scalar(e->stage())) return self(whole_write(e->stage())->value);
-    return is_summary(e, items_) && simplify_summary(e) != e ? self(simplify_summary(e)) : Expr();
+    return is_summary(e, items_) && simplified(e) != e ? self(simplified(e)) : Expr();
   }};
 };
 
