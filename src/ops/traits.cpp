@@ -36,7 +36,7 @@ constexpr auto rows = std::to_array<Row>({
     {.ops = "FeatureVectorizer MelWeightMatrix", .shape = {"?, ?"}},
     {.ops = "GroupNormalization Imputer MeanVarianceNormalization Normalizer Scaler", .shape = {"X"}},
     {.ops = "LinearRegressor", .shape = {"?, targets"}},
-    {.ops = "MaxUnpool Resize", .shape = {"?X"}},
+    {.ops = "Conv ConvTranspose MaxUnpool Resize", .shape = {"?X"}},
     {.ops = "Pad Slice", .shape = {"?data"}},
     {.ops = "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
             "ReduceSumSquare",
@@ -77,7 +77,20 @@ void add_standard_traits(Schema& schema) {
 
 bool is_pure(const ir::Node& node) {
   const std::optional<Traits> traits = node.regions.empty() ? traits_of(node) : std::nullopt;
-  return traits && (!traits->is_random || (traits->random_only_with && !node.input(*traits->random_only_with)));
+  if (!traits || has_effect(node)) return false;
+  return !traits->is_random || (traits->random_only_with && !node.input(*traits->random_only_with));
+}
+
+bool is_check(const ir::Node& node) { return quant::is_operator(node) && node.op == "Check"; }
+bool is_print(const ir::Node& node) { return quant::is_operator(node) && node.op == "Print"; }
+
+bool has_effect(const ir::Node& node) {
+  const auto is_inside = [](const ir::Region& region) { return has_effect(*region.graph); };
+  return is_check(node) || is_print(node) || std::ranges::any_of(node.regions, is_inside);
+}
+
+bool has_effect(const ir::Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const auto& node) { return has_effect(*node); });
 }
 
 bool may_be_folded(const ir::Node& node) { return is_pure(node) && !traits_of(node).value_or(Traits()).dequantizes; }

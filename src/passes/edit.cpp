@@ -9,7 +9,9 @@
 #include "ir/signature.h"
 #include "ir/walk.h"
 #include "ops/infer.h"
+#include "ops/traits.h"
 #include "passes/dead_code.h"
+#include "passes/inline_functions.h"
 #include "types/fail.h"
 #include "types/lattice.h"
 
@@ -80,6 +82,22 @@ bool is_narrowing(Type narrow, Type wide) {
   return !wide.has_rank() || (narrow.has_rank() && std::ranges::equal(narrow.dims(), wide.dims(), fits));
 }
 
+/// Removes the checks and prints that could only be reached from inputs which have no default.
+void drop_effects_of_inputs(ir::Graph& graph) {
+  std::unordered_set<const Value*> lost;
+  for (const Value* input : graph.inputs) {
+    if (!input->default_value) lost.insert(input);
+  }
+  const auto is_effect = [](const auto& node) { return node->regions.empty() && ops::has_effect(*node); };
+  std::erase_if(graph.nodes, [&](const auto& node) {
+    if (std::ranges::none_of(ir::operands_of(*node), [&](const Value* x) { return lost.contains(x); })) return false;
+    lost.insert(node->outputs.begin(), node->outputs.end());
+    for (const ir::Region& region : node->regions)
+      ir::for_each_graph(*region.graph, [&](ir::Graph& inner) { std::erase_if(inner.nodes, is_effect); });
+    return is_effect(node);
+  });
+}
+
 }  // namespace
 
 ir::Model cut(const ir::Model& model, std::span<const std::string> inputs, std::span<const std::string> outputs) {
@@ -104,6 +122,7 @@ ir::Model cut(const ir::Model& model, std::span<const std::string> inputs, std::
     part.output_names.assign(outputs.begin(), outputs.end());
   }
   ir::replace_uses(graph, entries);
+  if (!inputs.empty()) drop_effects_of_inputs(graph);
   remove_dead_code(part);
 
   std::unordered_set<const Value*> used;
@@ -179,6 +198,33 @@ Array weight(const ir::Model& model, std::string_view name) {
   });
   if (!found) fail("the model has no weight named '{}'", name);
   return found;
+}
+
+ir::Model with_weights_as_inputs(const ir::Model& model, std::span<const std::string> names) {
+  ir::Model edited = ir::clone(model);
+  ir::Graph& graph = *edited.graph;
+  const auto holds_weight = [&](const ir::Function& function) {
+    bool found = false;
+    ir::for_each_use(*function.body,
+                     [&](const Value* use) { found |= use->constant && std::ranges::count(names, use->name) > 0; });
+    return found;
+  };
+  if (std::ranges::any_of(edited.functions, holds_weight)) inline_functions(edited);
+  std::vector<Value*> inputs;
+  std::map<std::string_view, Value*> by_name;
+  for (const std::string& name : names) {
+    if (!by_name.emplace(name, inputs.emplace_back(graph.add_value(weight(edited, name).type(), name))).second)
+      fail("the weight '{}' is listed twice", name);
+  }
+  ir::ValueMap replacements;
+  for_each_weight(edited, [&](const Value& value) {
+    if (const auto found = by_name.find(value.name); found != by_name.end()) replacements[&value] = found->second;
+  });
+  ir::replace_uses(graph, replacements);
+  std::ranges::copy_if(graph.inputs, std::back_inserter(inputs),
+                       [&](const Value* old) { return !replacements.contains(old); });
+  graph.inputs = std::move(inputs);
+  return edited;
 }
 
 void replace_weight(ir::Model& model, std::string_view name, const Array& array) {
