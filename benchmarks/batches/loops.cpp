@@ -49,17 +49,12 @@ Reals costs_of_rows(const Reals& start, auto next) {
 }  // namespace
 
 Work mandelbrot_by_vmap(const Plane& plane, int threads) {
-  const auto image = [](const Reals& a, const Reals& b) {
-    const Reals zero = Reals::zeros({image_side * image_side});
-    const Orbit first{zero, zero, Counts::zeros({image_side * image_side})};
-    return op::Cast<float>(Loop(1000000, true, std::pair(first, is_inside(first)), [&](std::pair<Orbit, Tensor<bool>> s) {
-      auto [o, live] = s;
-      Orbit n = next_of(o, a, b);
-      auto more = live && (is_inside(n) && n.steps < most_steps);
-      return LoopReturn{op::ReduceMax(op::Cast<int32_t>(more)) > 0, std::pair(Orbit{where(live, n.x, o.x), where(live, n.y, o.y), where(live, n.steps, o.steps)}, more)};
-    }).first.steps);
+  const auto pixel = [](const Reals& a, const Reals& b) {
+    const auto goes_on = [](const Orbit& o) { return is_inside(o) && o.steps < most_steps; };
+    return op::Cast<float>(While(Orbit{0, 0, 0}, goes_on, [&](const Orbit& o) { return next_of(o, a, b); }).steps);
   };
-  return image_by(image, plane, {image_side * image_side}, threads);
+  const auto image = [&](const Reals& a, const Reals& b) { return vmap(pixel)(a, b); };
+  return image_by(image, plane, {int64_t{image_side} * image_side}, threads);
 }
 
 Work mandelbrot_by_masks(const Plane& plane, int threads) {
@@ -78,9 +73,11 @@ Work mandelbrot_by_masks(const Plane& plane, int threads) {
 
 Work cart_pole_by_vmap(const Control& control, int threads) {
   const auto costs = [](const Reals& start, const Reals& plan, const Reals& noise) {
-    const Reals zero = Reals::zeros({rollouts}), e = op::Transpose(noise);
-    const Rollout first{{zero + start[0], zero + start[1], zero + start[2], zero + start[3]}, zero};
-    return For(horizon, first, [&](const Tensor<int64_t>& t, const Rollout& r) { return pushed(r, plan[t] + e[{all, t}]); }).cost;
+    const auto cost = [&](const Reals& pushes) {
+      const auto trip = [&](const Tensor<int64_t>& t, const Rollout& r) { return pushed(r, plan[t] + pushes[t]); };
+      return For(horizon, Rollout{{start[0], start[1], start[2], start[3]}, 0}, trip).cost;
+    };
+    return vmap(cost)(op::Transpose(noise));
   };
   return plan_by(costs, control, threads);
 }

@@ -56,12 +56,12 @@ int map_vectors(const Machine& m, double operations) {
   return operations < kFunction || operations > kMostOperations ? 1 : m.vector_registers / kRegistersPerFormula;
 }
 
-int strip_vectors(const Machine& m, double operations, int64_t carried) {
+int strip_vectors(double operations) {
   if (const char* v = std::getenv("VECTORS")) return std::atoi(v);  // TUNING
-  // A trip waits for the one before it, so only other vectors can fill the pipes. Long formulas overlap by themselves.
-  constexpr double kMostOperations = 400;
-  if (operations > kMostOperations) return 1;
-  return static_cast<int>(std::clamp<int64_t>(m.vector_registers / (carried + 1), 2, kMaxWays));
+  // A trip waits for the one before it, so only other vectors can fill the pipes. Measured: a fourth spills more than
+  // it hides. Long formulas have chains of their own to overlap.
+  constexpr double kLongFormula = 200;
+  return operations < kLongFormula ? 3 : operations < 3 * kLongFormula ? 2 : 1;
 }
 
 bool is_streamed(const Machine& m, size_t bytes, size_t model_bytes) {

@@ -120,8 +120,8 @@ constexpr double kLeastWorkPerStreamedAccess = 8;
 constexpr std::array<int64_t, 5> kStripRows{48, 64, 32, 24, 16};
 /// Bytes. Each strip reads all the weights in each trip, so they must stay in cache.
 constexpr double most_weights_in_strips(const Machine& m) { return static_cast<double>(m.level2_cache) / 4; }
-/// The vectors of a strip whose items are `carried` scalars, and take this many operations in a trip.
-int strip_vectors(const Machine& m, double operations, int64_t carried);
+/// The vectors of a strip whose items are scalars, and take this many operations in a trip.
+int strip_vectors(double operations);
 /// Threads take uneven tasks in about this many turns each.
 constexpr int64_t kTurnsPerThread = 64;
 

@@ -164,7 +164,7 @@ class Sizer {
   void choose_vectors(int lanes) {
     const auto most = static_cast<int>(std::min<int64_t>(sizes_.items.back().extent->bounds.high, 1 << 10));
     sizes_.lanes = std::min(lanes, static_cast<int>(std::bit_floor(static_cast<unsigned>(most))));
-    const int vectors = cost::strip_vectors(machine_, operations_per_item(), std::ssize(survey_.state));
+    const int vectors = cost::strip_vectors(operations_per_item());
     sizes_.length = int64_t{sizes_.lanes} * std::min(picker_.number(vectors, 1, cost::kMaxWays), most / sizes_.lanes);
   }
 

@@ -19,6 +19,8 @@ using Nests = BlockOf<Nest>;
 
 /// A first value of up to this many nodes is worked out in each strip, and not stored for all the items.
 constexpr int kMaxStartNodes = 8;
+/// Logic on masks is only taken apart next to an operand this short, so that it is not followed down every path.
+constexpr int kMaxMaskNodes = 4;
 
 /// Whether a loop is sure to run up to its limit.
 bool is_counted(const LoopSurvey& survey, std::span<const Assign> start) {
@@ -116,13 +118,22 @@ class Strip {
   /// Vectors of bools are kept as the masks that comparisons give and choices take, as wide as the data.
   Stage& add_stage(DType type, const Exprs& shape, size_t pieces = 1) {
     const bool has_doubles = std::ranges::any_of(survey_.tensors, [](Stage* t) { return t->type == DType::float64; });
+    Stage& stage = program_.add_stage({.type = type, .shape = shape, .pieces = std::vector<Piece>(pieces)});
     if (type == DType::boolean && sizes_.lanes > 0 && !product_of(shape).is(1))
-      type = has_doubles ? DType::int64 : DType::int32;
-    return program_.add_stage({.type = type, .shape = shape, .pieces = std::vector<Piece>(pieces)});
+      stage.type = has_doubles ? DType::int64 : DType::int32, masks_.insert(&stage);
+    return stage;
   }
-  static Nest::Write write_to(Stage& own, Exprs indices, Expr value) {
-    const bool is_mask = value->type != own.type;
-    return {&own, std::move(indices), is_mask ? select(value, constant(own.type, -1), constant(own.type, 0)) : value};
+  /// Masks are combined as numbers, or else LLVM would carry them from trip to trip as bits, and widen them each time.
+  Expr as_mask(Expr flag, DType type) const {
+    const Expr stored = flag->op == Op::less ? flag->args[0] : Expr();
+    if (stored && stored->op == Op::read && masks_.contains(&stored->stage())) return stored;
+    const auto is_short = [](Expr e) { return !is_longer_than(e, kMaxMaskNodes); };
+    if ((flag->op == Op::bit_and || flag->op == Op::bit_or) && std::ranges::any_of(flag->args, is_short))
+      return apply(flag->op, as_mask(flag->args[0], type), as_mask(flag->args[1], type));
+    return select(flag, constant(type, -1), constant(type, 0));
+  }
+  Nest::Write write_to(Stage& own, Exprs indices, Expr value) const {
+    return {&own, std::move(indices), value->type == own.type ? value : as_mask(value, own.type)};
   }
   static Expr read_from(Stage& own, Indices indices, DType type) {
     return type == own.type ? read(own, indices) : read(own, indices) < 0;
@@ -286,6 +297,7 @@ class Strip {
   Nests task_;
   std::vector<Cut> cuts_;
   std::unordered_map<const Stage*, Stage*> own_;
+  std::unordered_set<const Stage*> masks_;
   std::unordered_map<Expr, Expr> steps_;
   Rewriter to_strip_{[this](Expr e, Rewriter& self) { return to_strip(e, self); }};
 };
