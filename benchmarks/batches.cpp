@@ -47,7 +47,8 @@ Plane square() {
 std::vector<Job> jobs() {
   static const Plane plane = square();
   static const Control control{{0, 0, 0.4F, 0}, noise(horizon, 1), noise(size_t{horizon} * rollouts, 3)};
-  static const Network network{noise(5UL * hidden, 0.3F), noise(size_t{hidden} * hidden, 0.2F), noise(4UL * hidden, 0.3F)};
+  static const Network network{noise(5UL * hidden, 0.3F), noise(size_t{hidden} * hidden, 0.2F),
+                               noise(4UL * hidden, 0.3F)};
   static const Particles fluid{drawn(2UL * particles, std::uniform_real_distribution(0.1F, 0.5F)),
                                noise(2UL * particles, 1), noise(4UL * particles, 10), noise(particles, 0.01F, 1)};
   const auto with = [](auto make, const auto&... data) { return [make, &data...](int n) { return make(data..., n); }; };
@@ -69,7 +70,8 @@ void check(const Job& job, Floats actual, Floats expected) {
   for (size_t i = 0; i < expected.size(); ++i)
     wrong += std::abs(actual[i] - expected[i]) <= 1e-4F * std::max(std::abs(expected[i]), 1.F) ? 0 : 1;
   if (wrong > job.chaotic * static_cast<double>(expected.size()))
-    throw std::runtime_error(fmt::format("{}: {} of {} results differ from those by hand", job.name, wrong, expected.size()));
+    throw std::runtime_error(
+        fmt::format("{}: {} of {} results differ from those by hand", job.name, wrong, expected.size()));
 }
 
 double microseconds_a_call(const Work& work, int calls) {
@@ -100,10 +102,11 @@ int main(int argc, char** argv) try {
     if (argc > 1 && job.name.find(argv[1]) == std::string::npos) continue;
     const std::vector rivals{job.by_hand, job.in_clew(1), job.in_clew(2)};
     check(job, rivals[1](), rivals[0]());
-    if (!std::ranges::equal(rivals[1](), rivals[2]())) throw std::runtime_error(job.name + ": threads change the result");
+    if (!std::ranges::equal(rivals[1](), rivals[2]()))
+      throw std::runtime_error(job.name + ": threads change the result");
     const std::vector<double> times = race(rivals);
-    fmt::println("| {} | {:.0f} | {:.0f} | {:.2f} | {:.0f} | {:.2f} |", job.name, times[0], times[1], times[1] / times[0],
-                 times[2], times[1] / times[2]);
+    fmt::println("| {} | {:.0f} | {:.0f} | {:.2f} | {:.0f} | {:.2f} |", job.name, times[0], times[1],
+                 times[1] / times[0], times[2], times[1] / times[2]);
   }
 } catch (const std::exception& error) {
   fmt::println(stderr, "error: {}", error.what());

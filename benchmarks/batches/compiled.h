@@ -11,8 +11,6 @@ using Reals = clew::Tensor<float>;
 /// `result` picks the numbers to check from what the function gives.
 Work compiled(auto function, auto result, int threads, auto... inputs) {
   const auto model = clew::compile(clew::trace(function, inputs...), {.threads = threads, .fallback = false});
-  if (const char* path = std::getenv("SAVE")) clew::trace(function, inputs...).save(path);  // TUNING
-  if (std::getenv("EXPLAIN")) std::puts(model.explain().c_str());  // TUNING
   return [=, outputs = model(inputs...)]() mutable { return model.into(outputs, inputs...), result(outputs); };
 }
 

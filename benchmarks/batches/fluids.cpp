@@ -21,7 +21,8 @@ Rows rows_of(const Particles& p) {
 }
 
 Rows advance_rows(const Rows& p) {
-  const Reals offsets = {{0, 0}, {0, 1}, {0, 2}, {1, 0}, {1, 1}, {1, 2}, {2, 0}, {2, 1}, {2, 2}}, eye = {{1, 0}, {0, 1}};
+  const Reals offsets = {{0, 0}, {0, 1}, {0, 2}, {1, 0}, {1, 1}, {1, 2}, {2, 0}, {2, 1}, {2, 2}},
+              eye = {{1, 0}, {0, 1}};
   const Reals base = op::Floor(p.position / cell - 0.5), rest = p.position / cell - base;
   const Reals way = offsets - rest[{all, new_axis}], far = op::Abs(way);
   const Reals weight = op::ReduceProd(where(far < 0.5, 0.75 - far * far, 0.5 * (1.5 - far) * (1.5 - far)), {2});
@@ -35,13 +36,14 @@ Rows advance_rows(const Rows& p) {
   const Reals masses = grid[{ellipsis, slice(2)}];
   const Places i = op::Range<int64_t>(0, grid_side, 1);
   const auto spread = [](const Places& x) { return op::Expand(x, {grid_side, grid_side, 1}); };
-  const Reals flow = stopped_by_walls(
-      op::Concat({spread(i[{all, new_axis, new_axis}]), spread(i[{all, new_axis}])}, {.axis = 2}),
-      where(masses > 0, grid[{ellipsis, slice(0, 2)}] / masses, 0) - Reals{0, fluid_step * gravity});
+  const Reals flow =
+      stopped_by_walls(op::Concat({spread(i[{all, new_axis, new_axis}]), spread(i[{all, new_axis}])}, {.axis = 2}),
+                       where(masses > 0, grid[{ellipsis, slice(0, 2)}] / masses, 0) - Reals{0, fluid_step * gravity});
 
   const Reals shares = weight * op::GatherND(flow, nodes), velocity = op::ReduceSum(shares, {1}, {.keepdims = 0});
   const Reals c = 4 / cell * op::Einsum({shares, way}, {.equation = "nki,nkj->nij"});
-  return {p.position + fluid_step * velocity, velocity, c, p.volume * (1 + fluid_step * (c[{all, 0, 0}] + c[{all, 1, 1}]))};
+  return {p.position + fluid_step * velocity, velocity, c,
+          p.volume * (1 + fluid_step * (c[{all, 0, 0}] + c[{all, 1, 1}]))};
 }
 
 struct Vectors {
@@ -66,7 +68,9 @@ Vectors advance_vectors(const Vectors& p) {
   const Reals stress = stiffness * (p.volume - 1);
   Reals u = Reals::zeros({grid_side * grid_side}), v = u, masses = u;
   for_each_node(p, [&](const Places& at, const Reals& weight, const Reals& i, const Reals& j) {
-    const auto add = [&](Reals& to, const Reals& x) { to = op::ScatterElements(to, at, weight * x, {.reduction = "add"}); };
+    const auto add = [&](Reals& to, const Reals& x) {
+      to = op::ScatterElements(to, at, weight * x, {.reduction = "add"});
+    };
     const Reals a = i * cell, b = j * cell;
     add(u, mass * p.u + (stress + mass * p.c00) * a + mass * p.c01 * b);
     add(v, mass * p.v + mass * p.c10 * a + (stress + mass * p.c11) * b);

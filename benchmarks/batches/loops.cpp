@@ -1,4 +1,5 @@
 // The jobs in Clew in which each item runs a loop.
+#include "clew/transforms.h"
 #include "compiled.h"
 
 namespace batches::in_clew {
@@ -112,7 +113,8 @@ Work learned(const Control& control, const Network& network, int threads) {
   const auto costs = [&](const Reals& start, const Reals& plan, const Reals& noise) {
     return costs_of_rows(start, [&](const Tensor<int64_t>& t, const Rows& rows) {
       const Reals input = op::Concat({rows.first, (plan[t] + noise[t])[{all, new_axis}]}, {.axis = 1});
-      const Reals next = rows.first + time_step * op::MatMul(op::Tanh(op::MatMul(op::Tanh(op::MatMul(input, a)), b)), c);
+      const Reals next =
+          rows.first + time_step * op::MatMul(op::Tanh(op::MatMul(op::Tanh(op::MatMul(input, a)), b)), c);
       return Rows(next, rows.second + op::ReduceSum(next * next, {1}, {.keepdims = 0}));
     });
   };

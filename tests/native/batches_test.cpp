@@ -35,8 +35,9 @@ std::vector<Datum> inputs_for(const ir::Model& model, int64_t items) {
     std::vector<int64_t> values(Array::bytes_for(DType::uint8, shape));
     for (int64_t& value : values) value = 1 + static_cast<int64_t>(random() % 9);
     const DType type = input->type.dtype();
-    inputs.emplace_back(is_real(type) ? Array::from_reals(type, shape, std::vector<double>(values.begin(), values.end()))
-                                      : Array::from_integers(type, shape, values));
+    inputs.emplace_back(is_real(type)
+                            ? Array::from_reals(type, shape, std::vector<double>(values.begin(), values.end()))
+                            : Array::from_integers(type, shape, values));
   }
   return inputs;
 }
@@ -55,7 +56,8 @@ void expect_right(std::string_view graph) {
   for (const std::string count : {"1000", "37", "n"}) {
     const std::string text = with_items(graph, count);
     const ir::Model model = model_of(text);
-    const Native alone(text, 21, {.threads = 1, .fallback = false}), shared(text, 21, {.threads = 3, .fallback = false});
+    const Native alone(text, 21, {.threads = 1, .fallback = false}),
+        shared(text, 21, {.threads = 3, .fallback = false});
     std::vector<oracle::Subject> others;
     for (uint64_t seed = 1; seed <= 4 && count != "1000"; ++seed)
       others.push_back(oracle::scheduled_at_random(model, {.threads = 2, .fallback = false}, seed + text.size()));
@@ -63,14 +65,16 @@ void expect_right(std::string_view graph) {
       SCOPED_TRACE(fmt::format("N is {}, and open sizes are {}", count, items));
       const std::vector<Datum> inputs = inputs_for(model, items), expected = run_on_ort(model, inputs);
       EXPECT_TRUE(are_close(alone(inputs), expected));
-      EXPECT_TRUE(std::ranges::equal(alone(inputs), shared(inputs), [](auto& a, auto& b) { return a.array() == b.array(); }));
+      EXPECT_TRUE(
+          std::ranges::equal(alone(inputs), shared(inputs), [](auto& a, auto& b) { return a.array() == b.array(); }));
       for (const oracle::Subject& other : others) EXPECT_TRUE(are_close(other.run(inputs), expected));
     }
   }
 }
 
 void expect_strips(std::string_view graph, std::string_view words = "in strips") {
-  for (const char* count : {"1000", "n"}) EXPECT_THAT(Native(with_items(graph, count)).explain(), HasSubstr(words)) << count;
+  for (const char* count : {"1000", "n"})
+    EXPECT_THAT(Native(with_items(graph, count)).explain(), HasSubstr(words)) << count;
   expect_right(graph);
 }
 
@@ -82,8 +86,8 @@ void expect_no_strips(std::string_view graph) {
 /// Sets `result` to whether any of `flags` holds.
 std::string any(std::string_view result, std::string_view flags) {
   return fmt::format(
-      " {0}_ints = Cast<to = 6>({1}) {0}_most = ReduceMax<keepdims = 0>({0}_ints) {0} = Greater({0}_most, zero) ", result,
-      flags);
+      " {0}_ints = Cast<to = 6>({1}) {0}_most = ReduceMax<keepdims = 0>({0}_ints) {0} = Greater({0}_most, zero) ",
+      result, flags);
 }
 
 constexpr std::string_view kNumbers =
@@ -150,9 +154,10 @@ TEST(Strips, TakeInnerLoopsAlong) {
 
 /// Looks each live item up in a table, which is too short for some if it has fewer than 1,000 entries.
 std::string loop_with_look_ups(int entries) {
-  return masked_loop("at = Where(live, now, zero) found = Gather(table, at) sum = Add(tripled, found) "
-                     "kept = Min(sum, tripled) next = Where(live, kept, now)",
-                     fmt::format(", int32[{}] table", entries));
+  return masked_loop(
+      "at = Where(live, now, zero) found = Gather(table, at) sum = Add(tripled, found) "
+      "kept = Min(sum, tripled) next = Where(live, kept, now)",
+      fmt::format(", int32[{}] table", entries));
 }
 
 TEST(Strips, CheckTheIndicesOfLiveItems) { expect_strips(loop_with_look_ups(1000), "end on their own"); }
@@ -187,7 +192,8 @@ TEST(Strips, RunForNoItems) {
   EXPECT_EQ(model.first({integers({0}, {}, DType::int32)}).size(), 0);
 }
 
-constexpr std::string_view kScan = R"((double[N] x, double[N, 7] pushes, double[7] gains) => (double[N] y, double[N, 7] path) {
+constexpr std::string_view kScan =
+    R"((double[N] x, double[N, 7] pushes, double[7] gains) => (double[N] y, double[N, 7] path) {
   y, path = Scan<num_scan_inputs = 2, scan_input_axes = [1, 0], scan_output_axes = [1],
                  body = b (double[N] now, double[N] push, double gain) => (double[N] next, double[N] row) {
     root = Sqrt(now) scaled = Div(root, gain) next = Add(scaled, push) row = Mul(next, root) }>(x, pushes, gains) })";
@@ -226,7 +232,9 @@ TEST(Strips, HaveRowsOfProductsIfTheWeightsAreFew) {
   EXPECT_THAT(Native(with_items(network(512), "1000")).explain(), Not(HasSubstr("in strips")));
 }
 
-bool is_unrolled(std::string_view graph) { return text_after("unroll small axes", graph) != text_after("select dots", graph); }
+bool is_unrolled(std::string_view graph) {
+  return text_after("unroll small axes", graph) != text_after("select dots", graph);
+}
 
 void expect_unrolled(std::string_view graph) {
   EXPECT_TRUE(is_unrolled(graph));
@@ -269,8 +277,10 @@ TEST(SmallAxes, OfStateMayBePickedByTheTrip) {
 }
 
 TEST(SmallAxes, AreLeftToNetworksAndToPlainElementwiseWork) {
-  EXPECT_FALSE(is_unrolled("(float[N, 3] a, float[N, 3] b) => (float[N, 3] y) { s = Add(a, b) e = Exp(s) y = Mul(e, a) }"));
-  EXPECT_FALSE(is_unrolled("(float[N, 64] x, float[64, 10] w) => (float[N, 10] y) { p = MatMul(x, w) y = Softmax(p) }"));
+  EXPECT_FALSE(
+      is_unrolled("(float[N, 3] a, float[N, 3] b) => (float[N, 3] y) { s = Add(a, b) e = Exp(s) y = Mul(e, a) }"));
+  EXPECT_FALSE(
+      is_unrolled("(float[N, 64] x, float[64, 10] w) => (float[N, 10] y) { p = MatMul(x, w) y = Softmax(p) }"));
   EXPECT_FALSE(is_unrolled(R"((float[1, N, 7, 7] x, float[N, N, 1, 1] w) => (float[1, N, 7, 7] y) {
     c = Conv(x, w) mean = GlobalAveragePool(c) gate = Sigmoid(mean) scaled = Mul(c, gate) y = Conv(scaled, w) })"));
 }

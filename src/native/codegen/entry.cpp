@@ -336,8 +336,7 @@ class EntryEmitter {
     if (s.routine->can_fail) passed.insert(passed.end(), {context_, ir_.getInt64(0)});
     Value* arguments = words(0, passed);
     ir_.CreateCall(routine, {arguments, context_, ir_.getInt64(0)});
-    if (s.routine->can_fail)
-      pass_on(ir_.CreateTrunc(integer_at(arguments, 8 * (passed.size() - 1)), ir_.getInt32Ty()));
+    if (s.routine->can_fail) pass_on(ir_.CreateTrunc(integer_at(arguments, 8 * (passed.size() - 1)), ir_.getInt32Ty()));
   }
 
   llvm::Module& module_;

@@ -141,7 +141,8 @@ llvm::Function* emit_body(llvm::Module& module, Routine& routine, const LoopProg
   emit_loops(values, ir, routine.body);
   Procedure procedure{values, ir, variables, symbols[program.source.worker]};
   if (routine.can_fail) {
-    procedure.context = word_at(ir, function->getArg(0), routine.buffers.size() + routine.symbols.size(), ir.getPtrTy());
+    procedure.context =
+        word_at(ir, function->getArg(0), routine.buffers.size() + routine.symbols.size(), ir.getPtrTy());
     procedure.status = status_in(ir, function->getArg(0), routine);
     procedure.stop = word_at(ir, procedure.context, offsetof(clew_context, stop) / 8, ir.getPtrTy());
   }

@@ -74,7 +74,8 @@ ReducedAngle reduce_by_fma(Expr x, int quarter_turns) {
   // For an n of 0, all three products are then -0, which leaves the sign of a zero alone.
   const Expr minus_n = quarter_turns == 0 ? f32(0x1.8p23) - shifted : -n;
   const Expr rough = fma(n, f32(-0x1.921fb6p1), x);
-  return {fma(minus_n, f32(-0x1.ee59dap-49), fma(minus_n, f32(-0x1.777a5cp-24), rough)), bit_cast(int32, shifted) << 31};
+  return {fma(minus_n, f32(-0x1.ee59dap-49), fma(minus_n, f32(-0x1.777a5cp-24), rough)), bit_cast(int32, shifted)
+                                                                                             << 31};
 }
 
 ReducedAngle reduce_in_double(Expr x, int quarter_turns) {
@@ -83,7 +84,8 @@ ReducedAngle reduce_in_double(Expr x, int quarter_turns) {
   const auto turns_plus = [&](double more) { return fma(wide, f64(std::numbers::inv_pi), f64(more)); };
   const Expr shifted = quarter_turns == 0 ? turns_plus(0x1.8p52) : turns_plus(0.5) + f64(0x1.8p52);
   const Expr n = shifted - f64(0x1.8p52) - f64(quarter_turns * 0.5);
-  return {cast(float32, fma(n, f64(-kPiLow), fma(n, f64(-kPiHigh), wide))), cast(int32, bit_cast(int64, shifted)) << 31};
+  return {cast(float32, fma(n, f64(-kPiLow), fma(n, f64(-kPiHigh), wide))), cast(int32, bit_cast(int64, shifted))
+                                                                                << 31};
 }
 
 /// sin(x + quarter_turns · π/2). Either reduction is exact enough up to the limit.

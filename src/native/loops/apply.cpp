@@ -4,7 +4,6 @@
 
 #include <map>
 
-#include "types/fail.h"
 #include "native/cache/store.h"
 #include "native/kernel/arithmetic.h"
 #include "native/kernel/reduction.h"
@@ -14,6 +13,7 @@
 #include "native/loops/weights.h"
 #include "native/machine/costs.h"
 #include "native/runtime/abi.h"
+#include "types/fail.h"
 
 namespace clew::native {
 namespace {
@@ -110,7 +110,8 @@ class Kernels {
       routine->work = floor_div(routine->work, cost::kCachedStreamMargin);
     routine->find_parameters(worker_);
     std::vector<int64_t> key = std::exchange(print.words, {});
-    if (!routine->is_tiny() && !group.is_in_a_task) known_.emplace(std::move(key), std::pair(std::move(print), routine));
+    if (!routine->is_tiny() && !group.is_in_a_task)
+      known_.emplace(std::move(key), std::pair(std::move(print), routine));
     return {routine, routine->buffers, routine->symbols, group.origins};
   }
 

@@ -57,7 +57,6 @@ int map_vectors(const Machine& m, double operations) {
 }
 
 int strip_vectors(double operations) {
-  if (const char* v = std::getenv("VECTORS")) return std::atoi(v);  // TUNING
   // A trip waits for the one before it, so only other vectors can fill the pipes. Measured: a fourth spills more than
   // it hides. Long formulas have chains of their own to overlap.
   constexpr double kLongFormula = 200;

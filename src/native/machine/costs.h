@@ -106,6 +106,8 @@ constexpr int kLeastAwkwardStages = 4, kAwkwardStagesPerProduct = 8;
 constexpr int64_t kLeastItems = 16;
 /// With fewer strips, a loop's state is small enough as it is.
 constexpr double kLeastStrips = 2;
+/// With fewer than this, they should leave no remainder.
+constexpr int kFewStrips = 6;
 /// What an open number of items is taken to be, and the trips of a loop that ends on its data.
 constexpr double kLikelyItems = 1024;
 constexpr int64_t kLikelyTrips = 32;

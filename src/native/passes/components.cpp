@@ -93,7 +93,8 @@ class Unroller {
     for (const Expr e : Reduction(reduction).operands) {
       if (e->op != Op::read || !components_.contains(&e->stage())) continue;
       for (const Expr index : e->operands().subspan(chosen_.long_ranks.at(&e->stage()))) {
-        if (std::ranges::count(reduction->reduced_axes(), index) > std::ranges::count(axes, index)) axes.push_back(index);
+        if (std::ranges::count(reduction->reduced_axes(), index) > std::ranges::count(axes, index))
+          axes.push_back(index);
       }
     }
     const auto steps = product_of(extents_of(axes)).integer();
@@ -152,7 +153,8 @@ class Unroller {
   /// What stands for a component in its readers: a plain read or constant as it is, and else a stage.
   Expr name(Expr formula, const Stage& whole, Block& out) {
     const auto is_plain = [](Expr index) { return index->op == Op::axis || index->op == Op::constant; };
-    if (formula->args.empty() || (formula->op == Op::read && std::ranges::all_of(formula->args, is_plain))) return formula;
+    if (formula->args.empty() || (formula->op == Op::read && std::ranges::all_of(formula->args, is_plain)))
+      return formula;
     const Exprs& axes = axes_of(whole);
     const auto [entry, is_new] = by_formula_.try_emplace({formula->id, &axes});
     if (is_new) order_.push_back(entry->first), entry->second = compute(add_component(whole), formula, axes, out);

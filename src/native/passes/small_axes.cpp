@@ -81,7 +81,8 @@ class Chooser {
   /// Whether vectors along the last axis are full.
   bool fills_vectors(const Stage& stage) const {
     const auto last = std::ranges::find_if(stage.shape | std::views::reverse, [](Expr size) { return !size.is(1); });
-    return !has_small_axes(stage) || (*last)->value * bits_of(stage.type) % (8 * std::max(machine_.vector_bytes, 32)) == 0;
+    return !has_small_axes(stage) ||
+           (*last)->value * bits_of(stage.type) % (8 * std::max(machine_.vector_bytes, 32)) == 0;
   }
 
   bool has_fit_shape(const Stage& stage) const {
@@ -189,22 +190,28 @@ class Chooser {
     cluster.work += each * components_of(stage) / static_cast<double>(stage.pieces.size());
   }
 
-  /// Counts the small tensors that come from products or go to them, through any stages that stay as they are.
+  /// Counts the small tensors that come from products or go to them, through any stages that stay as they are. A
+  /// long reduction to many results counts as well, as it could no longer work out its terms itself.
   void count_products(const std::vector<Stage*>& stages) {
     const auto is_product = [&](const Stage& stage) {
       return !stage.is_constant && std::ranges::any_of(reductions_in(stage.values()),
                                                        [](const Reduction& r) { return r.step != Step::fold; });
     };
+    const auto has_tiles = [&](const Stage& stage) {
+      return std::ranges::any_of(reductions_in(stage.values()),
+                                 [](const Reduction& r) { return !r.expr->axes.empty(); });
+    };
     const auto count = [&](const Stage& stage) { cluster_of(stage).products += has_small_axes(stage) ? 1 : 0; };
     std::unordered_set<const Stage*> after, before;
     for (const Stage* stage : stages) {
-      const bool follows = std::ranges::any_of(stages_read_by(stage->values()), [&](Stage* x) { return after.contains(x); });
+      const bool follows =
+          std::ranges::any_of(stages_read_by(stage->values()), [&](Stage* x) { return after.contains(x); });
       if (is_candidate(*stage) && follows) count(*stage);
       if (!is_candidate(*stage) && (follows || is_product(*stage))) after.insert(stage);
     }
     for (const Stage* stage : std::views::reverse(stages)) {
       if (is_candidate(*stage) && before.contains(stage)) count(*stage);
-      if (!is_candidate(*stage) && (before.contains(stage) || is_product(*stage)))
+      if (!is_candidate(*stage) && (before.contains(stage) || is_product(*stage) || has_tiles(*stage)))
         std::ranges::copy(stages_read_by(stage->values()), std::inserter(before, before.end()));
     }
   }

@@ -123,7 +123,9 @@ ItemAxes LoopSurvey::item_axes() const {
   for (const Advance& tensor : state) {
     const Stage* current = tensor.current;
     for (size_t dim = 0; dim < current->shape.size(); ++dim) {
-      const auto has_it = [&](const ItemAxis& item) { return item.dims.contains(current) && item.dims.at(current) == dim; };
+      const auto has_it = [&](const ItemAxis& item) {
+        return item.dims.contains(current) && item.dims.at(current) == dim;
+      };
       if (std::ranges::any_of(items, has_it)) continue;
       ItemAxis item{current->shape[dim], {{current, dim}}};
       if (try_spread(item) && keeps_apart(item)) items.push_back(std::move(item));

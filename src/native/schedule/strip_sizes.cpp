@@ -1,6 +1,7 @@
 #include "native/schedule/strip_sizes.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "native/kernel/bounds.h"
@@ -47,7 +48,8 @@ class Sizer {
     double strips = 1;
     for (const ItemAxis& item : sizes_.items) strips *= likely(item.extent);
     strips = std::ceil(strips / static_cast<double>(sizes_.length));
-    const bool pays = strips >= cost::kLeastStrips && after * strips <= cost::kRepeatedWorkMargin * work(lanes, false) &&
+    const bool pays = strips >= cost::kLeastStrips &&
+                      after * strips <= cost::kRepeatedWorkMargin * work(lanes, false) &&
                       streamed_accesses() * cost::kLeastWorkPerStreamedAccess <= operations_per_item();
     return shares_little() && picker_.decide(pays) ? std::optional(sizes_) : std::nullopt;
   }
@@ -92,8 +94,9 @@ class Sizer {
                                  [&](const Reduction& r) { return std::ranges::all_of(r.axes(), is_fixed); });
     };
     return std::ranges::all_of(survey_.nests, has_fixed_loops) &&
-           std::ranges::all_of(survey_.tensors,
-                               [&](const Stage* tensor) { return product_of(shape_in_a_strip(*tensor)).integer() > 0; });
+           std::ranges::all_of(survey_.tensors, [&](const Stage* tensor) {
+             return product_of(shape_in_a_strip(*tensor)).integer() > 0;
+           });
   }
 
   int full_lanes() const {
@@ -148,7 +151,8 @@ class Sizer {
       for (const Reduction& reduction : reductions_in(nest->values())) {
         for (const Expr e : reduction.operands) {
           if (survey_.tensor_of(e->stage()) || runs_along_items(e->axes)) continue;
-          (e->stage().is_constant ? weights : others) += bytes_of(e->stage(), extents_of({e->axes.data(), e->axes.size()}));
+          (e->stage().is_constant ? weights : others) +=
+              bytes_of(e->stage(), extents_of({e->axes.data(), e->axes.size()}));
         }
       }
     }
@@ -164,7 +168,10 @@ class Sizer {
   void choose_vectors(int lanes) {
     const auto most = static_cast<int>(std::min<int64_t>(sizes_.items.back().extent->bounds.high, 1 << 10));
     sizes_.lanes = std::min(lanes, static_cast<int>(std::bit_floor(static_cast<unsigned>(most))));
-    const int vectors = cost::strip_vectors(operations_per_item());
+    int vectors = cost::strip_vectors(operations_per_item());
+    // The items that the last strip does again would be a large share of a few.
+    if (most < cost::kFewStrips * vectors * sizes_.lanes && most % (vectors * sizes_.lanes) != 0)
+      vectors = std::min(vectors, 2);
     sizes_.length = int64_t{sizes_.lanes} * std::min(picker_.number(vectors, 1, cost::kMaxWays), most / sizes_.lanes);
   }
 

@@ -49,7 +49,10 @@ class Strip {
     const bool is_even = is_counted(survey_, start);
     const Expr trips = is_even ? clamp(limit, 0, kMaxSize) : Expr();
     Nests results;
-    for (const Advance& tensor : survey_.state) begin_state(*tensor.current, before), deliver(*tensor.current, before, results);
+    for (const Advance& tensor : survey_.state) {
+      begin_state(*tensor.current, before);
+      deliver(*tensor.current, before, results);
+    }
     for (const Stage* stack : survey_.stacks) {
       Storage& storage = program_.storage.at(stack);
       Exprs shape = stack->shape;
@@ -64,11 +67,14 @@ class Strip {
 
     for (const Nest* nest : survey_.nests) tasks_.origins.insert(nest->origins.begin(), nest->origins.end());
     const Expr likely_trips = is_even ? min(trips, cost::kMostTripsCounted) : Expr(cost::kLikelyTrips);
-    tasks_.work = min(tasks_.count, int64_t{CLEW_PARALLEL_WORK}) * likely_trips * std::min<int64_t>(sizes_.cycles, CLEW_PARALLEL_WORK);
-    tasks_.note = fmt::format("a loop in strips of {} items{}", sizes_.length, is_even ? "" : ", which end on their own");
+    tasks_.work = min(tasks_.count, int64_t{CLEW_PARALLEL_WORK}) * likely_trips *
+                  std::min<int64_t>(sizes_.cycles, CLEW_PARALLEL_WORK);
+    tasks_.note =
+        fmt::format("a loop in strips of {} items{}", sizes_.length, is_even ? "" : ", which end on their own");
     tasks_.lanes = sizes_.lanes, tasks_.is_uneven = !is_even;
     before.insert(before.end(), {Assign{tasks_.counter, 0, true}, Assign{tasks_.end, tasks_.count, true}});
-    before.emplace_back(NestLoop{tasks_.counter < tasks_.end, std::move(task_), false, std::make_shared<Tasks>(tasks_)});
+    before.emplace_back(
+        NestLoop{tasks_.counter < tasks_.end, std::move(task_), false, std::make_shared<Tasks>(tasks_)});
     if (is_even) before.emplace_back(Assign{counter, trips, true});
   }
 
@@ -94,7 +100,8 @@ class Strip {
   /// With fewer items than a strip has, the last one stands in for the rest, which then do nothing that it does not.
   Expr item_at(const Cut& cut, Expr step) const {
     const Expr extent = cut.item.extent;
-    const bool may_overrun = sizes_.lanes > 0 && !floor_mod(extent, cut.count).is(0) && !proves_at_most(cut.count, extent);
+    const bool may_overrun =
+        sizes_.lanes > 0 && !floor_mod(extent, cut.count).is(0) && !proves_at_most(cut.count, extent);
     return may_overrun ? min(cut.first + step, extent - 1) : cut.first + step;
   }
 
@@ -363,7 +370,8 @@ class Stripper {
     const LoopSurvey survey(program_, loop);
     const std::vector<Assign> start = start_of(survey, before);
     const auto sizes = survey.is_regular ? choose_strips(survey, machine_, picker_) : std::nullopt;
-    if (!sizes || !can_deliver(survey, *sizes, start, read_) || !can_run_apart(survey, sizes->items, read_)) return false;
+    if (!sizes || !can_deliver(survey, *sizes, start, read_) || !can_run_apart(survey, sizes->items, read_))
+      return false;
     Strip(survey, *sizes, program_, read_).write(before, start);
     return true;
   }

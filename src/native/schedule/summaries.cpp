@@ -163,7 +163,8 @@ class Prover {
     std::unordered_map<Expr, Expr> carried;
     for (const Advance& tensor : loop.state) {
       const Nest::Write* write = whole_write(ends_a_trip ? *tensor.next : *tensor.current);
-      if (write) carried.emplace(expand_(at_one_item(write->value)), at_one_item(read(*tensor.current, write->indices)));
+      if (write)
+        carried.emplace(expand_(at_one_item(write->value)), at_one_item(read(*tensor.current, write->indices)));
     }
     bool is_carried = true;
     const Expr result = Rewriter([&](Expr e, Rewriter& /*self*/) {
