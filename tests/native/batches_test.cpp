@@ -281,6 +281,10 @@ TEST(SmallAxes, AreLeftToNetworksAndToPlainElementwiseWork) {
       is_unrolled("(float[N, 3] a, float[N, 3] b) => (float[N, 3] y) { s = Add(a, b) e = Exp(s) y = Mul(e, a) }"));
   EXPECT_FALSE(
       is_unrolled("(float[N, 64] x, float[64, 10] w) => (float[N, 10] y) { p = MatMul(x, w) y = Softmax(p) }"));
+  EXPECT_FALSE(is_unrolled(
+      R"((float[N, 3] x) => (float[N, 3] y) <int64[1] first = {0}, int64[1] second = {1}, int64[1] last = {2}> {
+    a = Unsqueeze(x, first) b = Unsqueeze(x, second) d = Sub(a, b) far = ReduceL2(d, last) pull = Div(d, far)
+    y = ReduceSum<keepdims = 0>(pull, second) })"));
   EXPECT_FALSE(is_unrolled(R"((float[1, N, 7, 7] x, float[N, N, 1, 1] w) => (float[1, N, 7, 7] y) {
     c = Conv(x, w) mean = GlobalAveragePool(c) gate = Sigmoid(mean) scaled = Mul(c, gate) y = Conv(scaled, w) })"));
 }

@@ -190,16 +190,17 @@ class Chooser {
     cluster.work += each * components_of(stage) / static_cast<double>(stage.pieces.size());
   }
 
-  /// Counts the small tensors that come from products or go to them, through any stages that stay as they are. A
-  /// long reduction to many results counts as well, as it could no longer work out its terms itself.
+  /// Whether a tensor pairs items with others, as forces between bodies do, and so is far larger than its sources.
+  bool has_pairs(const Stage& stage) const {
+    return std::ranges::count_if(stage.shape, [&](Expr size) { return !is_small(size); }) > 1;
+  }
+
+  /// Counts the small tensors that come from products or go to them, through any stages that stay as they are. Pairs
+  /// that go to any reduction count as well, as that could no longer work them out itself.
   void count_products(const std::vector<Stage*>& stages) {
     const auto is_product = [&](const Stage& stage) {
       return !stage.is_constant && std::ranges::any_of(reductions_in(stage.values()),
                                                        [](const Reduction& r) { return r.step != Step::fold; });
-    };
-    const auto has_tiles = [&](const Stage& stage) {
-      return std::ranges::any_of(reductions_in(stage.values()),
-                                 [](const Reduction& r) { return !r.expr->axes.empty(); });
     };
     const auto count = [&](const Stage& stage) { cluster_of(stage).products += has_small_axes(stage) ? 1 : 0; };
     std::unordered_set<const Stage*> after, before;
@@ -210,9 +211,15 @@ class Chooser {
       if (!is_candidate(*stage) && (follows || is_product(*stage))) after.insert(stage);
     }
     for (const Stage* stage : std::views::reverse(stages)) {
-      if (is_candidate(*stage) && before.contains(stage)) count(*stage);
-      if (!is_candidate(*stage) && (before.contains(stage) || is_product(*stage) || has_tiles(*stage)))
-        std::ranges::copy(stages_read_by(stage->values()), std::inserter(before, before.end()));
+      if (is_candidate(*stage)) {
+        if (before.contains(stage)) count(*stage);
+        continue;
+      }
+      const bool feeds = before.contains(stage) || is_product(*stage),
+                 reduces = !reductions_in(stage->values()).empty();
+      for (const Stage* operand : stages_read_by(stage->values())) {
+        if (feeds || (reduces && has_pairs(*operand))) before.insert(operand);
+      }
     }
   }
 
