@@ -26,3 +26,8 @@ target_sources(benchmark_linalg PRIVATE linalg/by_eigen.cpp linalg/filters.cpp $
 target_include_directories(benchmark_linalg PRIVATE ${PROJECT_SOURCE_DIR}/tools/clew)
 target_link_libraries(benchmark_linalg PRIVATE Eigen3::Eigen)
 set_source_files_properties(linalg/by_eigen.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast;-DNDEBUG")
+# And so has this.
+target_sources(benchmark_batches PRIVATE batches/by_hand.cpp batches/fluids.cpp batches/loops.cpp)
+target_link_libraries(benchmark_batches PRIVATE Eigen3::Eigen)
+set_source_files_properties(audio/by_hand.cpp batches/by_hand.cpp
+                            PROPERTIES COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast;-DNDEBUG")

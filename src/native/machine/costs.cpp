@@ -56,6 +56,13 @@ int map_vectors(const Machine& m, double operations) {
   return operations < kFunction || operations > kMostOperations ? 1 : m.vector_registers / kRegistersPerFormula;
 }
 
+int strip_vectors(double operations) {
+  // A trip waits for the one before it, so only other vectors can fill the pipes. Measured: a fourth spills more than
+  // it hides. Long formulas have chains of their own to overlap.
+  constexpr double kLongFormula = 200;
+  return operations < kLongFormula ? 3 : operations < 3 * kLongFormula ? 2 : 1;
+}
+
 bool is_streamed(const Machine& m, size_t bytes, size_t model_bytes) {
   const auto cache = static_cast<size_t>(m.level2_cache);
   // A core's share of the third level is about eight times its second. Under a 64th, prefetching has no time to pay.
