@@ -142,8 +142,8 @@ bench-aot: all
 	PYTHONPATH=tests:tests/aot .env/bin/python benchmarks/ahead_of_time.py
 
 # Each of these rewrites its part of docs/performance.md. ARGS takes --seconds S, and --only NAME... or --saved.
-.PHONY: bench-published bench-peers bench-models bench-perplexity bench-trees bench-layers peers
-REPORT = PYTHONPATH=benchmarks/report:benchmarks/yardstick:tests:tests/cases:tests/models .env/bin/python
+.PHONY: bench-published bench-peers bench-models bench-perplexity bench-trees bench-derivatives bench-layers peers
+REPORT = PYTHONPATH=benchmarks/report:benchmarks/derivatives:benchmarks/yardstick:tests:tests/cases:tests/models .env/bin/python
 
 # Downloads and exports 6 GB of models, unless CASES names a folder that has them.
 CASES = build/exported
@@ -174,12 +174,17 @@ bench-trees: library
 	build/tree-peers/bin/python -m pip install --quiet --upgrade --requirement benchmarks/trees/peers.txt
 	PYTHONPATH=benchmarks/report:tests:tests/cases build/tree-peers/bin/python benchmarks/trees/boosters.py $(ARGS)
 
+# PyTorch is that of the pipeline example. It and CasADi need the system's gcc and g++.
+bench-derivatives: library peers build/models/pipeline/resnet18.onnx
+	@.env/bin/cmake --build --preset release --target benchmark_derivatives
+	$(REPORT) benchmarks/report/derivatives_report.py $(ARGS)
+
 # Prints its table, and leaves the page alone.
 bench-layers: library
 	PYTHONPATH=tests/cases .env/bin/python benchmarks/layers.py build/layers
 	build/bin/clew bench --threads 1 --no-fallback $(ARGS) build/layers/*/*
 
-# Installs the newest ONNX Runtime, OpenVINO and JAX apart from .env.
+# Installs the newest ONNX Runtime, OpenVINO, JAX and CasADi apart from .env.
 peers:
 	@scripts/environment.sh benchmarks/report/peers.yml build/peers
 	build/peers/bin/python -m pip install --quiet --upgrade --requirement benchmarks/report/peers.txt

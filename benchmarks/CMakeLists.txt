@@ -11,9 +11,12 @@ foreach(source IN LISTS sources)
   target_include_directories(benchmark_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 endforeach()
 
-# It races its rivals as `clew bench` does.
-target_sources(benchmark_eager_large PRIVATE ${PROJECT_SOURCE_DIR}/tools/clew/timing.cpp)
-target_include_directories(benchmark_eager_large PRIVATE ${PROJECT_SOURCE_DIR}/tools/clew)
+# These race their rivals as `clew bench` does.
+foreach(target IN ITEMS benchmark_derivatives benchmark_eager_large)
+  target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tools/clew/timing.cpp)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tools/clew)
+endforeach()
+target_sources(benchmark_derivatives PRIVATE derivatives/gradbench.cpp derivatives/networks.cpp)
 
 # It has a main of its own. Its rival gets all that the compiler can do for this processor.
 find_package(Eigen3 CONFIG REQUIRED)

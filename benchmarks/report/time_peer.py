@@ -3,10 +3,10 @@
 import argparse
 import json
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, Protocol
 
 from peer_case import Call, PeerCase
 from peer_runtimes import WAYS
@@ -29,7 +29,12 @@ def median_seconds(run: Callable[[], object], budget: float) -> float:
     return median(samples)
 
 
-def try_way(prepare: Callable[[], Call], case: PeerCase, seconds: float) -> dict[str, Any]:
+class Checker(Protocol):
+    def check(self, outputs: Sequence[Any]) -> None:
+        """Raises AssertionError unless they are right."""
+
+
+def try_way(prepare: Callable[[], Call], case: Checker, seconds: float) -> dict[str, Any]:
     fault = "cannot load"
     try:
         call = prepare()
