@@ -170,6 +170,8 @@ def compiled(function: Any) -> Any:
 def ways(task: TaskFolder) -> Ways:
     """It has neither convolutions nor floats, and so no way to train LeNet."""
     spell = {each.__name__: each for each in (gmm, ba, lstm, ode, jacobian, hessian)}.get(task.kind)
+    if not spell:
+        return {}
     inputs = [np.array(each, np.float64).ravel() for each in task.arguments]
     shapes = [(each.shape[-1], each.size // each.shape[-1]) for each in task.arguments]
 
@@ -183,14 +185,14 @@ def ways(task: TaskFolder) -> Ways:
         buffer, run = function.buffer()
         outputs = [np.empty(each.size) for each in task.expected]
         for i, each in enumerate(inputs):
-            buffer.set_arg(i, memoryview(each))
+            buffer.set_arg(i, each.data)
         for i, each in enumerate(outputs):
-            buffer.set_res(i, memoryview(each))
+            buffer.set_res(i, each.data)
         shaped = [each.reshape(like.shape) for each, like in zip(outputs, task.expected, strict=True)]
         return Call(run, lambda kept=(function, buffer): shaped)  # type: ignore[misc]
 
     return {
         f"{name}, {'in C' if in_c else 'interpreted'}": partial(prepare, spelling, in_c)
-        for name, spelling in (spell(task) if spell else {}).items()
+        for name, spelling in spell(task).items()
         for in_c in (False, True)
     }

@@ -18,10 +18,11 @@ VERSION = jax.__version__
 #: Each takes a task's arguments, and gives its results as a tree.
 Spellings = dict[str, Callable[..., Any]]
 
+MOST_UNROLLED_TERMS = 8
 WIDE = {"xla_cpu_prefer_vector_width": 512}
 SETTINGS = {"256 bits": {}, "512 bits": WIDE}
 #: Without this, XLA runs the body of all but the smallest loops as separate kernels.
-WHOLE_LOOPS = {"xla_backend_extra_options": f"xla_cpu_small_while_loop_byte_threshold={2**40}"}
+WHOLE_LOOPS = {"xla_backend_extra_options": f'key: "xla_cpu_small_while_loop_byte_threshold" value: "{2**40}"'}
 LOOP_SETTINGS = SETTINGS | {f"{name}, whole loops": options | WHOLE_LOOPS for name, options in SETTINGS.items()}
 
 
@@ -29,7 +30,7 @@ def by_leading(count: int, function: Callable[..., Any]) -> Any:
     return jax.value_and_grad(function, range(count))
 
 
-def gmm(_: TaskFolder) -> Spellings:
+def gmm(task: TaskFolder) -> Spellings:
     def log_posterior(whiten: Any, log_weights: Any, means: Any, log_diagonals: Any, below: Any, x: Any) -> Any:
         components, dimensions = means.shape
         entries = jnp.concatenate([jnp.zeros((components, 1)), jnp.exp(log_diagonals), below], 1)
@@ -41,10 +42,11 @@ def gmm(_: TaskFolder) -> Spellings:
     whitenings = {
         "centred": lambda factors, means, x: factors @ (x - means[:, :, None]),
         "one product": lambda factors, means, x: factors @ x - factors @ means[:, :, None],
-        "by elements": lambda factors, means, x: sum(
-            factors[:, :, i, None] * (x[i] - means[:, i, None])[:, None] for i in range(len(x))
-        ),
     }
+    if task.arguments[1].shape[1] <= MOST_UNROLLED_TERMS:
+        whitenings["by elements"] = lambda factors, means, x: sum(
+            factors[:, :, i, None] * (x[i] - means[:, i, None])[:, None] for i in range(len(x))
+        )
     return {name: by_leading(4, partial(log_posterior, whiten)) for name, whiten in whitenings.items()}
 
 
@@ -75,7 +77,8 @@ def ba(_: TaskFolder) -> Spellings:
 
 
 def lstm(_: TaskFolder) -> Spellings:
-    gates, advance = partial(formulas.input_gates, lax.logistic), partial(formulas.advance, lax.logistic, jnp.tanh)
+    gates: Any = partial(formulas.input_gates, lax.logistic)
+    advance: Any = partial(formulas.advance, lax.logistic, jnp.tanh)
 
     def by_steps(layers: Any, cells: Any, inputs: Any) -> Any:
         def step(cells: Any, x: Any) -> Any:

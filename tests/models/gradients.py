@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -68,13 +69,42 @@ GRADIENTS: dict[str, Callable[[np.random.Generator], Gradient]] = {
 }
 
 
-def in_pytorch(gradient: Gradient, feeds: Feeds, folder: Path) -> list[Any]:
-    """The output, and then each gradient."""
-    given, results = folder / "feeds.npz", folder / "pytorch.npz"
-    np.savez(given, allow_pickle=False, varied=[*gradient.varied.values()], **feeds)
+def natively(path: Path, feeds: Feeds) -> Feeds:
+    with TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        for name, array in feeds.items():
+            np.save(folder / f"{name}.npy", array)
+        inputs = (f"{name}={folder / name}.npy" for name in feeds)
+        clew("run", path, *inputs, "--no-fallback", "--out", folder / "results")
+        names = [output.name for output in onnx.load(path).graph.output]
+        return {name: np.load(folder / "results" / f"{name}.npy") for name in names}
+
+
+def differentiate(gradient: Gradient, model: Path, path: Path) -> Path:
+    output = [*gradient.feeds[0]][-1].removeprefix("adj_")
+    clew("grad", model, "--of", output, "--wrt", *gradient.varied, "-o", path)
+    return path
+
+
+def with_activations(gradient: Gradient, folder: Path) -> Path:
+    """The gradient of the model with the result of each Relu as a further output."""
+    model = onnx.load(gradient.model)
+    for i, source in enumerate([node.output[0] for node in model.graph.node if node.op_type == "Relu"]):
+        model.graph.node.append(onnx.helper.make_node("Identity", [source], [f"relu_{i}"]))
+        model.graph.output.append(onnx.helper.make_tensor_value_info(f"relu_{i}", onnx.TensorProto.FLOAT, [None] * 4))
+    onnx.save(model, folder / "activations.onnx")
+    return differentiate(gradient, folder / "activations.onnx", folder / "activations.onnx")
+
+
+def in_pytorch(gradient: Gradient, feeds: Feeds, results: Feeds, folder: Path) -> Feeds:
+    """The output, and then each gradient. Of `results` it reads the activations, to settle ties in the same way."""
+    given, saved = folder / "feeds.npz", folder / "pytorch.npz"
+    activations = {name: each for name, each in results.items() if name.startswith("relu_")}
+    np.savez(given, allow_pickle=False, varied=[*gradient.varied.values()], **feeds, **activations)
     script = Path(__file__).with_name("torch_gradients.py")
-    run(ROOT / "build/exporter/bin/python", script, given, results, *gradient.network)
-    return [*np.load(results).values()]
+    run(ROOT / "build/exporter/bin/python", script, given, saved, *gradient.network)
+    names = [next(iter(results)), *(f"adj_{name}" for name in gradient.varied)]
+    return dict(zip(names, np.load(saved).values(), strict=True))
 
 
 def write_cases(name: str, folder: Path) -> list[Path]:
@@ -85,8 +115,10 @@ def write_cases(name: str, folder: Path) -> list[Path]:
         case.mkdir(parents=True, exist_ok=True)
     (function / "model.onnx").unlink(missing_ok=True)
     (function / "model.onnx").symlink_to(gradient.model)
-    clew("grad", gradient.model, "--wrt", *gradient.varied, "-o", derivative / "model.onnx")
-    inputs, outputs = [*gradient.feeds[0].values()], in_pytorch(gradient, gradient.feeds[0], folder)
+    differentiate(gradient, gradient.model, derivative / "model.onnx")
+    feeds = gradient.feeds[0]
+    results = natively(with_activations(gradient, folder), feeds)
+    inputs, outputs = [*feeds.values()], [*in_pytorch(gradient, feeds, results, folder).values()]
     for case, given, expected in (function, inputs[:-1], outputs[:1]), (derivative, inputs, outputs):
         write_data_set(case, 0, given, expected)
         largest = max(float(np.abs(each).max()) for each in expected)

@@ -13,6 +13,8 @@ from safetensors.torch import load_file
 
 functional = torch.nn.functional
 Tensors = dict[str, Any]
+#: How near a kink a value must be for rounding to put it on either side.
+ROUNDING = 1e-4
 
 
 def minilm(feeds: Tensors, file: str) -> tuple[Any, Tensors]:
@@ -42,12 +44,35 @@ def minilm(feeds: Tensors, file: str) -> tuple[Any, Tensors]:
     return x, weights
 
 
+def take_the_same_sides(network: Any, activations: list[Any]) -> None:
+    """Of millions of values, a few lie within rounding of a Relu's kink or of a tie in MaxPool, where a gradient jumps.
+
+    There the network follows `activations`, the results of each Relu of the model that is tested.
+    """
+    remaining = iter(activations)
+
+    def choose(module: Any, inputs: Any, own: Any) -> Any:
+        if isinstance(module, torch.nn.ReLU):
+            chosen = inputs[0] * (next(remaining) > 0)
+        else:
+            _, places = functional.max_pool2d(activations[0], 3, 2, 1, return_indices=True)
+            chosen = inputs[0].flatten(2).gather(2, places.flatten(2)).view_as(own)
+        assert (chosen - own).abs().max() < ROUNDING
+        return chosen
+
+    for module in network.modules():
+        if isinstance(module, torch.nn.ReLU | torch.nn.MaxPool2d):
+            module.inplace = False
+            module.register_forward_hook(choose)
+
+
 def resnet(feeds: Tensors) -> tuple[Any, Tensors]:
     """Each norm is folded into its convolution, as it is in the export. The weights are numbered in order."""
     network = timm.create_model("hf-hub:timm/resnet18.a1_in1k", pretrained=True).eval()
     convolutions = [name for name, each in network.named_modules() if isinstance(each, torch.nn.Conv2d)]
     norms = [name for name, each in network.named_modules() if isinstance(each, torch.nn.BatchNorm2d)]
     network = torch.ao.quantization.fuse_modules(network, [*map(list, zip(convolutions, norms, strict=True))]).double()
+    take_the_same_sides(network.requires_grad_(), [each for name, each in feeds.items() if name.startswith("relu_")])
     images = feeds["images"].double().requires_grad_()
     return network(images), {"images": images} | {str(i): each for i, each in enumerate(network.parameters())}
 
@@ -58,5 +83,6 @@ if __name__ == "__main__":
     varied = arrays.pop("varied")
     feeds = {name: torch.from_numpy(array) for name, array in arrays.items()}
     output, tensors = minilm(feeds, *files) if name == "minilm" else resnet(feeds)
-    slopes = torch.autograd.grad(output, [tensors[name] for name in varied], [*feeds.values()][-1].double())
+    (seed,) = (each.double() for name, each in feeds.items() if name.startswith("adj_"))
+    slopes = torch.autograd.grad(output, [tensors[name] for name in varied], seed)
     np.savez(results, *(each.detach().float().contiguous().numpy() for each in (output, *slopes)))
