@@ -19,11 +19,7 @@ VERSION = jax.__version__
 Spellings = dict[str, Callable[..., Any]]
 
 MOST_UNROLLED_TERMS = 8
-WIDE = {"xla_cpu_prefer_vector_width": 512}
-SETTINGS = {"256 bits": {}, "512 bits": WIDE}
-#: Without this, XLA runs the body of all but the smallest loops as separate kernels.
-WHOLE_LOOPS = {"xla_backend_extra_options": f'key: "xla_cpu_small_while_loop_byte_threshold" value: "{2**40}"'}
-LOOP_SETTINGS = SETTINGS | {f"{name}, whole loops": options | WHOLE_LOOPS for name, options in SETTINGS.items()}
+SETTINGS = {f"{bits} bits": {"xla_cpu_prefer_vector_width": bits} for bits in (256, 512)}
 
 
 def by_leading(count: int, function: Callable[..., Any]) -> Any:
@@ -195,5 +191,5 @@ def ways(task: TaskFolder) -> Ways:
     return {
         f"{name}, {setting}": partial(prepare, spelling, options)
         for name, spelling in spell(task).items()
-        for setting, options in (LOOP_SETTINGS if spell in (lstm, ode) else SETTINGS).items()
+        for setting, options in SETTINGS.items()
     }

@@ -46,6 +46,9 @@ TASKS = {
     "lenet": "A step of training LeNet",
 }
 GRADIENTS = ("gmm", "lstm", "ode", "lenet")
+LOOPS = ("lstm", "ode")
+#: Without this, XLA runs the body of all but the smallest loops as separate kernels. It holds for a whole process.
+WHOLE_LOOPS = {"XLA_FLAGS": f"--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold={2**40}"}
 MODELS = {
     "minilm": "MiniLM on 128 tokens, by its embeddings, four matrices and a scale",
     "resnet-image": "ResNet-18, by the image",
@@ -59,6 +62,27 @@ def fingerprint(peer: str, folder: Path) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
+def time_ways(peer: str, folder: Path, seconds: float, arrays: Path) -> Results:
+    announce(f"{folder.name} in {peer}")
+    python = BUILD / ENVIRONMENTS[peer] / "bin/python"
+    command = [str(each) for each in (python, SOURCES / "time_ways.py", peer, folder, seconds, arrays)]
+    # With no mapped blocks, the largest results cost no fresh pages either.
+    environment = os.environ | PEER_SETTINGS | {"MALLOC_MMAP_MAX_": "0"}
+    processes = {"": environment}
+    if peer == "JAX" and folder.name.startswith(LOOPS):
+        processes[", whole loops"] = environment | WHOLE_LOOPS
+    ways = {}
+    for suffix, settings in processes.items():
+        outcome: Results = json.loads(check_output(command, env=settings).splitlines()[-1])
+        ways |= {name + suffix: way for name, way in outcome["ways"].items()}
+    for name, way in ways.items():
+        print(f"  {name}: {duration(way['us']) if 'us' in way else way}", file=sys.stderr)
+    right = [way["us"] for way in ways.values() if "us" in way]
+    if ways and not right:
+        sys.exit(f"{folder.name}: no way of {peer} gives Clew's results")
+    return outcome | {"ways": ways} | ({"us": min(right)} if right else {})
+
+
 def time_peer(peer: str, folder: Path, seconds: float) -> Results:
     """Also checks Clew's results against the peer's, which may be those of an earlier run."""
     record = FOLDER / "peers" / f"{folder.name}.{peer}.json"
@@ -66,18 +90,7 @@ def time_peer(peer: str, folder: Path, seconds: float) -> Results:
     record.parent.mkdir(exist_ok=True)
     outcome: Results = json.loads(record.read_text()) if record.exists() else {}
     if outcome.get("key") != key:
-        announce(f"{folder.name} in {peer}")
-        python = BUILD / ENVIRONMENTS[peer] / "bin/python"
-        command = [str(each) for each in (python, SOURCES / "time_ways.py", peer, folder, seconds, arrays)]
-        # With no mapped blocks, the largest results cost no fresh pages either.
-        output = check_output(command, env=os.environ | PEER_SETTINGS | {"MALLOC_MMAP_MAX_": "0"})
-        outcome = json.loads(output.splitlines()[-1]) | {"key": key}
-        for name, way in outcome["ways"].items():
-            print(f"  {name}: {duration(way['us']) if 'us' in way else way}", file=sys.stderr)
-        if outcome["ways"]:
-            outcome["us"] = min((way["us"] for way in outcome["ways"].values() if "us" in way), default=None)
-            if not outcome["us"]:
-                sys.exit(f"{folder.name}: no way of {peer} gives Clew's results")
+        outcome = time_ways(peer, folder, seconds, arrays) | {"key": key}
         record.write_text(json.dumps(outcome, indent=1))
     if "us" in outcome:
         expected, function = [*np.load(arrays).values()], read_arrays(folder / "function")
