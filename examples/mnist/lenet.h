@@ -7,6 +7,11 @@ namespace mnist {
 
 using namespace clew;
 
+struct Digits {
+  Tensor<uint8_t> images = Input<uint8_t>{"images", {"count", 1, 28, 28}};
+  Tensor<int64_t> labels = Input<int64_t>{"labels", {"count"}};
+};
+
 struct Convolution {
   Tensor<float> weight, bias;
 
@@ -27,9 +32,13 @@ struct LeNet {
   Dense dense1, dense2, dense3;
 
   /// From [count, 1, 28, 28] grey levels, white on black, to [count, 10].
-  Tensor<float> operator()(const Tensor<uint8_t>& images) const {
+  Tensor<float> logits(const Tensor<uint8_t>& images) const {
     const Tensor<float> features = op::Flatten(conv2(conv1(op::Cast<float>(images) / 255, 2), 0));
-    return named("probabilities", op::Softmax(dense3(op::Relu(dense2(op::Relu(dense1(features)))))));
+    return dense3(op::Relu(dense2(op::Relu(dense1(features)))));
+  }
+
+  Tensor<float> operator()(const Tensor<uint8_t>& images) const {
+    return named("probabilities", op::Softmax(logits(images)));
   }
 };
 

@@ -8,11 +8,6 @@ using namespace clew;
 
 namespace {
 
-struct Digits {
-  Tensor<uint8_t> images = Input<uint8_t>{"images", {"count", 1, 28, 28}};
-  Tensor<int64_t> labels = Input<int64_t>{"labels", {"count"}};
-};
-
 /// Draws the first few digits side by side, each above what was read.
 void draw(const Tensor<uint8_t>& images, const Tensor<int64_t>& read) {
   const int64_t shown = std::min<int64_t>(4, read.size());
@@ -28,7 +23,7 @@ void draw(const Tensor<uint8_t>& images, const Tensor<int64_t>& read) {
 
 void classify(const example::Arguments& arguments) {
   const auto net = load_weights<mnist::LeNet>(EXAMPLE_DIR "/lenet.safetensors");
-  const auto digits = load_weights<Digits>(arguments.file);
+  const auto digits = load_weights<mnist::Digits>(arguments.file);
   const Model model = arguments.built_in ? Model(trace([&] { return net(digits.images); }))
                                          : Model(trace(net, Input<uint8_t>{"images", {"count", 1, 28, 28}}));
   const std::vector<Value> inputs(arguments.built_in ? 0 : 1, digits.images);

@@ -1,4 +1,4 @@
-// Reading files, and text as people save it.
+// Reading and writing files, and text as people save it.
 #pragma once
 
 #include <array>
@@ -19,6 +19,11 @@ inline std::string read_bytes(const std::string& path) {
     file.read(part.data(), part.size());
   if (!file.eof()) throw std::runtime_error(path + ": " + std::strerror(errno));
   return bytes;
+}
+
+inline void write_bytes(const std::string& path, const std::string& bytes) {
+  std::ofstream file(path, std::ios::binary);
+  if (!(file << bytes << std::flush)) throw std::runtime_error("cannot write " + path + ": " + std::strerror(errno));
 }
 
 /// Without a byte-order mark, and with each line ended by a line feed alone.
