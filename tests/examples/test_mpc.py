@@ -48,8 +48,11 @@ def assert_swings_up(folder):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
+    """The program is compiled for the library's processor, as other rounding can tip a tie between step sizes."""
     folder = tmp_path_factory.mktemp("mpc")
-    (folder / "printed").write_text(mpc(folder, "--save", folder / "mpc.onnx", "--library", folder / "mpc").stdout)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CLEW_CPU", "x86-64-v3")
+        (folder / "printed").write_text(mpc(folder, "--save", folder / "mpc.onnx", "--library", folder / "mpc").stdout)
     return folder
 
 
@@ -75,16 +78,16 @@ def test_the_c_library_gives_the_same_forces(folder):
     states, forces = trajectory(folder)
     lines = "".join(" ".join(map(str, state)) + "\n" for state in states)
     printed = subprocess.run([host], input=lines, capture_output=True, text=True, check=True).stdout
-    np.testing.assert_allclose(np.loadtxt(printed.split()), forces, atol=1e-2)
+    np.testing.assert_array_equal(np.loadtxt(printed.split(), np.float32), forces)
 
 
-def test_stock_onnxruntime_gives_the_same_forces(folder):
+def test_stock_onnxruntime_gives_the_same_first_forces(folder):
     onnx.checker.check_model(folder / "mpc.onnx", full_check=True)
     session, plan = onnxruntime.InferenceSession(folder / "mpc.onnx"), np.zeros((40, 1), np.float32)
     states, forces = trajectory(folder)
-    for state, expected in zip(states[:10], forces, strict=False):
+    for state, expected in zip(states[:5], forces, strict=False):
         plan, force = session.run(["next_plan", "force"], {"plan": plan, "state": state})
-        np.testing.assert_allclose(force, [expected], atol=1e-2)
+        np.testing.assert_allclose(force, [expected], atol=1e-3)
 
 
 def test_a_network_that_is_trained_again_swings_it_up_too(tmp_path):
@@ -100,6 +103,6 @@ def test_an_untrained_network_does_not(tmp_path):
 
 def test_bad_arguments_are_clear_errors(tmp_path):
     example("mnist", "--save", tmp_path / "lenet.onnx")
-    assert "input" in mpc(tmp_path, "--model", tmp_path / "lenet.onnx", status=1).stderr
+    assert "has 1 inputs (images), but 2" in mpc(tmp_path, "--model", tmp_path / "lenet.onnx", status=1).stderr
     assert "missing.onnx" in mpc(tmp_path, "--model", tmp_path / "missing.onnx", status=1).stderr
     assert "--target needs --library" in mpc(tmp_path, "--target", "wasm32", status=1).stderr
