@@ -11,10 +11,13 @@ HEADERS = [
     "clew/clew.h",
     "clew/debug.h",
     "clew/library.h",
+    "clew/linalg.h",
+    "clew/numpy.h",
     "clew/quant/int8.h",
     "clew/shaped.h",
     "clew/stop.h",
     "clew/stream.h",
+    "clew/transforms.h",
     "iostream",
 ]
 # The code in architecture.md is Clew's own, and not a user's.
