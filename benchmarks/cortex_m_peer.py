@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-import numpy as np
 import onnx
 from boards import Board
 from callers import constant
 from portable_models import Model, first_state
 
+import numpy as np
 from programs import BUILD, run
 
 GENERATOR = BUILD / "cortex-m-peer/bin/emx-onnx-cgen"

@@ -6,8 +6,9 @@ Each is a near-minimax fit of relative error: least squares, with weights that g
 import math
 from collections.abc import Callable
 
-import numpy as np
 from numpy.typing import NDArray
+
+import numpy as np
 
 Reals = NDArray[np.float64]
 

@@ -12,9 +12,9 @@ from types import SimpleNamespace
 from typing import Any
 
 import casadi as ca
-import numpy as np
 
 import formulas
+import numpy as np
 from peer_case import Call
 from peer_runtimes import Ways
 from task_folder import TaskFolder

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
+
+import numpy as np
 
 #: Shares of a result's largest magnitude.
 TOLERANCES = {"float32": 1e-4, "float64": 1e-10}

@@ -9,7 +9,6 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
-
 from task_folder import TaskFolder
 from time_peer import try_way
 

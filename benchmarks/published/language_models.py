@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-import numpy as np
 import onnx
 
+import numpy as np
 from case_files import FLOAT, Array, Tolerance, plain_session, run, scratch, sibling, write_case
 from sample_inputs import token_ids
 from usual_tools import four_bit, optimum_export

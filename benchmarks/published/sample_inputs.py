@@ -4,9 +4,9 @@ import importlib.util
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 from huggingface_hub import hf_hub_download
 
+import numpy as np
 from case_files import Array
 
 TEXT = (

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-
 from case_files import plain_session, run, sibling, write_case
 from sample_inputs import hum, package_folder, token_ids
 from usual_tools import optimum_export

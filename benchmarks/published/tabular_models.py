@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import onnx
 
+import numpy as np
 from case_files import Array, Feed, sibling, write_case
 
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-import numpy as np
 import onnx
 
+import numpy as np
 from case_files import HALF, INT8, Feed, scratch, sibling, write_case
 from sample_inputs import hub, token_ids
 from usual_tools import dynamic_int8, four_bit, half, in_order

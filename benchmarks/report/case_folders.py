@@ -6,10 +6,10 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
-import numpy as np
 import onnx
 from onnx import numpy_helper
 
+import numpy as np
 from builder import Model
 from generate import FOLDERS
 from programs import BUILD

@@ -13,9 +13,9 @@ from statistics import geometric_mean
 from subprocess import check_output
 
 import gradients
-import numpy as np
 
 import machine
+import numpy as np
 from clew_bench import bench, empty_cache, passed
 from page import duration, paragraph, ratio, table, times
 from peer_process import PEER_SETTINGS

@@ -6,9 +6,9 @@ Where XLA runs another spelling of a formula faster than the model's own, both a
 from collections.abc import Callable
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
+import numpy as np
 from peer_case import PeerCase
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import onnx
 
+import numpy as np
 from clew_bench import CLEW, bench
 from machine import output_of
 from peer_case import numbered_files

@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 
+import numpy as np
 from peer_case import Call, PeerCase
 
 Ways = dict[str, Callable[[], Call]]

@@ -18,13 +18,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import lightgbm
-import numpy as np
 import onnx
 import onnxmltools
 import xgboost
 from numpy.typing import NDArray
 from onnxmltools.convert.common.data_types import FloatTensorType
 
+import numpy as np
 import page
 from case_writer import write_data_set
 from programs import BUILD

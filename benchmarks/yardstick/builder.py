@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 import onnxruntime
 from numpy.typing import ArrayLike, NDArray
 from onnx import helper, numpy_helper
+
+import numpy as np
 
 OPSET = 21
 IR_VERSION = 10

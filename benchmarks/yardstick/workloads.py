@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
+import numpy as np
 from builder import END, F32, I64, U8, Model, Value
 
 # control: If, Loop and Scan around small tensors.

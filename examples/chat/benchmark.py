@@ -5,10 +5,10 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
-import numpy as np
 import onnxruntime
 
 import machine
+import numpy as np
 from machine import output_of
 from page import paragraph, table
 from programs import BUILD

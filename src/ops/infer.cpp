@@ -73,7 +73,7 @@ Type type_by_schema(const ir::Node& node, const Schema& schema, const Parameter&
 
 /// Some of libonnx's rules compute with an open size as if it were 0.
 Type without_doubtful_zeros(Type result, const ir::Node& node) {
-  if (std::ranges::count(result.dims(), Dim(0)) == 0) return result;
+  if (!is_real(result.dtype()) || std::ranges::count(result.dims(), Dim(0)) == 0) return result;
   bool has_open_size = false;
   for (const ir::Value* input : node.inputs) {
     for (const Dim& dim : input ? input->type.dims() : std::span<const Dim>()) {

@@ -167,23 +167,6 @@ void expand_in(ir::Graph& graph) {
   ir::replace_nodes(graph, rule);
 }
 
-/// ONNX Runtime 1.24 fuses a Transpose into a MatMul of doubles, and then has no kernel for that.
-void keep_from_fusing(ir::Node& node) {
-  const auto is_transposed = [](const ir::Value* x) { return x->producer && x->producer->is("Transpose"); };
-  if (!node.is("MatMul") || node.inputs[0]->type.dtype() != DType::float64 ||
-      std::ranges::none_of(node.inputs, is_transposed) || !node.inputs[0]->type.has_rank() ||
-      !node.inputs[1]->type.has_rank())
-    return;
-  const int64_t left = Term(node.inputs[0]).rank(), right = Term(node.inputs[1]).rank();
-  const auto batch = [](int64_t rank) {
-    return std::string("abcdefghijklmnopqrstuvw").substr(23 - std::clamp<int64_t>(rank - 2, 0, 23));
-  };
-  const char *rows = left > 1 ? "x" : "", *columns = right > 1 ? "z" : "";
-  node.op = "Einsum";
-  node.set("equation", fmt::format("{}{}y,{}y{}->{}{}{}", batch(left), rows, batch(right), columns,
-                                   batch(std::max(left, right)), rows, columns));
-}
-
 }  // namespace
 
 bool has_transformations(const ir::Graph& graph) {
@@ -194,12 +177,8 @@ bool has_transformations(const ir::Graph& graph) {
 
 void expand_transformations(ir::Graph& root, ir::Model& model, const passes::Evaluator& evaluate) {
   Workspace workspace{model, root, evaluate};
-  ir::for_each_node(root, [&](const ir::Node& node) {
-    workspace.has_cosines_of_doubles |= node.is("Cos") && node.inputs[0]->type.dtype() == DType::float64;
-  });
   const Writing writing(workspace);
   expand_in(root);
-  ir::for_each_node(root, keep_from_fusing);
 }
 
 }  // namespace clew::transforms

@@ -15,7 +15,6 @@ struct Workspace {
   /// The main graph or a function's body. Its inputs give the named sizes.
   ir::Graph& root;
   passes::Evaluator evaluate;
-  bool has_cosines_of_doubles = false;
   /// The bodies of Loops that were Scans, whose state keeps its shape.
   std::vector<const ir::Graph*> scan_bodies;
   /// Graphs that are done with. They are kept, so that no new value has the address of one that a table still lists.

@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-import numpy as np
 import onnx
 import onnxruntime
 import pytest
 from libraries import CallError, Library
 
+import numpy as np
 from lifting import cache_entry, rebuild
 from programs import clew, run
 

@@ -2,11 +2,11 @@
 
 import re
 
-import numpy as np
 import onnx
 import pytest
 from libraries import HERE, STRICT, assert_example_is_right, build_caller, link
 
+import numpy as np
 from compilers import GCC
 from lifting import build
 from programs import ROOT, clew, run

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-import numpy as np
 import pytest
 from libraries import CallError, Library, check_case
 
+import numpy as np
 from programs import CONFORMANCE
 
 SQUEEZE = "(float[a,b] x, int64[1] axes) => (float[c] y) { y = Squeeze(x, axes) }"

@@ -1,9 +1,9 @@
 """Libraries that keep state, and whose memory is known."""
 
-import numpy as np
 import pytest
 from libraries import HERE, CallError, Library, link
 
+import numpy as np
 from programs import ROOT, clew, run
 
 ECHO = """(float[100] past_line, float past_count, float[n] x) => (float[n] y, float[100] next_line, float next_count)

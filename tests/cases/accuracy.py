@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-
 from case_writer import Case
 
 INF, LOWEST = float("inf"), np.finfo(np.float32).min

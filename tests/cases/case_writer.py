@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+
+import numpy as np
 
 
 def to_proto(value: Any, info: onnx.ValueInfoProto) -> Any:

@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-
 from case_writer import Case
 
 NAN, INF = float("nan"), float("inf")

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 import onnxruntime
 from onnx import numpy_helper
 
+import numpy as np
 from case_writer import Case
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 import onnxruntime
 from onnx import numpy_helper
 
+import numpy as np
 from case_writer import write_data_set
 
 

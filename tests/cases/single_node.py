@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
+import numpy as np
 from case_writer import write_data_set
 from programs import faults, results
 

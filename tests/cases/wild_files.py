@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 
+import numpy as np
 from case_writer import Case
 
 NAN, INF = float("nan"), float("inf")

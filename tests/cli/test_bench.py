@@ -5,10 +5,10 @@ import pty
 import re
 import subprocess
 
-import numpy as np
 import onnx
 import pytest
 
+import numpy as np
 from case_writer import Case, write_data_set
 from programs import BUILD, clew, results
 

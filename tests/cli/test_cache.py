@@ -5,10 +5,10 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import onnx
 import pytest
 
+import numpy as np
 from case_writer import Case
 from programs import BUILD, faults
 

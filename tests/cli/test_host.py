@@ -5,11 +5,11 @@ import resource
 import signal
 import subprocess
 
-import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
 
+import numpy as np
 from case_writer import write_data_set
 from programs import BUILD, clew
 

@@ -1,9 +1,9 @@
 """`clew quantize --int8`, judged by ONNX Runtime."""
 
-import numpy as np
 import onnx
 import pytest
 
+import numpy as np
 from programs import clew
 from quantizing import on_ort, operators_in_ort, save
 

@@ -1,11 +1,11 @@
 import re
 
-import numpy as np
 import onnx
 import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 
+import numpy as np
 from programs import clew
 from quantizing import on_ort, operators_in_ort, save
 

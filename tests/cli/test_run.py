@@ -1,8 +1,8 @@
-import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
 
+import numpy as np
 from case_writer import Case
 from programs import clew
 

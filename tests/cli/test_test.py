@@ -2,11 +2,11 @@
 
 import shutil
 
-import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
 
+import numpy as np
 from case_writer import Case
 from programs import clew, faults, results
 

@@ -1,12 +1,12 @@
 import shutil
 
-import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
 from operator_page import PAGE, page
 from suites import EXCEPTIONS, outcomes
 
+import numpy as np
 from programs import CONFORMANCE, faults
 
 

@@ -4,10 +4,10 @@ import json
 import struct
 import subprocess
 
-import numpy as np
 import onnxruntime
 import pytest
 
+import numpy as np
 from programs import BUILD, ROOT, clew, example, run
 
 RATE = 8000

@@ -1,7 +1,7 @@
-import numpy as np
 import onnxruntime
 import pytest
 
+import numpy as np
 from programs import example
 
 

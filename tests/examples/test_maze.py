@@ -1,8 +1,8 @@
-import numpy as np
 import onnx
 import onnxruntime
 import pytest
 
+import numpy as np
 from programs import ROOT, example
 from workloads import carve
 

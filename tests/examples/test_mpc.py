@@ -3,11 +3,11 @@
 import subprocess
 from xml.etree import ElementTree
 
-import numpy as np
 import onnx
 import onnxruntime
 import pytest
 
+import numpy as np
 from programs import ROOT, example, run
 
 FOLDER = ROOT / "examples/mpc"

@@ -2,11 +2,11 @@
 
 import re
 
-import numpy as np
 import onnxruntime
 import pytest
 from safetensors.numpy import load_file
 
+import numpy as np
 from programs import ROOT, example
 
 FOLDER = ROOT / "examples/mnist"

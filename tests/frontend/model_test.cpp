@@ -160,5 +160,15 @@ TEST(Shaped, SizesAreBuiltIntoNativeCode) {
   EXPECT_EQ(code(Tensor<float>::full({500}, 1)).item(), 400);
 }
 
+TEST(Model, FormulasForFunctionsOfDoublesLoadAsThoseFunctions) {
+  const auto f = [](const Tensor<double>& x) {
+    return For(2, op::Cos(x), [](const Tensor<double>& s) { return op::Atan(op::Cos(s)); });
+  };
+  const Model loaded = saved_and_loaded(trace(f, Tensor<double>{1, 2}));
+  EXPECT_EQ(count_nodes(loaded, "Cos"), 2);
+  EXPECT_EQ(count_nodes(loaded, "Sin"), 0);
+  expect_equal(Tensor<double>(loaded(Tensor<double>{1, 2})), f(Tensor<double>{1, 2}));
+}
+
 }  // namespace
 }  // namespace clew::test

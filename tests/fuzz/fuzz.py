@@ -6,9 +6,9 @@ import os
 import subprocess
 from collections.abc import Callable, Iterator
 
-import numpy as np
 import safetensors.numpy
 
+import numpy as np
 from programs import CONFORMANCE, ROOT
 
 BUILD = ROOT / "build-sanitize"

@@ -4,11 +4,11 @@ import re
 import subprocess
 from itertools import pairwise
 
-import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+import numpy as np
 from case_writer import Case
 from lifting import build, cache_entry
 from programs import BUILD, ROOT, clew, run

@@ -8,10 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import onnx
 from huggingface_hub import hf_hub_download
 
+import numpy as np
 from case_writer import write_data_set
 from programs import ROOT, clew, run
 

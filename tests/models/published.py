@@ -14,12 +14,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 import onnxruntime
 from huggingface_hub import hf_hub_download
 from onnx import helper, numpy_helper
 
+import numpy as np
 from case_writer import write_data_set
 from programs import CONFORMANCE
 

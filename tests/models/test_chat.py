@@ -4,11 +4,11 @@ import json
 import subprocess
 from pathlib import Path
 
-import numpy as np
 import onnx
 import onnxruntime
 import pytest
 
+import numpy as np
 from programs import BUILD, ROOT, example
 
 RECORD = json.loads((Path(__file__).parent / "transformers/smollm2.json").read_text())

@@ -1,12 +1,12 @@
 """The embed example, against the published tokenizer and ONNX export."""
 
-import numpy as np
 import onnx
 import onnxruntime
 import pytest
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
+import numpy as np
 from programs import ROOT, example
 
 SENTENCES = [

@@ -1,10 +1,11 @@
 """What `clew grad` makes of MiniLM and ResNet-18, against PyTorch."""
 
-import numpy as np
 import onnx
 import onnxruntime
 import pytest
 from gradients import GRADIENTS, TOLERANCE, in_pytorch, natively, with_activations
+
+import numpy as np
 
 
 @pytest.fixture(scope="module", params=GRADIENTS)

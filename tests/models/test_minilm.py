@@ -2,11 +2,11 @@
 
 import json
 
-import numpy as np
 import onnxruntime
 import pytest
 from huggingface_hub import hf_hub_download
 
+import numpy as np
 from case_writer import write_data_set
 from lifting import rebuild
 from programs import faults

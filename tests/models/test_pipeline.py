@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-import numpy as np
 import onnx
 import onnxruntime
 import pytest
 
+import numpy as np
 from programs import ROOT, clew, example, run
 
 PHOTOGRAPH = ROOT / "examples/pipeline/china.jpg"

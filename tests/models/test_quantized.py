@@ -1,10 +1,10 @@
 """`clew quantize` on a published transformer, whose activations have outliers."""
 
-import numpy as np
 import onnxruntime
 import pytest
 from huggingface_hub import hf_hub_download
 
+import numpy as np
 from programs import clew
 
 

@@ -1,6 +1,5 @@
 """Models that scikit-learn fits and skl2onnx converts."""
 
-import numpy as np
 import pytest
 from skl2onnx import to_onnx
 from skl2onnx.common.data_types import StringTensorType
@@ -8,6 +7,7 @@ from sklearn import datasets, ensemble, impute, linear_model, naive_bayes, neura
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
+import numpy as np
 from programs import faults
 from recorded import record
 

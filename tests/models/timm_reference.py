@@ -5,10 +5,11 @@ It runs in the environment of examples/pipeline/exporter.yml, as `timm_reference
 
 import sys
 
-import numpy as np
 import timm
 import torch
 from PIL import Image
+
+import numpy as np
 
 network = timm.create_model("hf-hub:timm/resnet18.a1_in1k", pretrained=True).eval()
 transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))

@@ -6,10 +6,11 @@ It runs in the environment of examples/pipeline/exporter.yml, as `torch_gradient
 import sys
 from typing import Any
 
-import numpy as np
 import timm
 import torch
 from safetensors.torch import load_file
+
+import numpy as np
 
 functional = torch.nn.functional
 Tensors = dict[str, Any]

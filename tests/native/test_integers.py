@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import integer_layers
+import numpy as np
 from case_writer import Case
 from programs import clew, faults
 

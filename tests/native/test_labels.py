@@ -1,9 +1,9 @@
 """Strings as categories and classes, and ZipMap."""
 
-import numpy as np
 import onnx
 import pytest
 
+import numpy as np
 from programs import clew, faults, results
 from recorded import record
 

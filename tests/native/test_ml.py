@@ -2,12 +2,12 @@
 
 import itertools
 
-import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
+import numpy as np
 from programs import clew, faults
 from recorded import record
 

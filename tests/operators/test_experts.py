@@ -1,8 +1,8 @@
 """Mixtures of experts."""
 
-import numpy as np
 import pytest
 
+import numpy as np
 from single_node import microsoft as node
 from single_node import normal, refusal, whole, wrong_answers
 

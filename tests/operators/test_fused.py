@@ -3,7 +3,6 @@
 from itertools import product
 
 import numpy as np
-
 from single_node import Node, normal, refusal, whole, wrong_answers
 from single_node import microsoft as node
 

@@ -1,7 +1,6 @@
 """Operators that write tables step by step must start afresh in every trip of a loop, and in every call."""
 
 import numpy as np
-
 from case_writer import Case, write_data_set
 from programs import faults
 

@@ -1,9 +1,9 @@
 """The operators of com.microsoft against ONNX Runtime, which defines them."""
 
-import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
+import numpy as np
 from single_node import Node, normal, whole, wrong_answers
 from single_node import microsoft as node
 

@@ -1,8 +1,8 @@
 """Nodes that a newer ONNX Runtime may define, and spellings that only ONNX Runtime allows."""
 
-import numpy as np
 import pytest
 
+import numpy as np
 from case_writer import Case
 from programs import clew, faults
 from single_node import Node, normal, refusal, wrong_answers

@@ -2,11 +2,11 @@
 
 import json
 
-import numpy as np
 import onnx
 import onnxruntime
 import pytest
 
+import numpy as np
 from case_writer import Case, write_data_set
 from programs import faults
 from single_node import normal

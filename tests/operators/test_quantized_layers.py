@@ -3,9 +3,9 @@ checked against integer arithmetic, and it is shown only weights of uint8 or of 
 
 from itertools import product
 
-import numpy as np
 import pytest
 
+import numpy as np
 from case_writer import Case
 from programs import faults
 from single_node import microsoft as node

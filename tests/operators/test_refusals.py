@@ -1,8 +1,8 @@
 """Inputs that would lead outside a tensor are refused when the model is called."""
 
-import numpy as np
 import pytest
 
+import numpy as np
 from single_node import Node, normal, refusal
 
 IMAGE, STEPS, WEIGHTS, TABLE = normal(1, 2, 4, 4), normal(3, 1, 2), normal(1, 2, 2), normal(4, 1)

@@ -2,9 +2,9 @@
 
 from itertools import product
 
-import numpy as np
 import pytest
 
+import numpy as np
 from single_node import Node, normal, whole, wrong_answers
 
 

@@ -1,8 +1,8 @@
 """A node that runs on ONNX Runtime takes none of its readers there, even if nothing says what rank its result has."""
 
-import numpy as np
 import pytest
 
+import numpy as np
 from case_writer import Case, write_data_set
 from programs import clew, faults, results
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
 from portable_models import Array, Model
 
+import numpy as np
 from programs import clew
 
 Reports = dict[str, list[bytes]]

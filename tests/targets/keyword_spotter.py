@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 from onnx import numpy_helper
 from onnxruntime import quantization
+
+import numpy as np
 
 CHANNELS, BLOCKS, WORDS = 64, 4, 12
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import onnx
 from portable_models import Array, Call, Model, observe
 
 import integer_layers
+import numpy as np
 from case_writer import Case
 from programs import clew
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 import onnxruntime
 from keyword_spotter import save_keyword_spotter, spectrograms
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
+import numpy as np
 from programs import ROOT, clew, example
 
 Array = NDArray[Any]

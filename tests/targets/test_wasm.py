@@ -4,7 +4,6 @@ import itertools
 import json
 import math
 
-import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto
@@ -12,6 +11,7 @@ from portable_models import MODELS, observe
 from wasm_modules import Module, assert_same, check_case
 
 import integer_layers
+import numpy as np
 
 rng = np.random.default_rng(0)
 GATHER = "(float[n,2] x, int64[k] at) => (float[k,2] y) { y = Gather(x, at) }"

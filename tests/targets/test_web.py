@@ -5,11 +5,11 @@ import re
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
-import numpy as np
 import pytest
 from chromium import Chromium
 from portable_models import observe
 
+import numpy as np
 from programs import BUILD, ROOT, run
 
 

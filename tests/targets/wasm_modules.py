@@ -5,12 +5,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, numpy_helper
 from portable_models import Call
 
+import numpy as np
 from programs import clew, run
 
 Array = NDArray[Any]

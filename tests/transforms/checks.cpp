@@ -127,24 +127,25 @@ void expect_right_derivatives(const Subject& subject, oracle::Dice& dice, int or
                dy = part(both.x, 2 * count, y.size());
   const Leaves tangents = part(found, 0, y.size()), adjoints = part(found, y.size(), count);
 
-  constexpr double kStep = 1e-7;
-  const Leaves ahead = run(code, moved(subject.x, dx, kStep)), behind = run(code, moved(subject.x, dx, -kStep));
+  const bool is_double = y[0].type().dtype() == DType::float64;
+  const double step = is_double ? 1e-7 : 2e-3, epsilon = is_double ? 1e-15 : 2e-7;
+  const Leaves ahead = run(code, moved(subject.x, dx, step)), behind = run(code, moved(subject.x, dx, -step));
   Leaves differences;
   double largest = 1;
   for (size_t i = 0; i < y.size(); ++i) {
     differences.push_back(mapped(ahead[i], [&](double element, int64_t place) {
       const double other = array_of(behind[i]).real_at(place);
       if (std::isfinite(element)) largest = std::max(largest, std::abs(element));
-      return element == other ? 0 : (element - other) / (2 * kStep);
+      return element == other ? 0 : (element - other) / (2 * step);
     }));
   }
   // The differences lose as many digits as the step has, of the arguments and of the results.
   for (const Value& x : subject.x) {
     for (int64_t i = 0; i < array_of(x).size(); ++i) largest = std::max(largest, std::abs(array_of(x).real_at(i)));
   }
-  expect_near(tangents, differences, 1e-5 + 1e-15 * largest / kStep, "tangent");
+  expect_near(tangents, differences, (is_double ? 1e-5 : 1e-3) + epsilon * largest / step, "tangent");
   const auto [forward, magnitude] = dot(tangents, dy);
-  EXPECT_NEAR(dot(adjoints, dx).first, forward, 1e-10 * (magnitude + 1))
+  EXPECT_NEAR(dot(adjoints, dx).first, forward, (is_double ? 1e-10 : 1e-5) * (magnitude + 1))
       << "reverse mode is not the transpose of forward";
   if (order > 1 && !testing::Test::HasFatalFailure()) expect_right_derivatives(both, dice, order - 1);
 }

@@ -21,7 +21,7 @@ struct Subject {
 Value jittered(const Value& x, oracle::Dice& dice, double relative, double absolute);
 Value noise(const std::vector<int64_t>& shape, oracle::Dice& dice, DType type = DType::float64);
 
-/// For doubles: forward mode against central differences, and reverse mode against forward. With an `order` of 2, the
+/// Forward mode against central differences, and reverse mode against forward. With an `order` of 2, the
 /// same again for both modes' own derivatives.
 void expect_right_derivatives(const Subject& subject, oracle::Dice& dice, int order = 1);
 

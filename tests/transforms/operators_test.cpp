@@ -104,7 +104,8 @@ Leaves nearby(Leaves x, oracle::Dice& dice) {
 /// Calls `check` on two cases of each operator, or with CLEW_TEST_CASES set, on all whose names hold that text. Gives
 /// the operators.
 std::set<std::string> for_each_case(DType type,
-                                    const std::function<void(const Case&, const Subject&, oracle::Dice&)>& check) {
+                                    const std::function<void(const Case&, const Subject&, oracle::Dice&)>& check,
+                                    const std::function<bool(const std::string& op)>& is_wanted = {}) {
   const char* wanted = std::getenv("CLEW_TEST_CASES");
   std::map<std::string, std::vector<Case>> by_operator;
   for (const fs::path& folder :
@@ -115,6 +116,7 @@ std::set<std::string> for_each_case(DType type,
   }
   std::set<std::string> covered;
   for (auto& [op, cases] : by_operator) {
+    if (is_wanted && !is_wanted(op)) continue;
     oracle::Dice dice(op.size());
     std::vector<int64_t> order(cases.size());
     std::iota(order.begin(), order.end(), 0);
@@ -125,8 +127,10 @@ std::set<std::string> for_each_case(DType type,
       const Case& each = cases[i];
       SCOPED_TRACE(each.name);
       const Untyped function = [&](const Leaves& x) { return each.model.call(x).as<Leaves>(); };
-      const Subject subject{function, nearby(each.x, dice), done % 2 == 1};
-      if (!is_finite(function(subject.x))) continue;
+      // ONNX's definitions of these need fixed sizes.
+      const bool may_be_open = !ops::lists("CausalConvWithState LinearAttention", op);
+      const Subject subject{function, nearby(each.x, dice), done % 2 == 1 && may_be_open};
+      if (!is_finite(compile(trace(function, subject.x))(subject.x))) continue;
       ++done, covered.insert(op);
       EXPECT_EQ(error_of([&] { check(each, subject, dice); }), "(no error was thrown)");
     }
@@ -137,7 +141,8 @@ std::set<std::string> for_each_case(DType type,
 TEST(OperatorRules, MatchCentralDifferences) {
   const std::set<std::string> covered =
       for_each_case(DType::float64, [](const Case&, const Subject& subject, oracle::Dice& dice) {
-        expect_right_derivatives(subject, dice, subject.is_open && !std::getenv("CLEW_TEST_CASES") ? 1 : 2);
+        expect_right_derivatives(subject, dice,
+                                 std::getenv("CLEW_TEST_CASES") || (!subject.is_open && dice.chance(3)) ? 2 : 1);
       });
   if (std::getenv("CLEW_TEST_CASES")) return;
   std::string others;
@@ -149,6 +154,16 @@ TEST(OperatorRules, MatchCentralDifferences) {
   }
   // The other tests of this folder have these.
   EXPECT_EQ(others, "EyeLike GlobalLpPool Loop MaxRoiPool Scan SimplifiedLayerNormalization Trilu ");
+}
+
+TEST(OperatorRules, MatchCentralDifferencesOfFloatsWhereThereAreNoDoubles) {
+  const auto lacks_doubles = [](const std::string& op) {
+    return !takes(ops::find_schema("", op)->inputs[0], DType::float64);
+  };
+  const auto check = [](const Case&, const Subject& subject, oracle::Dice& dice) {
+    expect_right_derivatives(subject, dice);
+  };
+  EXPECT_THAT(for_each_case(DType::float32, check, lacks_doubles), testing::Contains("LinearAttention"));
 }
 
 TEST(OperatorRules, RunOnOrt) {

@@ -117,7 +117,7 @@ void for_some_seeds(uint64_t one_in, const std::function<void(uint64_t, oracle::
 }
 
 TEST(RandomFunctions, HaveRightDerivatives) {
-  for_some_seeds(10, [](uint64_t seed, oracle::Dice& dice) {
+  for_some_seeds(15, [](uint64_t seed, oracle::Dice& dice) {
     const Subject subject{random_function(seed, true), arguments(dice), dice.chance(3)};
     expect_right_derivatives(subject, dice, dice.chance(4) ? 2 : 1);
     expect_derivatives_on_ort(subject, dice);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "formats/onnx/leftovers.h"
 #include "ir/walk.h"
 #include "ops/effects.h"
 
@@ -57,19 +58,6 @@ void make_zero(Value& value, DType type) {
   value.type = value.constant.type();
 }
 
-/// Adds the nodes that made these values to `spare`, and those before them, as far as nothing else reads them.
-void find_unread(ir::Graph& root, ir::Values pending, std::unordered_set<const ir::Node*>& spare) {
-  std::unordered_map<const Value*, int> readers;
-  ir::for_each_use(root, [&](const Value* use) { ++readers[use]; });
-  while (!pending.empty()) {
-    const Value* value = pending.back();
-    pending.pop_back();
-    const ir::Node* node = readers[value] == 0 ? value->producer : nullptr;
-    if (!node || node->outputs.size() != 1 || !ops::is_pure(*node) || !spare.insert(node).second) continue;
-    for (Value* input : ir::operands_of(*node)) --readers[pending.emplace_back(input)];
-  }
-}
-
 }  // namespace
 
 void spell_out_checks(ir::Graph& graph) { ops::chain_effects(graph, spell_out); }
@@ -89,11 +77,7 @@ void restore_checks(ir::Graph& graph) {
       spare.insert(&node);
     }
   });
-  if (indices.empty()) return;
-  find_unread(graph, std::move(indices), spare);
-  ir::for_each_graph(graph, [&](ir::Graph& each) {
-    std::erase_if(each.nodes, [&](const auto& node) { return spare.contains(node.get()); });
-  });
+  if (!indices.empty()) remove_leftovers(graph, std::move(indices), std::move(spare));
 }
 
 }  // namespace clew::formats

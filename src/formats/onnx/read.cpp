@@ -6,6 +6,7 @@
 #include "formats/onnx.h"
 #include "formats/onnx/checks.h"
 #include "formats/onnx/import.h"
+#include "formats/onnx/stand_ins.h"
 #include "ops/libonnx/protos.h"
 #include "ops/upgrade.h"
 #include "types/fail.h"
@@ -92,6 +93,7 @@ ir::Model finish(onnx::ModelProto proto, TensorReader tensors) {
   ir::Model model = import_model(proto, std::move(tensors));
   ops::upgrade(model);
   restore_checks(*model.graph);
+  restore_functions(*model.graph);
   return model;
 }
 

@@ -5,6 +5,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "formats/onnx/leftovers.h"
 #include "ir/rewrite.h"
 #include "ir/walk.h"
 
@@ -12,6 +13,9 @@ namespace clew::formats {
 namespace {
 
 using V = ir::Value*;
+
+/// A formula ends in a Where between it and its argument, whose constant condition has this name and the function's.
+constexpr std::string_view kMark = "clew.formula_for.";
 
 /// Of the circular and hyperbolic functions, ONNX Runtime has only Sin and Tanh for double. The others follow from
 /// those to within a few units in the last place. What a Where does not choose stays finite, for derivatives.
@@ -171,9 +175,27 @@ void write_stand_ins(ir::Graph& graph) {
   ir::replace_nodes(graph, [&](const ir::Builder& b, const ir::Node& node) -> ir::Values {
     if (is_wide_remainder(node)) return {b("Sub", {node.inputs[0], b("Mul", {b("Div", node.inputs), node.inputs[1]})})};
     if (may_fuse && is_transpose_of_doubles(node)) return {as_einsum(b, node)};
-    if (const Function function = missing_function(node)) return {(Doubles(b).*function)(node.inputs[0])};
-    return {};
+    const Function function = missing_function(node);
+    if (!function) return {};
+    V mark = b.constant(Array::from_integers(DType::boolean, {}, std::array{int64_t{1}}), std::string(kMark) + node.op);
+    return {b("Where", {mark, (Doubles(b).*function)(node.inputs[0]), node.inputs[0]})};
   });
+}
+
+void restore_functions(ir::Graph& graph) {
+  ir::Values formulas;
+  ir::for_each_node(graph, [&](ir::Node& node) {
+    if (!node.is("Where") || !node.input(2) || !node.inputs[0]->constant || !node.inputs[0]->name.starts_with(kMark))
+      return;
+    // A file numbers the names that repeat.
+    const std::string name = node.inputs[0]->name.substr(kMark.size());
+    ir::Node function{.op = name.substr(0, name.find('_')), .inputs = {node.inputs[2]}};
+    if (!missing_function(function)) return;
+    formulas.push_back(node.inputs[1]);
+    node.op = std::move(function.op);
+    node.inputs = std::move(function.inputs);
+  });
+  if (!formulas.empty()) remove_leftovers(graph, std::move(formulas));
 }
 
 }  // namespace clew::formats

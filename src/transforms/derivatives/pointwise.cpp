@@ -20,13 +20,6 @@ Derivative unary() {
   });
 }
 
-/// ONNX Runtime 1.24 has a Sin of doubles but no Cos, so a derivative brings none into a model.
-Term cosine(Term x) {
-  if (x.dtype() != DType::float64 || workspace().has_cosines_of_doubles) return op("Cos", {x});
-  const Term half = op("Sin", {x * 0.5});
-  return 1 - 2 * (half * half);
-}
-
 Term power(const Step& s, size_t i, Term d) {
   const Term x = s[0], exponent = cast(s[1], x.dtype());
   if (i == 1) return d * s.result() * log(where(equal(x, 0), 1, x));
@@ -122,7 +115,7 @@ Rows<Derivative> pointwise_derivatives() {
       {"Exp", unary<[](Term d, Term, Term y) { return d * y; }>()},
       {"Log", unary<[](Term d, Term x, Term) { return d / x; }>()},
       {"Erf", unary<[](Term d, Term x, Term) { return d * (2 * inv_sqrtpi * exp(-(x * x))); }>()},
-      {"Sin", unary<[](Term d, Term x, Term) { return d * cosine(x); }>()},
+      {"Sin", unary<[](Term d, Term x, Term) { return d * op("Cos", {x}); }>()},
       {"Cos", unary<[](Term d, Term x, Term) { return d * -op("Sin", {x}); }>()},
       {"Tan", unary<[](Term d, Term, Term y) { return d * (1 + y * y); }>()},
       {"Asin", unary<[](Term d, Term x, Term) { return d / sqrt((1 - x) * (1 + x)); }>()},

@@ -1,10 +1,10 @@
 """Libraries for aarch64 run under qemu. `make test-aarch64` installs what this needs."""
 
-import numpy as np
 import pytest
 from libraries import HERE, assert_example_is_right, build_caller, call, link
 
 import integer_layers
+import numpy as np
 from programs import ROOT, clew
 
 TOOLS = ROOT / "build/aarch64"
