@@ -46,9 +46,6 @@ TASKS = {
     "lenet": "A step of training LeNet",
 }
 GRADIENTS = ("gmm", "lstm", "ode", "lenet")
-LOOPS = ("lstm", "ode")
-#: Without this, XLA runs the body of all but the smallest loops as separate kernels. It holds for a whole process.
-WHOLE_LOOPS = {"XLA_FLAGS": f"--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold={2**40}"}
 MODELS = {
     "minilm": "MiniLM on 128 tokens, by its embeddings, four matrices and a scale",
     "resnet-image": "ResNet-18, by the image",
@@ -68,19 +65,14 @@ def time_ways(peer: str, folder: Path, seconds: float, arrays: Path) -> Results:
     command = [str(each) for each in (python, SOURCES / "time_ways.py", peer, folder, seconds, arrays)]
     # With no mapped blocks, the largest results cost no fresh pages either.
     environment = os.environ | PEER_SETTINGS | {"MALLOC_MMAP_MAX_": "0"}
-    processes = {"": environment}
-    if peer == "JAX" and folder.name.startswith(LOOPS):
-        processes[", whole loops"] = environment | WHOLE_LOOPS
-    ways = {}
-    for suffix, settings in processes.items():
-        outcome: Results = json.loads(check_output(command, env=settings).splitlines()[-1])
-        ways |= {name + suffix: way for name, way in outcome["ways"].items()}
+    outcome: Results = json.loads(check_output(command, env=environment).splitlines()[-1])
+    ways = outcome["ways"]
     for name, way in ways.items():
         print(f"  {name}: {duration(way['us']) if 'us' in way else way}", file=sys.stderr)
     right = [way["us"] for way in ways.values() if "us" in way]
     if ways and not right:
         sys.exit(f"{folder.name}: no way of {peer} gives Clew's results")
-    return outcome | {"ways": ways} | ({"us": min(right)} if right else {})
+    return outcome | ({"us": min(right)} if right else {})
 
 
 def time_peer(peer: str, folder: Path, seconds: float) -> Results:
