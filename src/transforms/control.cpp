@@ -57,20 +57,30 @@ Terms simpler(ir::Node& node) {
   return spliced(node.region(condition.integer_at(0) != 0 ? "then_branch" : "else_branch"), {});
 }
 
-bool is_safe_to_hoist(ir::Node& node, const ir::Graph& body) {
+/// Whether the second input is a constant whose places all lie within the first.
+bool has_safe_places(const ir::Node& node) {
+  const Term data = node.inputs[0];
+  const Array& places = node.inputs[1]->constant;
+  if (!places || !data.type().has_rank()) return false;
+  const bool has_tuples = node.op.ends_with("ND");
+  return std::ranges::all_of(range(0, places.size()), [&](int64_t i) {
+    const int64_t axis =
+        has_tuples ? node.get<int64_t>("batch_dims") + i % places.shape().back() : node.get<int64_t>("axis");
+    const int64_t count = data.type().dims()[data.axis(axis)].size;
+    return places.integer_at(i) >= -count && places.integer_at(i) < count;
+  });
+}
+
+bool is_safe_to_hoist(const ir::Node& node, const ir::Graph& body) {
   const auto is_outer = [&](const ir::Value* input) { return !input || input->constant || input->owner != &body; };
   if (!ops::is_pure(node) || !std::ranges::all_of(node.inputs, is_outer)) return false;
   const bool has_fixed_shapes = std::ranges::all_of(node.inputs, [](Term x) { return !x || fixed_count(x); });
-  if (node.is("Gather")) {
-    const auto index = fixed(node.inputs[1]), count = fixed_count(node.inputs[0]);
-    return index && count && *index >= 0 && *index < node.inputs[0]->type.dims()[Step{node}.axis()].size;
-  }
   const bool needs_no_fit =
-      ops::lists("Shape Slice Transpose Unsqueeze", node.op) || (is_pointwise(node) && node.inputs.size() == 1);
+      ops::lists("Gather Shape Slice Transpose Unsqueeze", node.op) || (is_pointwise(node) && node.inputs.size() == 1);
   // Inference has checked fixed shapes, if it found those of the results.
   const bool is_checked =
       has_fixed_shapes && std::ranges::all_of(node.outputs, [](Term y) { return !y || fixed_count(y); });
-  return fallible_inputs(node).empty() && (needs_no_fit || is_checked);
+  return !may_fail_on_data(node) && (needs_no_fit || is_checked);
 }
 
 void hoist_from(ir::Graph& body) {
@@ -121,15 +131,12 @@ void hoist_invariants(size_t first) {
   }
 }
 
-std::vector<size_t> fallible_inputs(const ir::Node& node) {
-  if (!node.domain.empty()) return {};
+bool may_fail_on_data(const ir::Node& node) {
+  if (!node.domain.empty()) return false;
   if (node.is("Div") || node.is("Mod"))
-    return is_real(node.inputs[1]->type.dtype()) || fixed(node.inputs[1]).value_or(0) != 0 ? std::vector<size_t>()
-                                                                                           : std::vector<size_t>{1};
-  if (ops::lists("Gather GatherElements GatherND ScatterElements ScatterND SequenceAt MaxUnpool ReverseSequence",
-                 node.op))
-    return {1};
-  return {};
+    return !is_real(node.inputs[1]->type.dtype()) && fixed(node.inputs[1]).value_or(0) == 0;
+  if (ops::lists("Gather GatherElements GatherND ScatterElements ScatterND", node.op)) return !has_safe_places(node);
+  return ops::lists("MaxUnpool ReverseSequence SequenceAt", node.op);
 }
 
 bool is_random(const ir::Node& node) {

@@ -12,8 +12,8 @@ void simplify_control(size_t first);
 /// Moves what all the trips of a Loop compute alike, and cannot fail at, ahead of it.
 void hoist_invariants(size_t first);
 
-/// The inputs by which the node can fail on its data: positions and integer divisors.
-std::vector<size_t> fallible_inputs(const ir::Node& node);
+/// Whether the node can fail on what its second input holds: places, or an integer divisor.
+bool may_fail_on_data(const ir::Node& node);
 
 /// Whether the node or one in its regions draws random numbers.
 bool is_random(const ir::Node& node);

@@ -61,6 +61,19 @@ bool has_fixed_shape(Term x, const Terms& shape) {
   return x.type().has_rank() && std::ranges::equal(x.type().dims(), shape, is_same);
 }
 
+/// The sum of a product's rows is the product of the summed rows, which is far less work.
+Term sum_early(Term x, const Integers& axes, bool keeps_axes) {
+  const ir::Node* node = axes.empty() ? nullptr : x.value()->producer;
+  if (node && node->is("Neg")) return -sum_early(node->inputs[0], axes, keeps_axes);
+  const auto is_matrix = [](Term factor) { return factor.rank() >= 2; };
+  if (node && node->is("MatMul") && std::ranges::all_of(node->inputs, is_matrix) &&
+      std::ranges::count(axes, x.rank() - 2) > 0) {
+    const Term rows = node->inputs[0];
+    x = op("MatMul", {sum(rows, {rows.rank() - 2}, true), node->inputs[1]});
+  }
+  return sum(x, axes, keeps_axes);
+}
+
 }  // namespace
 
 bool is_pointwise(const ir::Node& node) {
@@ -221,7 +234,7 @@ Term any(Term mask, const Integers& axes, bool keeps_axes) {
 
 Term sum_to(Term g, Term y, Term x, int64_t fixed_axes) {
   const int64_t added = y.rank() - x.rank();
-  g = sum(g, range(0, added));
+  g = sum_early(g, range(0, added), false);
   Integers stretched, doubtful;
   for (const int64_t axis : range(0, x.rank() - fixed_axes)) {
     if (same_size(x, axis, y, added + axis)) continue;
@@ -229,7 +242,7 @@ Term sum_to(Term g, Term y, Term x, int64_t fixed_axes) {
     if (is_one(dim)) stretched.push_back(axis);
     if (!dim.is_fixed()) doubtful.push_back(axis);
   }
-  g = sum(g, stretched, true);
+  g = sum_early(g, stretched, true);
   if (doubtful.empty()) return g;
   // An open size may turn out to be 1. Its axis becomes two, copies and places, and one of those has size 1.
   Terms split;

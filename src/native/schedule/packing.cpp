@@ -1,5 +1,7 @@
 #include "native/schedule/packing.h"
 
+#include <cmath>
+
 #include "native/kernel/arithmetic.h"
 #include "native/kernel/bounds.h"
 #include "native/kernel/reduction.h"
@@ -122,6 +124,37 @@ PlannedNest copy_into(Buffer& buffer, Expr position, Expr operand, Expr value, c
   return copy;
 }
 
+/// The operand that is broadcast has panels too, along its steps, if a long sum would else take a cache line for each
+/// element, and do so again for the next tile.
+std::optional<Panels> panels_along_steps(Expr operand, const Reduction& reduction, const PlannedNest& planned,
+                                         const Machine& machine) {
+  const Expr step = reduction.axes().back(), position = operand->args[0];
+  if (!operand.uses(step) || !step->extent.integer() || is_weights(operand) || position->has_reads) return {};
+  Panels panels{.axis = step, .width = step->extent->value};
+  double passes = 1;
+  for (const Expr axis : planned.plan.order) {
+    if (operand.uses(axis)) panels.outer.push_back(axis);
+    if (!operand.uses(axis)) passes *= std::ceil(estimate(axis->extent) / static_cast<double>(planned.plan.step(axis)));
+  }
+  double lines = estimate(step->extent);
+  for (const Expr axis : reduction.axes().first(reduction.axes().size() - 1)) {
+    if (operand.uses(axis)) panels.outer.push_back(axis), lines *= estimate(axis->extent);
+  }
+  const auto stride = [&](Expr axis) { return stride_of(position, axis) ? estimate(stride_of(position, axis)) : 0; };
+  const auto is_far = [&](Expr axis) { return stride(axis) * bits_of(operand->type) >= 8.0 * machine.cache_line; };
+  // Windows overlap, and a copy would hold each of their elements many times.
+  const auto slides = [&](Expr axis) {
+    return std::ranges::any_of(planned.plan.order, [&](Expr other) {
+      return operand.uses(other) && operand.uses(axis) && stride(other) == stride(axis);
+    });
+  };
+  const bool rows_share_lines =
+      planned.plan.row_axis && operand.uses(planned.plan.row_axis) && !is_far(planned.plan.row_axis);
+  const bool pays = is_far(step) && !rows_share_lines && passes > 1 &&
+                    lines * machine.cache_line > static_cast<double>(machine.level2_cache);
+  return pays && std::ranges::none_of(reduction.axes(), slides) ? std::optional(panels) : std::nullopt;
+}
+
 }  // namespace
 
 Exprs Panels::shape() const {
@@ -181,13 +214,16 @@ void add_with_packing(PlannedNest planned, Group& group, Scheduling& s, Schedule
   std::unordered_map<Expr, Expr> packed;
   for (const Reduction& reduction : reductions) {
     for (const Expr operand : reduction.operands) {
-      if (!operand.uses(plan.vector_axis) || packed.contains(operand)) continue;
-      const Panels panels = panels_for(operand, reduction.axes(), plan);
-      if (can_pack_ahead(operand, panels) && s.picker.decide(true)) {
+      const bool has_vectors = operand.uses(plan.vector_axis);
+      const auto wanted = has_vectors ? panels_for(operand, reduction.axes(), plan)
+                                      : panels_along_steps(operand, reduction, planned, s.machine);
+      if (!wanted || packed.contains(operand)) continue;
+      const Panels& panels = *wanted;
+      if (has_vectors && can_pack_ahead(operand, panels) && s.picker.decide(true)) {
         const PackedWeights& weights =
             planned.weights.emplace_back(pack_for_tiles(operand, panels, reduction, plan, s));
         packed.emplace(operand, load(*weights.buffer, weights.panels.position()));
-      } else if (s.picker.decide(is_worth_copying(operand, panels, planned, group))) {
+      } else if (!has_vectors || s.picker.decide(is_worth_copying(operand, panels, planned, group))) {
         const Expr value = what_to_copy(operand, reduction);
         Buffer& buffer = s.program.add_buffer(value->type);
         const Expr within = panels.position(), position = reserve_panels(buffer, panels, group, s, out) + within;

@@ -101,8 +101,7 @@ Term Batcher::all(const Mapped& x) const {
 
 Mappeds Batcher::map_node(ir::Node& node, const Live& live) {
   const bool draws = draws_ == Draws::own && is_random(node);
-  const bool must_mask =
-      live.may_be_none && (!fallible_inputs(node).empty() || !node.regions.empty() || ops::has_effect(node));
+  const bool must_mask = live.may_be_none && (may_fail_on_data(node) || !node.regions.empty() || ops::has_effect(node));
   if (!draws && !must_mask && std::ranges::none_of(mapped(ir::operands_of(node)), &Mapped::is_batched))
     return marked(copy(node, [&](ir::Value* x) { return mapped(x).term; }), false);
   if (node.is("If")) return mapped(node.inputs[0]).is_batched ? both_branches(node, live) : one_branch(node, live);
@@ -125,14 +124,10 @@ Mappeds Batcher::map_node(ir::Node& node, const Live& live) {
 
 /// Idle items read place 0 and divide by 1.
 bool Batcher::mask_operands(Batch& b, const Live& live) const {
-  bool has_masked = false;
-  for (const size_t i : fallible_inputs(b.node)) {
-    if (!live.mask || (!b.is_batched(i) && !live.may_be_none)) continue;
-    const Term x = b.all(i), wide = x.dtype() == DType::int32 ? x : cast(x, DType::int64);
-    b.in[i] = {cast(choose(live.mask, wide, is_pointwise(b.node) ? 1 : 0), x.dtype()), true};
-    has_masked = true;
-  }
-  return has_masked;
+  if (!live.mask || !may_fail_on_data(b.node) || (!b.is_batched(1) && !live.may_be_none)) return false;
+  const Term x = b.all(1), wide = x.dtype() == DType::int32 ? x : cast(x, DType::int64);
+  b.in[1] = {cast(choose(live.mask, wide, is_pointwise(b.node) ? 1 : 0), x.dtype()), true};
+  return true;
 }
 
 Mappeds Batcher::by_definition(ir::Node& node, const Live& live) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "transforms/control.h"
 #include "transforms/equations.h"
 
 namespace clew::transforms {
@@ -111,7 +112,17 @@ Terms gathering_by_tuples(const Batch& b) {
   return {op("GatherND", {b.all(0), b.all(1)}, {{"batch_dims", batch_axes + 1}})};
 }
 
+/// One element or row at a constant place, as `with` writes it, needs no scatter.
+Terms replacing_one_row(const Batch& b) {
+  const auto place = b.is_batched(1) ? std::nullopt : fixed(b.term(1));
+  if (!place || may_fail_on_data(b.node) || b.text("reduction") != "none") return {};
+  const Term x = b.all(0), count = size(x, 1), start = *place < 0 ? count + *place : size(*place);
+  const Term row = reshape(b.all(2), joined({b.count, size(1)}, part(shape(x), 2)));
+  return {concat({slice(x, 1, 0, start), row, slice(x, 1, start + 1, count)}, 1)};
+}
+
 Terms scattering_by_tuples(const Batch& b) {
+  if (Terms joined_rows = replacing_one_row(b); !joined_rows.empty()) return joined_rows;
   const Term tuples = b.all(1);
   const int64_t last = tuples.rank() - 1;
   const Term items = expand(iota(b.count, last), joined(part(shape(tuples), 0, last), sizes({1})));

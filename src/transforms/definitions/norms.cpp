@@ -1,4 +1,6 @@
 // Norms and normalisations. ONNX's own definitions take a difference of squares, which cancels.
+#include <cmath>
+
 #include "transforms/definitions/definitions.h"
 
 namespace clew::transforms {
@@ -99,6 +101,18 @@ Terms local_response_norm(const Step& s) {
   return {x * op("Pow", {base, number(x.dtype(), -s.real("beta"))})};
 }
 
+/// These two are written out so that their derivatives find the exponentials ready.
+Term log_sum_exp(Term x, const Integers& axes, bool keeps_axes) {
+  const Term peak = stopped(reduce("ReduceMax", x, axes, true)), shift = where(abs(peak) < HUGE_VAL, peak, 0);
+  const Term y = log(sum(exp(x - shift), axes, true)) + shift;
+  return keeps_axes ? y : squeeze(y, axes);
+}
+
+Terms log_softmax(const Step& s) {
+  const Term shifted = s[0] - stopped(reduce("ReduceMax", s[0], {s.axis()}, true));
+  return {shifted - log(sum(exp(shifted), {s.axis()}, true))};
+}
+
 Definition over_listed_axes(Term (*formula)(Term x, const Integers& axes, bool keeps_axes)) {
   return [=](const Step& s) { return Terms{formula(s[0], s.reduced_axes(), s.flag("keepdims"))}; };
 }
@@ -133,8 +147,8 @@ Rows<Definition> norm_definitions() {
       {"LRN", local_response_norm},
       {"ReduceL1", over_listed_axes([](Term x, const Integers& axes, bool keeps) { return norm(x, 1, axes, keeps); })},
       {"ReduceL2", over_listed_axes([](Term x, const Integers& axes, bool keeps) { return norm(x, 2, axes, keeps); })},
-      {"ReduceSumSquare",
-       over_listed_axes([](Term x, const Integers& axes, bool keeps) { return sum(x * x, axes, keeps); })},
+      {"ReduceLogSumExp", over_listed_axes(log_sum_exp)},
+      {"LogSoftmax", log_softmax},
       {"ReduceLogSum",
        over_listed_axes([](Term x, const Integers& axes, bool keeps) { return log(sum(x, axes, keeps)); })},
       {"GlobalAveragePool", over_space("ReduceMean")},

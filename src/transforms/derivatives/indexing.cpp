@@ -1,17 +1,25 @@
 // Derivatives of operators that read or write at places which a tensor gives.
+#include <algorithm>
+
 #include "transforms/derivatives/rules.h"
 
 namespace clew::transforms {
 namespace {
 
+/// Up to this many constant places are undone one by one, which needs no scatter.
+constexpr int64_t kMostPieces = 16;
+
 void gather_rows(const Pull& p) {
   const int64_t axis = p.axis(), count = p[0].type().dims()[axis].size;
-  if (const auto index = fixed(p[1]); index && *index >= -count && *index < count && count > 0) {
-    Terms piece = shape(p[0]);
-    piece[axis] = size(1);
-    return p.to(0).pieces.push_back({axis, (*index + count) % count, 1, reshape(p.g[0], piece)});
-  }
-  p.to(0).rows.push_back({axis, p[1], move_axes(p.g[0], axis, 0, p[1].rank())});
+  const Array& indices = p[1].value()->constant;
+  const Integers places = indices && indices.size() <= kMostPieces ? p.constants(1, "the indices") : Integers();
+  if (places.empty() || !std::ranges::all_of(places, [&](int64_t i) { return i >= -count && i < count; }))
+    return p.to(0).rows.push_back({axis, p[1], move_axes(p.g[0], axis, 0, p[1].rank())});
+  Terms sizes = shape(p[0]);
+  sizes[axis] = size(std::ssize(places));
+  const Term g = reshape(p.g[0], sizes);
+  for (size_t i = 0; i < places.size(); ++i)
+    p.to(0).pieces.push_back({axis, (places[i] + count) % count, 1, slice(g, axis, i, i + 1)});
 }
 
 /// GatherND's tuples with the places along its batch axes in front.

@@ -31,22 +31,12 @@ Term among_extremes(const Step& s, const Integers& axes, Term d) {
   return where(wins, d / sum(cast(wins, d.dtype()), axes, true), 0);
 }
 
-Term by_softmax(const Step& s, const Integers& axes, Term d) {
-  const Term powers = exp(s[0] - stopped(reduce("ReduceMax", s[0], axes, true)));
-  return d / sum(powers, axes, true) * powers;
-}
-
 /// Its Jacobian is symmetric.
 Term through_softmax(const Step& s, Term d) { return s.result() * (d - sum(d * s.result(), {s.axis()}, true)); }
 
 Derivative softmax() {
   return {[](const Step& s, const Terms& tangents) { return Terms{through_softmax(s, tangents[0])}; },
           [](const Pull& p) { p.to(0).add(through_softmax(p, p.g[0])); }};
-}
-
-Derivative log_softmax() {
-  return {[](const Step& s, const Terms& d) { return Terms{d[0] - sum(d[0] * exp(s.result()), {s.axis()}, true)}; },
-          [](const Pull& p) { p.to(0).add(p.g[0] - exp(p.result()) * sum(p.g[0], {p.axis()}, true)); }};
 }
 
 void running_sum(const Pull& p) {
@@ -79,9 +69,8 @@ Rows<Derivative> reduction_derivatives() {
       {"ReduceSum", weighted([](const Step&, const Integers&, Term d) { return d; })},
       {"ReduceMean", weighted(evenly)},
       {"ReduceMax ReduceMin", weighted(among_extremes, true)},
-      {"ReduceLogSumExp", weighted(by_softmax)},
+      {"ReduceSumSquare", weighted([](const Step& s, const Integers&, Term d) { return 2 * d * s[0]; })},
       {"Softmax", softmax()},
-      {"LogSoftmax", log_softmax()},
       {"CumSum", linear(kFirstInput, running_sum)},
       {"DFT", linear(kFirstInput, fourier)},
   };

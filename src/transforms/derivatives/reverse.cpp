@@ -43,6 +43,14 @@ Term count_trips(const Loop& loop) {
   return reshape(loop.result(counter), sizes({1}));
 }
 
+/// The products for a transposed matrix go to the matrix itself, with their factors swapped.
+void transpose_products(ir::Node& transpose, Adjoint& of_result, Adjoints& adjoints) {
+  if (Step{transpose}.list("perm", {1, 0}) != Integers{1, 0} || Term(transpose.inputs[0]).type().dims().size() != 2)
+    return;
+  for (const auto& [left, right, like_left, like_right] : std::exchange(of_result.products, {}))
+    adjoints.of(transpose.inputs[0], of_result.is_masked).products.push_back({right, left, like_right, like_left});
+}
+
 class Reverse {
  public:
   explicit Reverse(Activity is_active) : is_active_(std::move(is_active)) {}
@@ -64,7 +72,8 @@ class Reverse {
   void undo(ir::Node& node, Adjoints& adjoints) const {
     Pull p{{node}, {}, true, {}, adjoints};
     for (const Term output : node.outputs) {
-      const Adjoint adjoint = adjoints.take(output);
+      Adjoint adjoint = adjoints.take(output);
+      if (node.is("Transpose")) transpose_products(node, adjoint, adjoints);
       p.g.push_back(adjoint.is_empty() ? Term() : adjoint.total(output));
       p.is_masked &= adjoint.is_masked;
     }

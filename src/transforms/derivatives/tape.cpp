@@ -7,6 +7,7 @@
 #include "ir/rewrite.h"
 #include "ir/splice.h"
 #include "ir/walk.h"
+#include "ops/sizes.h"
 #include "ops/traits.h"
 #include "transforms/steadiness.h"
 #include "types/fail.h"
@@ -22,6 +23,19 @@ constexpr std::string_view kCheap =
     "Not Or Range Relu Reshape Shape Size Slice Split Squeeze Sub Transpose Unsqueeze Where";
 /// Their results are larger than their inputs.
 constexpr std::string_view kSpreading = "ConstantOfShape Expand Tile";
+
+/// Bytes. A larger tape leaves the caches, and then takes longer to write and read than cheap operators to repeat.
+constexpr double kMostCachedTape = 4 << 20;
+/// Repeating those from the state must make the tape this many times smaller.
+constexpr double kLeastSaving = 1.5;
+/// What an open size, or an open number of trips, is taken to be.
+constexpr double kLikelySize = 256;
+
+double likely_bytes(Term x) {
+  double bytes = bits_of(x.dtype()) / 8.0;
+  for (const Dim& dim : x.type().dims()) bytes *= dim.is_fixed() ? static_cast<double>(dim.size) : kLikelySize;
+  return bytes;
+}
 
 void drop_unread_nodes(ir::Graph& graph, size_t first) {
   std::unordered_set<const ir::Value*> read(graph.outputs.begin(), graph.outputs.end());
@@ -50,8 +64,11 @@ class Residuals {
     }
     Terms wanted;
     ir::for_each_use(graph, [&](ir::Value* use) {
-      if (is_forward(use) && at_hand_.emplace(use, true).second) wanted.emplace_back(use);
+      if (is_forward(use)) wanted.emplace_back(use);
     });
+    const double bytes = plan(wanted, {});
+    if (const Terms few = checkpoints(bytes); !few.empty() && plan(wanted, few) * kLeastSaving > bytes)
+      plan(wanted, {});
     auto nodes = ir::take_nodes(graph, prologue);
     for (const Term value : wanted) fetch(value);
     std::ranges::move(nodes, std::back_inserter(graph.nodes));
@@ -64,6 +81,8 @@ class Residuals {
   virtual Term given(Term /*x*/) { return {}; }
   virtual Term stored(Term x) = 0;
   virtual bool is_better_recomputed(Term /*x*/) { return false; }
+  /// Values to store and compute others from, if storing this many bytes each time would be slow.
+  virtual Terms checkpoints(double /*bytes*/) { return {}; }
   /// A value with the same shape that takes no storing, or else `x`. None if only its shape should be stored.
   virtual Term stand_in_for_shape(Term x) = 0;
 
@@ -88,14 +107,37 @@ class Residuals {
     return at_hand_[x.value()] = result;
   }
 
+  bool is_recomputed(Term x) {
+    const ir::Node* node = x.value()->producer;
+    return node && !is_random(*node) && !measures_.contains(x.value()) &&
+           (ops::lists(kSpreading, node->op) || is_better_recomputed(x) || is_cheap(*node));
+  }
+
+  /// Supposes that these values will be there, and gives the bytes that are then stored.
+  double plan(Terms wanted, const Terms& further) {
+    at_hand_.clear();
+    for (const Term x : joined(wanted, further)) at_hand_[x.value()] = true;
+    std::unordered_set<const ir::Value*> seen;
+    double bytes = 0;
+    while (!wanted.empty()) {
+      const Term x = wanted.back();
+      wanted.pop_back();
+      if (!is_forward(x) || x.value()->constant || given(x) || !seen.insert(x.value()).second) continue;
+      if (is_recomputed(x)) {
+        std::ranges::copy(ir::operands_of(*x.value()->producer), std::back_inserter(wanted));
+      } else {
+        bytes += likely_bytes(x);
+      }
+    }
+    return bytes;
+  }
+
   Term fetch(Term x) {
     if (!is_forward(x)) return x;
     if (const auto found = fetched_.find(x.value()); found != fetched_.end()) return found->second;
-    const ir::Node* node = x.value()->producer;
-    Term result = x.value()->constant ? current_graph().add_constant(x.value()->constant, x.value()->name) : given(x);
-    if (!result && node && !is_random(*node) && !measures_.contains(x.value()) &&
-        (ops::lists(kSpreading, node->op) || is_better_recomputed(x) || is_cheap(*node)))
-      return recompute(*node), fetched_.at(x.value());
+    const Term result =
+        x.value()->constant ? current_graph().add_constant(x.value()->constant, x.value()->name) : given(x);
+    if (!result && is_recomputed(x)) return recompute(*x.value()->producer), fetched_.at(x.value());
     if (!result && !x.type().is_tensor())
       fail("the way back needs {} from its body, which cannot be stored", x.type().str());
     return fetched_[x.value()] = (result ? result : typed_as(stored(x), x.type())).value();
@@ -140,6 +182,12 @@ class Tape final : public Residuals {
   /// A value that changes its shape is computed again from the state, so that it is not the tape that grows.
   bool is_better_recomputed(Term x) override {
     return steadiness_.keeps_value(x) || (!steadiness_.keeps_shape(x) && !as_prefix(x));
+  }
+
+  Terms checkpoints(double bytes) override {
+    const auto trips = ops::is_counted(loop_.node) ? fixed(loop_.node.inputs[0]) : std::nullopt;
+    const bool is_large = bytes * (trips ? static_cast<double>(*trips) : kLikelySize) > kMostCachedTape;
+    return is_large ? part(terms_of(loop_.body.inputs), 2) : Terms();
   }
 
   Term stand_in_for_shape(Term x) override {
