@@ -49,7 +49,7 @@ ScanReturn<State, Floats> step(const State& state, const Floats& rate) {
 }  // namespace
 
 Model learn_dynamics(int64_t steps) {
-  std::mt19937 random(0);  // NOLINT(cert-msc32-c,cert-msc51-cpp): each run should learn the same network.
+  std::mt19937 random(0);  // NOLINT(bugprone-random-generator-seed): each run should learn the same network.
   const auto layer = [&](int64_t outputs, int64_t inputs) {
     return Layer{example::random_weight({outputs, inputs}, random), Floats::zeros({outputs})};
   };

@@ -1,8 +1,8 @@
-import numpy as np
 import onnx
 import onnxruntime
 import pytest
 
+import numpy as np
 from programs import clew
 
 TEXT = """<ir_version: 10, opset_import: ["": 21]>
