@@ -196,9 +196,15 @@ constexpr std::string_view kScan =
     R"((double[N] x, double[N, 7] pushes, double[7] gains) => (double[N] y, double[N, 7] path) {
   y, path = Scan<num_scan_inputs = 2, scan_input_axes = [1, 0], scan_output_axes = [1],
                  body = b (double[N] now, double[N] push, double gain) => (double[N] next, double[N] row) {
-    root = Sqrt(now) scaled = Div(root, gain) next = Add(scaled, push) row = Mul(next, root) }>(x, pushes, gains) })";
+    power = Log(now) same = Exp(power) root = Sqrt(same) scaled = Div(root, gain) next = Add(scaled, push) row = Mul(next, root) }>(x, pushes, gains) })";
 
 TEST(Strips, ScanAndStackAlongAnyAxis) { expect_strips(kScan); }
+
+TEST(Strips, AreNotUsedForLightWorkOnLongRows) {
+  expect_no_strips(R"((float[N] x, float[5, N] rows) => (float[N] y, float[5, N] path) {
+    y, path = Scan<num_scan_inputs = 1, body = b (float[N] now, float[N] row) => (float[N] next, float[N] out) {
+      next = Add(now, row) out = Tanh(next) }>(x, rows) })");
+}
 
 TEST(Strips, WorkInPreparedModels) {
   const ir::Model model = model_of(with_items(loop_with_look_ups(1000), "n"));
@@ -265,7 +271,7 @@ TEST(SmallAxes, OfStateBecomeVectorsInStrips) {
     <int64 trips = {3}, bool yes = {1}, int64[3] order = {1, 2, 0}, int64[1] across = {1}> {
     y, path = Loop<body = b (int64 i, bool c, float[N, 3] now) => (bool c, float[N, 3] next, float[N, 3] row) {
       turned = Gather<axis = 1>(now, order) length = ReduceL2(now, across) unit = Div(turned, length)
-      row = Sqrt(unit) next = Add(row, now) }>(trips, yes, x) })";
+      power = Log(unit) same = Exp(power) bent = Tanh(same) row = Sqrt(bent) next = Add(row, now) }>(trips, yes, x) })";
   EXPECT_TRUE(is_unrolled(kRows));
   expect_strips(kRows);
 }

@@ -1,5 +1,7 @@
 #include "native/machine/costs.h"
 
+#include <cmath>
+
 #include <algorithm>
 #include <bit>
 
@@ -56,11 +58,12 @@ int map_vectors(const Machine& m, double operations) {
   return operations < kFunction || operations > kMostOperations ? 1 : m.vector_registers / kRegistersPerFormula;
 }
 
-int strip_vectors(double operations) {
-  // A trip waits for the one before it, so only other vectors can fill the pipes. Measured: a fourth spills more than
-  // it hides. Long formulas have chains of their own to overlap.
-  constexpr double kLongFormula = 200;
-  return operations < kLongFormula ? 3 : operations < 3 * kLongFormula ? 2 : 1;
+int strip_vectors(const Machine& m, double operations, double chain, bool may_end_early) {
+  // A trip waits for the one before it, so only other vectors can fill the pipes. Measured: a fourth does not pay if it
+  // must wait for the slowest item. Long formulas have chains of their own to overlap, and make much code.
+  constexpr double kUsual = 3, kMostOperations = 600;
+  const double wanted = may_end_early ? kUsual : std::max(std::ceil(in_flight(m) * chain / operations), kUsual);
+  return static_cast<int>(std::clamp<double>(std::min(wanted, kMostOperations / operations), 1, kMaxStripVectors));
 }
 
 bool is_streamed(const Machine& m, size_t bytes, size_t model_bytes) {

@@ -116,14 +116,15 @@ constexpr int64_t kMostTripsCounted = 1 << 15;
 /// Each strip repeats the work that is the same for all items. The whole may grow by this factor.
 constexpr double kRepeatedWorkMargin = 1.5;
 /// Operations for each vector that a trip loads or stores far from the last. Lighter work is bound by memory, which
-/// serves whole rows faster than strips.
-constexpr double kLeastWorkPerStreamedAccess = 8;
+/// serves long runs faster than the few vectors of a strip of scalars. Measured.
+constexpr double least_work_per_streamed_access(bool is_of_scalars) { return is_of_scalars ? 48 : 8; }
 /// The rows of a strip whose items are tensors, the best first. Tiles and vectors of most sizes divide them.
 constexpr std::array<int64_t, 5> kStripRows{48, 64, 32, 24, 16};
 /// Bytes. Each strip reads all the weights in each trip, so they must stay in cache.
 constexpr double most_weights_in_strips(const Machine& m) { return static_cast<double>(m.level2_cache) / 4; }
-/// The vectors of a strip whose items are scalars, and take this many operations in a trip.
-int strip_vectors(double operations);
+/// The vectors of a strip whose items are scalars. A trip has this many operations, and this many in its longest chain.
+int strip_vectors(const Machine& m, double operations, double chain, bool may_end_early);
+constexpr int kMaxStripVectors = 8;
 /// Threads take uneven tasks in about this many turns each.
 constexpr int64_t kTurnsPerThread = 64;
 

@@ -295,7 +295,7 @@ std::optional<Plan> plan_in_registers(const FlatNest& nest, int lanes) {
   for (const Reduction& reduction : reductions_in(nest.exprs()))
     axes.insert(axes.end(), reduction.axes().begin(), reduction.axes().end());
   const int64_t extent = axes.empty() ? 0 : axes[0]->extent.integer().value_or(0);
-  if (extent == 0 || lanes == 0 || extent % lanes != 0 || extent / lanes > cost::kMaxWays) return {};
+  if (extent == 0 || lanes == 0 || extent % lanes != 0 || extent / lanes > cost::kMaxStripVectors) return {};
   const auto vectors = static_cast<int>(extent / lanes);
   if (nest.axes.empty()) return Plan{.lanes = lanes, .ways = vectors};
   if (axes.size() > 1) return {};

@@ -26,6 +26,15 @@ double operations_of(Indices roots) {
   return sum;
 }
 
+/// The operations on the longest way from a read to a value.
+double chain_of(Expr e, std::unordered_map<Expr, double>& known) {
+  if (const auto found = known.find(e); found != known.end()) return found->second;
+  double longest = 0;
+  for (const Expr arg : e->args) longest = std::max(longest, chain_of(arg, known));
+  // Divisions and functions take several operations, of which about half wait for each other.
+  return known[e] = longest + std::ceil(cost_of(e) / 2);
+}
+
 double bytes_of(const Stage& stage, Indices shape) {
   return estimate(product_of(shape)) * std::max(bits_of(stage.type) / 8, 1);
 }
@@ -50,7 +59,7 @@ class Sizer {
     strips = std::ceil(strips / static_cast<double>(sizes_.length));
     const bool pays = strips >= cost::kLeastStrips &&
                       after * strips <= cost::kRepeatedWorkMargin * work(lanes, false) &&
-                      streamed_accesses() * cost::kLeastWorkPerStreamedAccess <= operations_per_item();
+                      streamed_accesses() * cost::least_work_per_streamed_access(is_scalars) <= operations_per_item();
     return shares_little() && picker_.decide(pays) ? std::optional(sizes_) : std::nullopt;
   }
 
@@ -168,11 +177,19 @@ class Sizer {
   void choose_vectors(int lanes) {
     const auto most = static_cast<int>(std::min<int64_t>(sizes_.items.back().extent->bounds.high, 1 << 10));
     sizes_.lanes = std::min(lanes, static_cast<int>(std::bit_floor(static_cast<unsigned>(most))));
-    int vectors = cost::strip_vectors(operations_per_item());
+    double chain = 0;
+    bool sums_up = false;
+    std::unordered_map<Expr, double> chains;
+    for (const Nest* nest : survey_.nests) {
+      for (const Expr value : nest->values()) chain = std::max(chain, chain_of(value, chains));
+      sums_up |= nest->axes.empty() && nest->has_reduce();
+    }
+    int vectors = cost::strip_vectors(machine_, operations_per_item(), chain, sums_up);
     // The items that the last strip does again would be a large share of a few.
     if (most < cost::kFewStrips * vectors * sizes_.lanes && most % (vectors * sizes_.lanes) != 0)
-      vectors = std::min(vectors, 2);
-    sizes_.length = int64_t{sizes_.lanes} * std::min(picker_.number(vectors, 1, cost::kMaxWays), most / sizes_.lanes);
+      vectors = static_cast<int>(std::bit_floor(static_cast<unsigned>(vectors)));
+    vectors = picker_.number(vectors, 1, cost::kMaxStripVectors);
+    sizes_.length = int64_t{sizes_.lanes} * std::min(vectors, most / sizes_.lanes);
   }
 
   /// As many as fit the stack. A number that leaves no remainder is better, as that takes code of its own.
