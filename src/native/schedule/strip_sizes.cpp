@@ -31,8 +31,7 @@ double chain_of(Expr e, std::unordered_map<Expr, double>& known) {
   if (const auto found = known.find(e); found != known.end()) return found->second;
   double longest = 0;
   for (const Expr arg : e->args) longest = std::max(longest, chain_of(arg, known));
-  // Divisions and functions take several operations, of which about half wait for each other.
-  return known[e] = longest + std::ceil(cost_of(e) / 2);
+  return known[e] = longest + cost_of(e);
 }
 
 double bytes_of(const Stage& stage, Indices shape) {
