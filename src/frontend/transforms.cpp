@@ -39,11 +39,8 @@ std::vector<Value> record_plain(Tracer& tracer, const Transform& transform, cons
     if (trip.state.empty() && trip.slices.empty()) fail_at(where, "the function must return at least one tensor");
     return concatenated(trip.state, trip.slices);
   };
-  const ir::Graph& function =
-      *node.regions.emplace_back("body", frontend::record_body(tracer, description, types, body, finish, where)).graph;
-  const size_t x = function.inputs.size(), y = function.outputs.size();
-  node.outputs =
-      ir::Builder(tracer.graph()).undefined(std::array{2 * y, y + x, y * x, y}[static_cast<size_t>(transform.kind)]);
+  node.regions.emplace_back("body", frontend::record_body(tracer, description, types, body, finish, where));
+  node.outputs = ir::Builder(tracer.graph()).undefined(frontend::located(where, [&] { return ops::transformed_results(node); }).size());
   return tracer.wrap(tracer.add_node(std::move(node), where).outputs);
 }
 

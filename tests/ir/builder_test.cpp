@@ -63,7 +63,7 @@ TEST_F(Building, ALoopWithABranchAndStateThatGrows) {
     return ir::Values{in[1], b("Concat", {in[2], next[0]}, {{"axis", 0}}), b("ReduceSum", {in[2]})};
   };
   EXPECT_THAT(run(b.loop(b.integer(DType::int64, 3), nullptr, {x}, trip), {ramp({1}, 5)}),
-              testing::ElementsAre("float[?] 5 5 -5 5", "float[?,1] 5 10 5"));
+              testing::ElementsAre("float[?] 5 5 -5 5", "float[3,1] 5 10 5"));
 }
 
 TEST_F(Building, AScanBackwardsAlongTheLastAxis) {

@@ -110,6 +110,11 @@ TEST(Derivatives, PassThroughCasts) {
   expect_gives(Floats{3, 5}, [&](const Floats& x) { return grad(f)(x); }, Floats{1.5, 2.5});
 }
 
+TEST(Derivatives, OfAMeanOfMoreHalvesThanOneCanCount) {
+  const auto f = [](const Floats& x) { return 1024 * op::Cast<float>(op::ReduceMean(op::Cast<float16>(x))); };
+  EXPECT_EQ(grad(f)(Floats::zeros({1 << 17})).values()[0], 0x1p-7);
+}
+
 TEST(Derivatives, TiesShareAndKinksFollowPyTorch) {
   const auto slope = [](auto f) { return grad([&](const Floats& x) { return total(f(x)); })(Floats{0, 1, 1}); };
   expect_equal(slope([](const Floats& x) { return op::ReduceMax(x); }), Floats{0, 0.5, 0.5});

@@ -63,7 +63,8 @@ Expr tanh(Expr x) {
   const Exponential e(min(abs(x), f64(20)) * f64(2));
   const Expr scale = power_of_two(bits_of(e.shifted)), scaled = scale * e.rest, whole = scale - f64(1);
   const Expr m = whole + scaled, m_error = scaled - (m - whole);
-  const Expr below = m + f64(2), below_error = (min(m, f64(2)) - (below - max(m, f64(2)))) + m_error;
+  const Expr below = m + f64(2), added = below - m;
+  const Expr below_error = ((m - (below - added)) + (f64(2) - added)) + m_error;
   const Expr inverse = f64(1) / below, rough = m * inverse;
   return with_sign_of(fma(fma(-rough, below_error, fma(-rough, below, m) + m_error), inverse, rough), x);
 }

@@ -21,8 +21,9 @@ Derivative weighted(Term (*weigh)(const Step&, const Integers& axes, Term d), bo
 Term evenly(const Step& s, const Integers& axes, Term d) {
   Terms counts;
   for (const int64_t axis : axes) counts.push_back(size(s[0], axis));
-  const Term count = product(counts);
-  return fixed(count) ? d / *fixed(count) : d / cast(scalar(count), d.dtype());
+  // A half cannot hold the count.
+  const Term count = product(counts), wide = bits_of(d.dtype()) < 32 ? cast(d, DType::float32) : d;
+  return cast(fixed(count) ? wide / *fixed(count) : wide / cast(scalar(count), wide.dtype()), d.dtype());
 }
 
 /// Elements that tie share it equally. The extreme is found again, as an input that is recomputed may round otherwise.

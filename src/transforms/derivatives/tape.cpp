@@ -24,8 +24,9 @@ constexpr std::string_view kCheap =
 /// Their results are larger than their inputs.
 constexpr std::string_view kSpreading = "ConstantOfShape Expand Tile";
 
-/// Bytes. A larger tape leaves the caches, and then takes longer to write and read than cheap operators to repeat.
-constexpr double kMostCachedTape = 4 << 20;
+/// Bytes. Past this, memory is worth more than the time to repeat cheap operators. Measured: at half of it, that takes
+/// 8% longer than to store their results.
+constexpr double kMostPlainTape = 64 << 20;
 /// Repeating those from the state must make the tape this many times smaller.
 constexpr double kLeastSaving = 1.5;
 /// What an open size, or an open number of trips, is taken to be.
@@ -81,7 +82,7 @@ class Residuals {
   virtual Term given(Term /*x*/) { return {}; }
   virtual Term stored(Term x) = 0;
   virtual bool is_better_recomputed(Term /*x*/) { return false; }
-  /// Values to store and compute others from, if storing this many bytes each time would be slow.
+  /// Values to store and compute others from, if storing this many bytes each time would be too much.
   virtual Terms checkpoints(double /*bytes*/) { return {}; }
   /// A value with the same shape that takes no storing, or else `x`. None if only its shape should be stored.
   virtual Term stand_in_for_shape(Term x) = 0;
@@ -186,7 +187,7 @@ class Tape final : public Residuals {
 
   Terms checkpoints(double bytes) override {
     const auto trips = ops::is_counted(loop_.node) ? fixed(loop_.node.inputs[0]) : std::nullopt;
-    const bool is_large = bytes * (trips ? static_cast<double>(*trips) : kLikelySize) > kMostCachedTape;
+    const bool is_large = bytes * (trips ? static_cast<double>(*trips) : kLikelySize) > kMostPlainTape;
     return is_large ? part(terms_of(loop_.body.inputs), 2) : Terms();
   }
 

@@ -82,11 +82,9 @@ Term swap_within_groups(Term x, int64_t groups) {
                  joined({b * groups, a}, space_of(x)));
 }
 
-/// The transpose of `convolve` by its image. With strides of 1 that is a convolution too, which is the faster way
-/// unless it would mostly multiply its padding.
+/// The transpose of `convolve` by its image. With strides of 1 that is a convolution too.
 Term spread(Term g, Term weights, const Window& w) {
-  const auto places = fixed(product(w.image)), windows = fixed(product(w.counts));
-  if (std::ranges::max(w.strides) > 1 || (places && windows && 2 * *places > 3 * *windows))
+  if (std::ranges::max(w.strides) > 1)
     return w.cropped(op("ConvTranspose", {g, weights}, joined(w.attributes(), {{"group", w.groups}})));
   Window back = w;
   std::swap(back.image, back.counts);
