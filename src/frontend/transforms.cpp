@@ -40,7 +40,9 @@ std::vector<Value> record_plain(Tracer& tracer, const Transform& transform, cons
     return concatenated(trip.state, trip.slices);
   };
   node.regions.emplace_back("body", frontend::record_body(tracer, description, types, body, finish, where));
-  node.outputs = ir::Builder(tracer.graph()).undefined(frontend::located(where, [&] { return ops::transformed_results(node); }).size());
+  node.outputs = ir::Builder(tracer.graph()).undefined(frontend::located(where, [&] {
+                                                         return ops::transformed_results(node);
+                                                       }).size());
   return tracer.wrap(tracer.add_node(std::move(node), where).outputs);
 }
 

@@ -77,7 +77,9 @@ class Writer {
         return total(
             For(count_from(b), table_, [&](const T& rows) { return op::Sin(rows[slice(1)] * step(rows[0])); }));
       default:
-        return total(For(count_from(b), a, [&](const T& state) { return ScanReturn{step(state), state * b}; }).outputs);
+        // After no trips, rows of an open size would have none.
+        return total(
+            For(count_from(b) + 1, a, [&](const T& state) { return ScanReturn{step(state), state * b}; }).outputs);
     }
   }
 
