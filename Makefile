@@ -117,7 +117,7 @@ test-aarch64: all
 #   WebAssembly  nodejs, and chromium for the page
 #   Windows      wine gcc-mingw-w64-x86-64
 #   Cortex-M     qemu-system-arm gcc-arm-none-eabi libnewlib-arm-none-eabi
-.PHONY: test-targets test-wasm bench-cortex-m bench-wasm bench-audio demo-web
+.PHONY: test-targets test-wasm bench-cortex-m bench-wasm bench-audio bench-batches demo-web
 test-targets: all
 	.env/bin/pytest tests/targets
 
@@ -134,6 +134,10 @@ bench-cortex-m: all
 
 bench-wasm: all
 	$(TABLE) PYTHONPATH=tests:tests/aot:tests/targets .env/bin/python benchmarks/wasm.py $(ARGS)
+
+bench-batches: configure
+	@.env/bin/cmake --build --preset release --target benchmark_batches
+	$(TABLE) build/benchmarks/batches $(ARGS)
 
 bench-audio: configure
 	@.env/bin/cmake --build --preset release --target benchmark_audio

@@ -102,7 +102,7 @@ void save_all(const std::filesystem::path& folder, const auto& tensors) {
   int number = 0;
   for (const auto& tensor : tensors) {
     const std::string path = folder / fmt::format("{:02}.npy", number++);
-    const Value value(tensor);
+    const Value& value = Value(tensor);
     switch (value.type().dtype()) {
       case dtype_of<float>: save_npy(path, Tensor<float>(value)); break;
       case dtype_of<double>: save_npy(path, Doubles(value)); break;

@@ -40,7 +40,7 @@ Task perceptron_task(const std::vector<int64_t>& widths, FunctionOf function_of,
   Perceptron network;
   for (size_t i = 1; i < widths.size(); ++i)
     network.layers.push_back(random_layer<double>(dice, {widths[i], widths[i - 1]}));
-  const auto function = function_of(network);
+  const auto& function = function_of(network);
   const auto both = [=](const Doubles& x) { return std::pair(function(x), transform(function)(x)); };
   Task task = task_of(function, both, dice.normal({widths[0]}));
   task.constants = detail::leaves_of(network);

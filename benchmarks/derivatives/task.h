@@ -23,7 +23,7 @@ struct Task {
 };
 
 template <class Function, class Derivative, class... Args>
-Task task_of(Function function, Derivative derivative, const Args&... args) {
+Task task_of(const Function& function, const Derivative& derivative, const Args&... args) {
   return {[=] { return trace(function, args...); }, [=] { return trace(derivative, args...); },
           [=] { return detail::leaves_of(derivative(args...)); }, detail::leaves_of(std::tie(args...))};
 }
@@ -50,7 +50,7 @@ class Dice {
     for (T& element : tensor.mutable_values()) element = static_cast<T>(distribution(engine_));
     return tensor;
   }
-  std::mt19937_64 engine_{1};
+  std::mt19937_64 engine_{1};  // NOLINT(bugprone-random-generator-seed): the peers are timed on the same inputs
 };
 
 template <class T>

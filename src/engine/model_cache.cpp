@@ -21,9 +21,9 @@ namespace {
 /// An entry keeps its weights alive, so one graph whose large weights keep changing may not fill the cache.
 constexpr size_t kMaxEntries = 64, kMaxOfOneLargeGraph = 4, kLargeBytes = 1 << 20;
 
-/// Operators whose short lists of integers may be labels or positions.
+/// Operators whose short lists of integers may be labels, positions or counts.
 constexpr std::string_view kReadersOfIntegerData =
-    "Cast Equal Gather GatherElements GatherND NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss";
+    "Cast Equal Gather GatherElements GatherND Loop NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss";
 
 Type without_sizes(Type type) {
   if (type.kind() == Type::Kind::sequence) return Type::sequence(without_sizes(type.element()));
@@ -139,6 +139,19 @@ void generalise(ir::Model& model, const Assumptions& assumptions, std::span<cons
   os::run_sheltered([&] { ops::infer(model); });
 }
 
+/// Nothing if the transformations need what is left open, as the rank after a Squeeze does a size.
+std::optional<ir::Model> loosened(const ir::Model& original, const Assumptions& assumptions,
+                                  const CompileOptions& options) {
+  ir::Model model = ir::clone(original);
+  try {
+    generalise(model, assumptions, Fingerprint(model, options).holders);
+    expand_transformations(*model.graph, model);
+  } catch (const Error&) {
+    return {};
+  }
+  return model;
+}
+
 class ModelCache {
  public:
   /// Appends the weights that the code takes as inputs.
@@ -147,6 +160,7 @@ class ModelCache {
     // ONNX Runtime takes the shape of a loop's outputs from their types when it makes no trip.
     const bool serves_any_sizes = options.backend == Backend::native;
     const bool is_transformed = transforms::has_transformations(*model.graph);
+    if (is_transformed) transforms::settle_modes(*model.graph);
     Entry wanted;
     for (const ir::Value* input : model.graph->inputs)
       wanted.assumptions.inputs.push_back(serves_any_sizes && !is_transformed ? without_sizes(input->type)
@@ -156,6 +170,7 @@ class ModelCache {
     const Fingerprint fingerprint(model, options);
     wanted.key = fingerprint.key.bytes();
     wanted.assumptions.weights = fingerprint.weights;
+    const Assumptions exact = wanted.assumptions;
     const auto use = [&](const Entry& entry) {
       for (size_t i = 0; i < fingerprint.weights.size(); ++i) {
         if (!entry.assumptions.weights[i]) inputs.emplace_back(fingerprint.weights[i]);
@@ -172,8 +187,15 @@ class ModelCache {
         wanted.generation = earlier->generation + 1;
       }
     }
-    if (serves_any_sizes || is_transformed) generalise(model, wanted.assumptions, fingerprint.holders);
-    expand_transformations(*model.graph, model);
+    std::optional<ir::Model> general =
+        wanted.generation > 0 ? loosened(model, wanted.assumptions, options) : std::nullopt;
+    if (general) {
+      model = std::move(*general);
+    } else {
+      wanted.assumptions = exact, wanted.generation = 0;
+      if (serves_any_sizes || is_transformed) generalise(model, exact, fingerprint.holders);
+      expand_transformations(*model.graph, model);
+    }
     size_t bytes = 0;
     for (const Array& weight : wanted.assumptions.weights) bytes += weight ? weight.bytes() : 0;
     // Large weights that keep changing would fill the disk, so only their code is kept there.

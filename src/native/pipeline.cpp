@@ -10,6 +10,7 @@
 #include "native/passes/fusion.h"
 #include "native/passes/in_place.h"
 #include "native/passes/multiply_adds.h"
+#include "native/passes/shifts.h"
 #include "native/passes/tables.h"
 #include "native/precompute.h"
 #include "native/runtime/pool.h"
@@ -35,6 +36,8 @@ class Passes {
     show("select dots", program);
     unroll_small_axes(program, machine, picker_);
     show("unroll small axes", program);
+    view_shifted_rows(program, picker_);
+    show("view shifted rows", program);
     inline_stages(program, picker_);
     show("inline", program);
     precompute(program);

@@ -8,6 +8,7 @@
 #include "ir/walk.h"
 #include "ops/sizes.h"
 #include "ops/traits.h"
+#include "transforms/steadiness.h"
 
 namespace clew::transforms {
 namespace {
@@ -55,6 +56,20 @@ Terms simpler(ir::Node& node) {
   const Array condition = node.is("If") ? known(node.inputs[0]) : Array();
   if (!condition || condition.size() != 1) return {};
   return spliced(node.region(condition.integer_at(0) != 0 ? "then_branch" : "else_branch"), {});
+}
+
+/// Exporters compute even axes from constants, which hides them from inference. Tells whether any became a constant.
+bool fold_settings(ir::Node& node) {
+  constexpr std::string_view kShapedByIntegers =
+      "ConstantOfShape Expand Pad Range Reshape Slice Split Squeeze Tile Unsqueeze";
+  if (!ops::lists(kShapedByIntegers, node.op) && !node.op.starts_with("Reduce")) return false;
+  if (std::ranges::all_of(node.outputs, [](Term y) { return !y || has_settled_shape(y); })) return false;
+  bool has_changed = false;
+  for (ir::Value*& input : node.inputs) {
+    const Array elements = input && input->producer && is_integer(input->type.dtype()) ? known(input) : Array();
+    if (elements) input = builder().constant(elements), has_changed = true;
+  }
+  return has_changed;
 }
 
 /// Whether the second input is a constant whose places all lie within the first.
@@ -109,7 +124,10 @@ void simplify_control(size_t first) {
     const auto rule = [&](const ir::Builder& b, ir::Node& node) {
       const Writing writing(b.graph());
       Terms results;
-      for_node(node, "cannot transform", [&] { results = simpler(node); });
+      for_node(node, "cannot transform", [&] {
+        has_changed |= fold_settings(node);
+        results = simpler(node);
+      });
       if (results.empty()) return ir::Values();
       retire_regions(node);
       has_changed = true;

@@ -6,7 +6,8 @@
 namespace clew::transforms {
 
 /// Of the current graph's nodes from `first` on, at any depth: inlines calls, except those that bring their own
-/// derivative, turns each Scan into a Loop, and replaces an If whose condition is known by its branch.
+/// derivative, turns each Scan into a Loop, replaces an If whose condition is known by its branch, and works out
+/// the axes and sizes that follow from constants.
 void simplify_control(size_t first);
 
 /// Moves what all the trips of a Loop compute alike, and cannot fail at, ahead of it.

@@ -1,10 +1,12 @@
 #include "transforms/expand.h"
 
 #include <algorithm>
+#include <map>
 
 #include "ir/rewrite.h"
 #include "ir/splice.h"
 #include "ir/walk.h"
+#include "ops/effects.h"
 #include "ops/transformations.h"
 #include "transforms/batching/batch.h"
 #include "transforms/derivatives/modes.h"
@@ -34,7 +36,12 @@ struct Application {
 };
 
 /// Makes the call fail unless the seed has the shape that it should.
-Term checked(Term seed, Term model) { return seed.type().is_tensor() ? reshape_like(seed, model) : seed; }
+Term checked(Term seed, Term model) {
+  if (!seed.type().is_tensor() || same_shape(seed, model)) return seed;
+  // The first two steps fail unless the seed stays as it is when broadcast, and the last unless it has all the
+  // elements.
+  return reshape_like(reshape(expand(seed, shape(model)), shape(seed)), model);
+}
 
 Terms jvp(const Step& s, const ir::Graph& function) {
   const Terms x = part(s.inputs(), 0, function.inputs.size());
@@ -47,8 +54,8 @@ Terms jvp(const Step& s, const ir::Graph& function) {
 Terms vjp(const Step& s, const ir::Graph& function) {
   const Application f(function, part(s.inputs(), 0, function.inputs.size()));
   Terms seeds = part(s.inputs(), f.arguments.size());
-  if (seeds.empty()) seeds = {number(f.results[0].dtype(), 1)};
   for (size_t i = 0; i < seeds.size(); ++i) seeds[i] = checked(seeds[i], f.results[i]);
+  if (seeds.empty()) seeds = {reshape_like(number(f.results[0].dtype(), 1), f.results[0])};
   return joined(f.results, or_zeros(pull_back(f.first, f.arguments, f.results, seeds), f.arguments));
 }
 
@@ -167,7 +174,37 @@ void expand_in(ir::Graph& graph) {
   ir::replace_nodes(graph, rule);
 }
 
+/// Other code only guesses that sizes of one name are equal. The transformations rely on it, so it is checked first.
+void check_named_sizes(ir::Graph& root) {
+  std::map<std::string, Extent> first;
+  auto rest = ir::take_nodes(root);
+  for (ir::Value* input : root.inputs) {
+    for (const int64_t axis : range(0, std::ssize(input->type.dims()))) {
+      const std::string& name = input->type.dims()[axis].name;
+      const auto [earlier, is_new] = first.try_emplace(name, Extent{input, axis});
+      if (is_new || name.empty()) continue;
+      const auto measure = [](const Extent& x) {
+        return scalar(op("Shape", {x.value}, {{"start", x.axis}, {"end", x.axis + 1}}));
+      };
+      const Term a = measure(earlier->second), b = measure({input, axis});
+      builder().add(ops::effect(
+          true,
+          {fmt::format("a derivative or a vmap needs the sizes named '{}' to be equal, but they are ", name), " and ",
+           ""},
+          values_of(Terms{equal(a, b), a, b})));
+    }
+  }
+  std::ranges::move(rest, std::back_inserter(root.nodes));
+}
+
 }  // namespace
+
+void settle_modes(const ir::Graph& graph) {
+  ir::for_each_node(graph, [](ir::Node& node) {
+    if (ops::is_transformation(node) && node.op == "Jacobian")
+      node.set("mode", prefers_reverse({node}, node.region("body")) ? "reverse" : "forward");
+  });
+}
 
 bool has_transformations(const ir::Graph& graph) {
   bool found = false;
@@ -179,6 +216,7 @@ void expand_transformations(ir::Graph& root, ir::Model& model, const passes::Eva
   Workspace workspace{model, root, evaluate};
   const Writing writing(workspace);
   expand_in(root);
+  check_named_sizes(root);
 }
 
 }  // namespace clew::transforms

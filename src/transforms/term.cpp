@@ -73,8 +73,19 @@ class Evaluation {
 
 int64_t Term::rank() const {
   if (type().has_rank()) return std::ssize(type().dims());
-  const std::string source = value_->producer ? "the result of " + value_->producer->describe() : "an argument";
-  fail("the rank of {} ({}) must be known: give each input of the model a shape", source, type().str());
+  // The cause is the earliest value without one.
+  const ir::Value* cause = value_;
+  while (cause->producer && cause->producer->regions.empty()) {
+    const auto earlier =
+        std::ranges::find_if(cause->producer->inputs, [](const ir::Value* x) { return x && !x->type.has_rank(); });
+    if (earlier == cause->producer->inputs.end()) break;
+    cause = *earlier;
+  }
+  if (!cause->producer)
+    fail("the rank of {} must be known: give each input a shape, and keep the rank of a Loop's state",
+         cause->type.str());
+  fail("the rank of the result of {} must be known, but depends on sizes or data: pin the sizes that it reads",
+       cause->producer->describe());
 }
 
 int64_t Term::axis(int64_t given) const {

@@ -26,6 +26,8 @@ def case(tmp_path, op, expected):
 def product(tmp_path, last_weight=1):
     """Its file is large enough to be kept too. The last weight gets to the last output."""
     weights = np.ones((512, 600), np.float32)
+    # Packing moves this one, so the packed weights are a file of their own on any processor.
+    weights[1, 0] = 2
     weights[-1, -1] = last_weight
     x = np.ones((8, 512), np.float32)
     graph = "(float[8,512] x) => (float[8,600] y) { y = MatMul(x, w) }"

@@ -13,7 +13,7 @@ namespace {
 
 /// Any bits, moderate numbers, multiples of π/2 and special values.
 std::vector<double> arguments() {
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): the test must repeat
   std::vector<double> x{0.0,       -0.0,   1,      -1,     HUGE_VAL, -HUGE_VAL, NAN,
                         0x1p-1074, 709.78, 709.79, -745.1, -745.2,   1e6,       2e6};
   for (int i = 0; i < 100'000; ++i) {

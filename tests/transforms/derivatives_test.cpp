@@ -148,6 +148,73 @@ TEST(Derivatives, WhatIsNotChosenGivesNoNan) {
       Floats{{4, 9}, {-1, -1}});
 }
 
+TEST(Derivatives, IdleItemsAndMaskedRowsGiveNoNan) {
+  const auto root = custom_jvp([](const Floats& x) { return op::Sqrt(x); },
+                               [](auto, const Floats& y, const Floats& d) { return d / (2 * y); });
+  const auto shrink = [&](const Floats& x) {
+    return While(x, [](const Floats& s) { return s > 1; }, [&](const Floats& s) { return root(s - 1); });
+  };
+  expect_equal(grad([&](const Floats& x) { return total(vmap(shrink)(x)); })(Floats{0.5, 1, 5}), Floats{1, 1, 0.125});
+  const auto squares = [](const Floats& x) {
+    return If(x[0] > 0, [&] { return op::ReduceSumSquare(op::Sqrt(x), none, {.keepdims = 0}); }, [&] { return x[1]; });
+  };
+  expect_equal(grad([&](const Floats& x) { return total(vmap(squares)(x)); })(Floats{{-1, -1}, {1, 4}}),
+               Floats{{0, 1}, {1, 1}});
+  const auto attend = [](const Floats& x) {
+    const Floats shares = op::Softmax(x + Floats{{0, 0}, {-HUGE_VALF, -HUGE_VALF}});
+    return total(where(op::IsNaN(shares), 0, shares) * Floats{4, 0});
+  };
+  expect_equal(grad(attend)(Floats::zeros({2, 2})), Floats{{1, -1}, {0, 0}});
+}
+
+TEST(Derivatives, PlacesThatRepeatAddUpOnThreadsOfOrt) {
+  const auto slopes = [](const Floats& table, const Ints& places) {
+    return grad([&](const Floats& t) { return total(t[places]) + total(op::GatherND(t, places[{all, new_axis}])); })(
+        table);
+  };
+  const Floats table = Floats::zeros({2, 256});
+  const Ints places = Ints::zeros({20000});
+  const auto on_ort = compile(trace(slopes, table, places), {.backend = Backend::ort, .threads = 2});
+  for (int call = 0; call < 5; ++call) expect_equal(on_ort(table, places), table.with(0, 40000));
+}
+
+TEST(Derivatives, OfEmptyBatchesAreZero) {
+  const auto slopes = [](const Floats& w, const Floats& x) {
+    return grad([&](const Floats& v) { return total(op::MatMul(x, v)); })(w);
+  };
+  expect_gives(Floats{{0}, {0}}, slopes, Floats{{1}, {2}}, Floats::zeros({0, 3, 2}));
+}
+
+TEST(Derivatives, SizesThatMustAgreeAreChecked) {
+  const auto slope = [](const Floats& s, const Floats& /*a*/, const Floats& b) {
+    return grad([&](const Floats& v) { return total(b + v); })(s);
+  };
+  const auto named = compile(trace(slope, Floats(0), Input<float>{"a", {"n"}}, Input<float>{"b", {"n"}}));
+  EXPECT_ERROR(named(Floats(0), Floats::zeros({4}), Floats::zeros({2})),
+               "sizes named 'n' to be equal, but they are 4 and 2");
+  const auto pulled = [](const Floats& x, const Floats& dy) {
+    return vjp([](const Floats& v) { return v * v; }, x, dy).second;
+  };
+  const auto open = compile(trace(pulled, Input<float>{"x", {"a", "b"}}, Input<float>{"dy", {"c", "d"}}));
+  EXPECT_ERROR(open(Floats::zeros({2, 3}), Floats::zeros({3, 2})), "do not broadcast");
+  EXPECT_ERROR(open(Floats::zeros({2, 3}), Floats::zeros({1, 3})), "cannot reshape");
+}
+
+TEST(Derivatives, EagerCallsDoNotDependOnEarlierOnes) {
+  for (const int64_t count : {2, 3, 4}) {
+    const auto f = [](const Floats& x) { return total(op::Squeeze(x) * 2); };
+    expect_equal(grad(f)(Floats::zeros({1, count})), Floats::full({1, count}, 2));
+  }
+}
+
+TEST(Derivatives, AxesMayBeComputedFromConstants) {
+  check_text(
+      R"((double[n,m] x) => (y) <int64[1] five = {5}, int64[1] four = {4}, int64[1] zero = {0}, int64[2] tail = {1, -1}> {
+                sizes = Shape(x) one = Mod(five, four) head = Slice(sizes, zero, one) wanted = Concat <axis = 0> (head, tail)
+                z = Reshape(x, wanted) s = Squeeze(z, one) y = Mul(s, x) })",
+      {{2, 3}});
+}
+
 TEST(Derivatives, StopGradient) {
   const auto f = [](const Floats& x) { return x * stop_gradient(x); };
   expect_gives(Floats(3), [&](const Floats& x) { return grad(f)(x); }, Floats(3));
@@ -326,6 +393,19 @@ TEST(Derivatives, OfProductsOfEveryRank) {
 TEST(Derivatives, OfOperatorsThatLackNodeTestsOfReals) {
   check_text("(double[] a) => (y) { t = Trilu <upper = 0> (a) e = EyeLike(a) y = Add(t, e) }", {{3, 4}});
   check_text("(double[] a, double[] s) => (y) { y = SimplifiedLayerNormalization(a, s) }", {{3, 4}, {4}});
+}
+
+TEST(Derivatives, OfShiftedRowsWhoseTapeWouldBeLarge) {
+  oracle::Dice dice(5);
+  const Untyped f = [](const Leaves& x) {
+    const auto slope = [&](const Doubles& y) {
+      return Doubles(x[0]) * op::Concat({Doubles{1}, y[slice(0, -1)]}, {.axis = 0});
+    };
+    return Leaves{For(70, Doubles(x[1]), [&](const Doubles& y) { return y + 0.01 * slope(y + 0.005 * slope(y)); })};
+  };
+  const Subject subject{f, {noise({4001}, dice), noise({4001}, dice)}};
+  expect_values(execute(f, subject.x), f(subject.x));
+  expect_right_derivatives(subject, dice);
 }
 
 TEST(Derivatives, OfSequences) {

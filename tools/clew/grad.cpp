@@ -10,8 +10,6 @@
 namespace clew::cli {
 namespace {
 
-std::string adjoint_name(const std::string& name) { return "adj_" + name; }
-
 size_t place_of(const std::vector<Port>& ports, const std::string& name) {
   return std::ranges::find(ports, name, &Port::name) - ports.begin();
 }
@@ -51,8 +49,7 @@ class GradientModel {
       examples.push_back(detail::placeholder(port.name, port.type, nullptr, port.has_default ? &fallback : nullptr));
     }
     for (const std::string& name : of_)
-      examples.push_back(
-          detail::placeholder(unused(adjoint_name(name)), outputs_[place_of(outputs_, name)].type, nullptr));
+      examples.push_back(detail::placeholder(adjoint_name(name), outputs_[place_of(outputs_, name)].type, nullptr));
     Model result = trace([&](const std::vector<Value>& given) { return body(given); }, examples);
     result.set_doc(model_.doc());
     for (const auto& [key, value] : model_.metadata()) result.set_metadata(key, value);
@@ -60,9 +57,11 @@ class GradientModel {
   }
 
  private:
-  std::string unused(const std::string& name) const {
-    if (place_of(inputs_, name) < inputs_.size() || place_of(outputs_, name) < outputs_.size())
-      fail("the model has an input or output named '{}' already: rename that first", name);
+  /// A model that is a gradient already has "adj_" names.
+  std::string adjoint_name(const std::string& of) const {
+    std::string name = "adj_" + of;
+    for (int order = 2; place_of(inputs_, name) < inputs_.size() || place_of(outputs_, name) < outputs_.size(); ++order)
+      name = fmt::format("adj{}_{}", order, of);
     return name;
   }
 
@@ -88,7 +87,7 @@ class GradientModel {
     auto [results, adjoints] = detail::run_vjp(function, seeds, {}, varied);
     results.erase(results.begin(), results.begin() + std::ssize(of_));
     for (size_t i = 0; i < results.size(); ++i) results[i].set_name(outputs_[i].name);
-    for (size_t i = 0; i < adjoints.size(); ++i) results.push_back(named(unused(adjoint_name(wrt_[i])), adjoints[i]));
+    for (size_t i = 0; i < adjoints.size(); ++i) results.push_back(named(adjoint_name(wrt_[i]), adjoints[i]));
     return results;
   }
 

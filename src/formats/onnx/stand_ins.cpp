@@ -14,7 +14,7 @@ namespace {
 
 using V = ir::Value*;
 
-/// A formula ends in a Where between it and its argument, whose constant condition has this name and the function's.
+/// A formula ends in a Reshape to its argument's shape, which has this name and the function's.
 constexpr std::string_view kMark = "clew.formula_for.";
 
 /// Of the circular and hyperbolic functions, ONNX Runtime has only Sin and Tanh for double. The others follow from
@@ -177,21 +177,23 @@ void write_stand_ins(ir::Graph& graph) {
     if (may_fuse && is_transpose_of_doubles(node)) return {as_einsum(b, node)};
     const Function function = missing_function(node);
     if (!function) return {};
-    V mark = b.constant(Array::from_integers(DType::boolean, {}, std::array{int64_t{1}}), std::string(kMark) + node.op);
-    return {b("Where", {mark, (Doubles(b).*function)(node.inputs[0]), node.inputs[0]})};
+    V shape = b("Shape", node.inputs);
+    shape->name = std::string(kMark) + node.op;
+    return {b.reshape((Doubles(b).*function)(node.inputs[0]), shape)};
   });
 }
 
 void restore_functions(ir::Graph& graph) {
   ir::Values formulas;
   ir::for_each_node(graph, [&](ir::Node& node) {
-    if (!node.is("Where") || !node.input(2) || !node.inputs[0]->constant || !node.inputs[0]->name.starts_with(kMark))
-      return;
+    const ir::Value* shape = node.is("Reshape") ? node.input(1) : nullptr;
+    if (!shape || !shape->name.starts_with(kMark) || !shape->producer || !shape->producer->is("Shape")) return;
     // A file numbers the names that repeat.
-    const std::string name = node.inputs[0]->name.substr(kMark.size());
-    ir::Node function{.op = name.substr(0, name.find('_')), .inputs = {node.inputs[2]}};
+    const std::string name = shape->name.substr(kMark.size());
+    ir::Node function{.op = name.substr(0, name.find('_')), .inputs = shape->producer->inputs};
     if (!missing_function(function)) return;
-    formulas.push_back(node.inputs[1]);
+    formulas.insert(formulas.end(), node.inputs.begin(), node.inputs.end());
+    node.attributes.clear();
     node.op = std::move(function.op);
     node.inputs = std::move(function.inputs);
   });

@@ -184,8 +184,14 @@ Places elements_along_axis(const Call& c) {
   c.b.require(fits,
               "indices of shape " + shape_slots(c[1].rank()) + " do not fit data of shape " + shape_slots(x.rank()),
               concat(c[1].shape(), x.shape()));
-  const Lazy indices = checked_indices(c.b, c[1], x.dim(axis));
-  return {indices.shape(), [=](Indices at) { return with(at, axis, indices(at)); }, indices.dim(axis)};
+  // Indices that are broadcast along the last axis name whole rows.
+  const Exprs axes = new_axes(c[1].shape());
+  const size_t last = x.rank() - 1;
+  const bool has_rows = c[1].rank() == x.rank() && axis < last && axes[last]->op == Op::axis &&
+                        c.b.holds(c[1].dim(last) > 0) && !c.b.program().formula_behind(c[1](axes)).uses(axes[last]);
+  const Lazy indices = checked_indices(c.b, has_rows ? c.b.map(with(c[1].shape(), last, 1), c[1]) : c[1], x.dim(axis));
+  const auto source = [=](Indices at) { return with(at, axis, has_rows ? indices(with(at, last, 0)) : indices(at)); };
+  return {c[1].shape(), source, indices.dim(axis), has_rows};
 }
 
 std::optional<Refusal> tuples_are_open(const Call& c) {

@@ -67,6 +67,9 @@ constexpr double kWindowOverlap = 1.5;
 /// Work on constants is stored unless that takes more bytes than this, given those of its largest source.
 constexpr double most_precomputed_bytes(double source_bytes) { return 2 * source_bytes + 4096; }
 
+/// Elements. A row of at least the second length, with up to the first joined to it, has few vectors at its border.
+constexpr int64_t kMostShift = 4, kLeastShiftedRow = 256;
+
 /// Operations. A function of a byte that takes more than this is looked up, which takes up to 20.
 constexpr double kLeastTabulatedWork = 24;
 /// Steps. A product with at least this many has a nest to itself, as two would have to share the registers.

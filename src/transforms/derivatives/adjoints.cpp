@@ -35,16 +35,34 @@ Term assemble(Term x, const std::vector<Adjoint::Piece>& pieces) {
   return total;
 }
 
-Term multiply_out(const Adjoint::Product& product) {
-  const auto& [left, right, like_left, like_right] = product;
+Term multiply_out(const Adjoint::Product& factors) {
+  const auto& [left, right, like_left, like_right] = factors;
   if (left.rank() == 1) return unsqueeze(left, {1}) * right;
   if (left.rank() == 2) return op("MatMul", {transposed(left), right});
+  // ONNX Runtime's Einsum crashes on an empty tensor.
+  if (fixed_count(left).value_or(0) == 0) {
+    const Term rows = product(part(shape(left), 0, left.rank() - 1));
+    return op("MatMul", {transposed(reshape(left, {rows, size(left, -1)})), reshape(right, {rows, size(right, -1)})});
+  }
   std::string summed;
   for (const int64_t i : range(0, left.rank() - 1)) summed += static_cast<char>('a' + i);
   return op("Einsum", {left, right}, {{"equation", summed + "y," + summed + "z->yz"}});
 }
 
 }  // namespace
+
+Term scatter_add(Term total, Term places, Term g, int64_t axis) {
+  const DType type = bits_of(g.dtype()) < 32 ? DType::float32 : g.dtype();
+  return cast(op("ScatterElements", {cast(total, type), places, cast(g, type)}, {{"axis", axis}, {"reduction", "add"}}),
+              g.dtype());
+}
+
+Term add_rows(Term total, const Adjoint::Rows& rows) {
+  const auto& [axis, indices, g] = rows;
+  const Term places = flatten(indices);
+  const Term all = move_axes(reshape(g, joined({size(places, 0)}, part(shape(g), indices.rank()))), 0, axis);
+  return scatter_add(total, broadcast_like(with_trailing(places, all.rank() - axis), all), all, axis);
+}
 
 void Adjoint::add(Term g) {
   const auto add_items = [](const Terms& both) { return both[0] + both[1]; };
@@ -55,10 +73,7 @@ Term Adjoint::total(Term x) const {
   Term sum = whole + assemble(x, pieces);
   for (const Product& product : products) sum = sum + reshape_like(multiply_out(product), x);
   if (!sum && !is_empty()) sum = zeros_like(x);
-  for (const auto& [axis, indices, g] : rows) {
-    const Term places = unsqueeze(cast(indices, DType::int64), {indices.rank()});
-    sum = move_axes(op("ScatterND", {move_axes(sum, axis, 0), places, g}, {{"reduction", "add"}}), 0, axis);
-  }
+  for (const Adjoint::Rows& each : rows) sum = add_rows(sum, each);
   for (const Update& update : updates) sum = update(sum);
   return typed_as(sum, x.type());
 }

@@ -39,6 +39,12 @@ struct Adjoint {
   Term total(Term x) const;
 };
 
+/// ScatterElements that adds, also for halves. ONNX Runtime's ScatterND is no use here: its threads race for a place
+/// that is named twice.
+Term scatter_add(Term total, Term places, Term g, int64_t axis);
+/// The same for rows along an axis. `g` has the axes of the indices first.
+Term add_rows(Term total, const Adjoint::Rows& rows);
+
 class Adjoints {
  public:
   /// For adding a contribution.

@@ -22,14 +22,19 @@ void gather_rows(const Pull& p) {
     p.to(0).pieces.push_back({axis, (places[i] + count) % count, 1, slice(g, axis, i, i + 1)});
 }
 
-/// GatherND's tuples with the places along its batch axes in front.
-Term whole_tuples(const Step& s) {
-  const int64_t rank = s[1].rank();
-  const Terms column = joined(part(shape(s[1]), 0, rank - 1), sizes({1}));
-  Terms parts;
-  for (const int64_t axis : range(0, s.integer("batch_dims")))
-    parts.push_back(expand(iota(column[axis], rank - 1 - axis), column));
-  return concat(joined(parts, {s[1]}), rank - 1);
+/// With the axes that the tuples span as one, this is a Gather.
+void gather_tuples(const Pull& p) {
+  const int64_t batch = p.integer("batch_dims"), last = p[1].rank() - 1;
+  const Terms sizes = shape(p[0]), outer = part(shape(p[1]), 0, last);
+  const int64_t spanned = p[0].rank() - (p.g[0].rank() - last);
+  Term places = filled(DType::int64, outer, 0);
+  for (const int64_t axis : range(0, spanned)) {
+    const Term own = axis < batch ? iota(sizes[axis], last - 1 - axis) : item(p[1], axis - batch, last);
+    places = places * scalar(sizes[axis]) + (axis < batch ? own : where(own < 0, own + scalar(sizes[axis]), own));
+  }
+  const Terms as_rows = joined({product(part(sizes, 0, spanned))}, part(sizes, spanned));
+  p.to(0).updates.emplace_back(
+      [=, g = p.g[0]](Term total) { return reshape(add_rows(reshape(total, as_rows), {0, places, g}), sizes); });
 }
 
 bool is_by_tuples(const Step& s) { return s.node.op.ends_with("ND"); }
@@ -45,9 +50,8 @@ Term named_by(const Step& s, Term data) {
 }
 
 void gather_elements(const Pull& p) {
-  const Term indices = is_by_tuples(p) ? whole_tuples(p) : p[1];
   p.to(0).updates.emplace_back(
-      [s = Step(p), indices, g = p.g[0]](Term total) { return scatter(s, total, indices, g, "add"); });
+      [places = p[1], g = p.g[0], axis = p.axis()](Term total) { return scatter_add(total, places, g, axis); });
 }
 
 void transpose_scatter(const Pull& p) {
@@ -103,7 +107,8 @@ Terms one_hot(const Step& s) {
 Rows<Derivative> indexing_derivatives() {
   return {
       {"Gather", linear(kFirstInput, gather_rows)},
-      {"GatherElements GatherND", linear(kFirstInput, gather_elements)},
+      {"GatherElements", linear(kFirstInput, gather_elements)},
+      {"GatherND", linear(kFirstInput, gather_tuples)},
       {"ScatterElements ScatterND", scatter_by_reduction()},
       {"TensorScatter", linear(0b11, transpose_of(update_cache))},
       {"Compress",

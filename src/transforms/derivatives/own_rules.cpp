@@ -57,6 +57,21 @@ class OwnRule {
   size_t arguments_;
 };
 
+/// Zero where an argument's adjoint meets only zeros of the results' adjoints. A rule says nothing of which elements
+/// meet, so they are taken to be those that agree along the leading axes that are alike, as the items of a batch do.
+Term reach_of(const Terms& g, Term adjoint) {
+  Term total;
+  for (const Term each : g) {
+    if (!each) continue;
+    int64_t alike = 0;
+    while (alike < std::min(each.rank(), adjoint.rank()) && same_size(each, alike, adjoint, alike)) ++alike;
+    // Within an item that is a matrix, every element may meet every other.
+    if (each.rank() > 1) alike = std::min<int64_t>(alike, 1);
+    total = total + with_trailing(cast(sum(abs(each), range(alike, each.rank())), adjoint.dtype()), adjoint.rank());
+  }
+  return total;
+}
+
 }  // namespace
 
 Derivative own_derivative(const ir::Node& call) {
@@ -70,7 +85,10 @@ Derivative own_derivative(const ir::Node& call) {
     const OwnRule rule(p);
     rule.check_captures(p.is_wanted);
     const Terms adjoints = is_forward ? rule.transpose(p.g, rule.arguments()) : rule.apply(p.g, rule.results());
-    for (size_t i = 0; i < adjoints.size(); ++i) p.give(i, [&] { return adjoints[i]; });
+    for (size_t i = 0; i < adjoints.size(); ++i)
+      p.give(i, [&] {
+        return p.is_masked && adjoints[i] ? without_idle_nans(adjoints[i], reach_of(p.g, adjoints[i])) : adjoints[i];
+      });
   };
   return {forward, backward};
 }

@@ -12,24 +12,33 @@ Derivative weighted(Term (*weigh)(const Step&, const Integers& axes, Term d), bo
     return Terms{sum(weigh(s, s.reduced_axes(), tangents[0]), s.reduced_axes(), s.flag("keepdims"))};
   };
   const auto backward = [=](const Pull& p) {
-    const Term g = broadcast_like(weigh(p, p.reduced_axes(), with_axes_kept(p, p.g[0])), p[0]);
-    p.adjoints.of(p[0], p.is_masked || chooses).add(g);
+    const Term given = with_axes_kept(p, p.g[0]);
+    Term g = weigh(p, p.reduced_axes(), given);
+    if (p.is_masked && !chooses && g != given) g = without_idle_nans(g, given);
+    p.adjoints.of(p[0], p.is_masked || chooses).add(broadcast_like(g, p[0]));
   };
   return {forward, backward};
+}
+
+/// A half cannot hold a count.
+Term divided(Term d, const std::function<Term(DType)>& count) {
+  const DType type = bits_of(d.dtype()) < 32 ? DType::float32 : d.dtype();
+  return cast(cast(d, type) / count(type), d.dtype());
 }
 
 Term evenly(const Step& s, const Integers& axes, Term d) {
   Terms counts;
   for (const int64_t axis : axes) counts.push_back(size(s[0], axis));
-  // A half cannot hold the count.
-  const Term count = product(counts), wide = bits_of(d.dtype()) < 32 ? cast(d, DType::float32) : d;
-  return cast(fixed(count) ? wide / *fixed(count) : wide / cast(scalar(count), wide.dtype()), d.dtype());
+  const Term count = product(counts);
+  return divided(d, [&](DType type) {
+    return fixed(count) ? number(type, static_cast<double>(*fixed(count))) : cast(scalar(count), type);
+  });
 }
 
 /// Elements that tie share it equally. The extreme is found again, as an input that is recomputed may round otherwise.
 Term among_extremes(const Step& s, const Integers& axes, Term d) {
   const Term wins = equal(s[0], reduce(s.node.op, s[0], axes, true));
-  return where(wins, d / sum(cast(wins, d.dtype()), axes, true), 0);
+  return where(wins, divided(d, [&](DType type) { return sum(cast(wins, type), axes, true); }), 0);
 }
 
 /// Its Jacobian is symmetric.
@@ -37,7 +46,10 @@ Term through_softmax(const Step& s, Term d) { return s.result() * (d - sum(d * s
 
 Derivative softmax() {
   return {[](const Step& s, const Terms& tangents) { return Terms{through_softmax(s, tangents[0])}; },
-          [](const Pull& p) { p.to(0).add(through_softmax(p, p.g[0])); }};
+          [](const Pull& p) {
+            const Term g = through_softmax(p, p.g[0]);
+            p.to(0).add(p.is_masked ? without_idle_nans(g, p.g[0]) : g);
+          }};
 }
 
 void running_sum(const Pull& p) {

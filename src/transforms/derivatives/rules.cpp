@@ -4,12 +4,6 @@
 #include "transforms/derivatives/modes.h"
 
 namespace clew::transforms {
-namespace {
-
-/// Where nothing was chosen, an infinite derivative must not turn a zero into NaN.
-Term without_idle_nans(Term product, Term g) { return where(equal(g, 0) & op("IsNaN", {product}), 0, product); }
-
-}  // namespace
 
 const Derivative* derivative_of(const ir::Node& node) {
   static const Table<Derivative> table{pointwise_derivatives(), reduction_derivatives(), shape_derivatives(),
@@ -58,7 +52,8 @@ Derivative multilinear(Derivative::Backward transpose) {
     Term total;
     for (size_t i = 0; i < tangents.size(); ++i) {
       Terms operands = s.inputs();
-      if ((operands[i] = tangents[i])) total = total + again(s.node, operands)[0];
+      operands[i] = tangents[i];
+      if (operands[i]) total = total + again(s.node, operands)[0];
     }
     return Terms{total};
   };

@@ -25,6 +25,9 @@ struct Pull : Step {
   }
 };
 
+/// Where nothing was chosen, an infinite derivative must not turn a zero into NaN. `g` broadcasts to `adjoint`.
+inline Term without_idle_nans(Term adjoint, Term g) { return where(equal(g, 0) & op("IsNaN", {adjoint}), 0, adjoint); }
+
 /// Positions of inputs. The last stands for all later ones too.
 using Inputs = std::bitset<8>;
 inline constexpr Inputs kAllInputs = 0xFF, kFirstInput = 1;

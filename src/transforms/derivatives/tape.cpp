@@ -24,9 +24,8 @@ constexpr std::string_view kCheap =
 /// Their results are larger than their inputs.
 constexpr std::string_view kSpreading = "ConstantOfShape Expand Tile";
 
-/// Bytes. Past this, memory is worth more than the time to repeat cheap operators. Measured: at half of it, that takes
-/// 8% longer than to store their results.
-constexpr double kMostPlainTape = 64 << 20;
+/// Bytes. A larger tape leaves the caches, and then takes longer to write and read than cheap operators to repeat.
+constexpr double kMostPlainTape = 4 << 20;
 /// Repeating those from the state must make the tape this many times smaller.
 constexpr double kLeastSaving = 1.5;
 /// What an open size, or an open number of trips, is taken to be.
