@@ -9,6 +9,7 @@
 #include "ops/effects.h"
 #include "ops/transformations.h"
 #include "transforms/batching/batch.h"
+#include "transforms/control.h"
 #include "transforms/derivatives/modes.h"
 #include "types/fail.h"
 
@@ -32,15 +33,18 @@ struct Application {
     first = current_graph().nodes.size();
     results = terms_of(ir::splice(function, current_graph(), values_of(arguments)));
     infer_from(first);
+    // Seeds are fitted to the results, whose ranks may show only now.
+    simplify_control(first);
   }
 };
 
 /// Makes the call fail unless the seed has the shape that it should.
 Term checked(Term seed, Term model) {
-  if (!seed.type().is_tensor() || same_shape(seed, model)) return seed;
+  if (!seed.type().is_tensor() || (seed.type().has_rank() && same_shape(seed, model))) return seed;
   // The first two steps fail unless the seed stays as it is when broadcast, and the last unless it has all the
   // elements.
-  return reshape_like(reshape(expand(seed, shape(model)), shape(seed)), model);
+  const Term spread = expand(seed, shape(model));
+  return reshape_like(builder().reshape(spread.value(), op("Shape", {seed}).value()), model);
 }
 
 Terms jvp(const Step& s, const ir::Graph& function) {
