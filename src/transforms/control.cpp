@@ -41,21 +41,15 @@ Terms scan_as_loop(const Step& s) {
   return results;
 }
 
-Terms spliced(const ir::Graph& body, const ir::Values& arguments) {
-  const size_t first = current_graph().nodes.size();
-  const ir::Values results = ir::splice(body, current_graph(), arguments);
-  infer_from(first);
-  return terms_of(results);
-}
-
 Terms simpler(ir::Node& node) {
   if (const ir::Function* function = workspace().model.function_called_by(node))
-    return ir::has_own_derivative(node) || node.domain == ir::rule_domain ? Terms()
-                                                                          : spliced(*function->body, node.inputs);
+    return ir::has_own_derivative(node) || node.domain == ir::rule_domain
+               ? Terms()
+               : terms_of(spliced(*function->body, node.inputs));
   if (node.is("Scan") && node.version == 0) return scan_as_loop({node});
   const Array condition = node.is("If") ? known(node.inputs[0]) : Array();
   if (!condition || condition.size() != 1) return {};
-  return spliced(node.region(condition.integer_at(0) != 0 ? "then_branch" : "else_branch"), {});
+  return terms_of(spliced(node.region(condition.integer_at(0) != 0 ? "then_branch" : "else_branch"), {}));
 }
 
 /// Exporters compute even axes from constants, which hides them from inference. Tells whether any became a constant.

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "ir/rewrite.h"
-#include "ir/splice.h"
 #include "ir/walk.h"
 #include "ops/effects.h"
 #include "ops/transformations.h"
@@ -31,8 +30,7 @@ struct Application {
   Application(const ir::Graph& function, const Terms& given) {
     for (const Term x : given) arguments.push_back(op("Identity", {x}));
     first = current_graph().nodes.size();
-    results = terms_of(ir::splice(function, current_graph(), values_of(arguments)));
-    infer_from(first);
+    results = terms_of(spliced(function, values_of(arguments)));
     // Seeds are fitted to the results, whose ranks may show only now.
     simplify_control(first);
   }

@@ -1,5 +1,6 @@
 #include "transforms/writing.h"
 
+#include "ir/splice.h"
 #include "ops/infer.h"
 
 namespace clew::transforms {
@@ -29,5 +30,12 @@ void retire_regions(ir::Node& node) {
 }
 
 void infer_from(size_t first) { ops::infer(current_graph(), first, workspace().model, ops::ShapeErrors::tolerate); }
+
+ir::Values spliced(const ir::Graph& body, const ir::Values& arguments) {
+  const size_t first = current_graph().nodes.size();
+  ir::Values results = ir::splice(body, current_graph(), arguments);
+  infer_from(first);
+  return results;
+}
 
 }  // namespace clew::transforms

@@ -53,5 +53,7 @@ void retire_regions(ir::Node& node);
 
 /// Infers the current graph's nodes from `first` on again, through calls.
 void infer_from(size_t first);
+/// Writes a copy of `body` into the current graph, infers its types, and gives its results.
+ir::Values spliced(const ir::Graph& body, const ir::Values& arguments);
 
 }  // namespace clew::transforms

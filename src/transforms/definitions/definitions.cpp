@@ -88,9 +88,7 @@ Terms write_definition(ir::Node& node) {
   if (const Definition* definition = table.find(node)) return (*definition)({node});
   const std::unique_ptr<ir::Graph> body = node.version == 0 ? ops::expand(node) : nullptr;
   if (!body) return {};
-  const size_t first = current_graph().nodes.size();
-  const ir::Values present = ir::splice(*body, current_graph(), ir::operands_of(node));
-  infer_from(first);
+  const ir::Values present = spliced(*body, ir::operands_of(node));
   Terms results;
   auto next = present.begin();
   for (const ir::Value* output : node.outputs) results.emplace_back(output ? *next++ : nullptr);

@@ -1,6 +1,5 @@
 // Rules that users give. One is linear in its seeds, so differentiating it by those gives the other mode.
 #include "ir/own_derivatives.h"
-#include "ir/splice.h"
 #include "transforms/derivatives/modes.h"
 #include "transforms/derivatives/rules.h"
 #include "types/fail.h"
@@ -34,11 +33,8 @@ class OwnRule {
       const size_t position = std::ranges::find(body_.inputs, other) - body_.inputs.begin();
       operands.push_back(other->constant ? builder().constant(other->constant) : s_[position]);
     }
-    const size_t first = current_graph().nodes.size();
     const ir::Graph& rule = *workspace().model.function_called_by(call_)->body;
-    const Terms given = terms_of(ir::splice(rule, current_graph(), values_of(operands)));
-    infer_from(first);
-    return given;
+    return terms_of(spliced(rule, values_of(operands)));
   }
 
   /// From terms like what the rule gives to terms like its seeds.
