@@ -167,6 +167,45 @@ TEST(Derivatives, IdleItemsAndMaskedRowsGiveNoNan) {
   expect_equal(grad(attend)(Floats::zeros({2, 2})), Floats{{1, -1}, {0, 0}});
 }
 
+TEST(Derivatives, ItemsThatAreNotChosenGiveNoNanThroughConvolutionsOrEinsum) {
+  const auto expect_slopes = [](const auto& product) {
+    const auto slopes = [&](const Floats& w, const Floats& x) {
+      return grad([&](const Floats& v) { return total(where(x > 0, product(op::Sqrt(x), v), 0)); })(w);
+    };
+    expect_gives(Floats{{{5}}}, slopes, Floats{{{1}}}, Floats{{{4, 9}}, {{-1, -1}}});
+  };
+  expect_slopes([](const Floats& x, const Floats& w) { return op::Conv(x, w); });
+  expect_slopes([](const Floats& x, const Floats& w) { return op::ConvTranspose(x, w); });
+  expect_slopes([](const Floats& x, const Floats& w) { return op::Einsum({x, w}, {.equation = "nci,ock->noi"}); });
+}
+
+TEST(Derivatives, WhatATapeHoldsButIsNotChosenGivesNoNanAtSecondOrder) {
+  const auto roots = [](const Floats& x) {
+    return total(For(2, x, [](const Floats& s) { return where(s > 0, op::Sqrt(s), s * s * s); }));
+  };
+  expect_equal(jacobian(grad(roots), Mode::reverse)(Floats{-1, 1}), Floats{{-72, 0}, {0, -0.1875}});
+}
+
+TEST(Derivatives, OfALoopOfNoTripsThatReadsATable) {
+  const auto scaled = [](const Floats& table) {
+    return total(For(0, Floats(table[0]), [&](const Ints& i, const Floats& s) { return op::Sin(s * table[i]); }));
+  };
+  expect_gives(Floats{1, 0}, [&](const Floats& x) { return grad(scaled)(x); }, Floats{2, 3});
+  expect_equal(hessian(scaled)(Floats{2, 3}), Floats::zeros({2, 2}));
+  const auto unread = [](const Floats& x, const Floats& table) {
+    return For(0, x, [&](const Ints& i, const Floats& s) { return s * table[i]; });
+  };
+  expect_gives(Floats(2), unread, Floats(2), Floats::zeros({0}));
+}
+
+TEST(Derivatives, OfPoolsOfDoublesRunOnOrt) {
+  oracle::Dice dice(2);
+  const auto pooled = [](const Leaves& x) {
+    return Leaves{op::MaxPool(Doubles(x[0]), {.kernel_shape = {2, 3}, .pads = {1, 0, 0, 1}, .strides = {1, 2}}).Y};
+  };
+  expect_derivatives_on_ort({pooled, {noise({2, 3, 5, 6}, dice)}}, dice);
+}
+
 TEST(Derivatives, PlacesThatRepeatAddUpOnThreadsOfOrt) {
   const auto slopes = [](const Floats& table, const Ints& places) {
     return grad([&](const Floats& t) { return total(t[places]) + total(op::GatherND(t, places[{all, new_axis}])); })(

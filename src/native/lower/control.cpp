@@ -170,12 +170,32 @@ Lazy with_declared_sizes(Builder& b, Lazy stacked, Type row) {
   return shape == stacked.shape() ? stacked : b.map(shape, stacked);
 }
 
+/// The node's Loop or Scan. A body that makes no trips may be wrong for these shapes, as one that reads an empty table
+/// is.
+Results repeat_body(const Call& c, Expr trips, Expr condition, const Lazies& initial, const LoopBody& body) {
+  try {
+    return lower_any_loop(c.b, trips, condition, initial, body);
+  } catch (const Error&) {
+    const auto& outputs = c.node.region("body").outputs;
+    if (!(condition & (trips > 0)).is(0) || outputs.size() < c.node.outputs.size()) throw;
+    Lazies results = initial;
+    for (size_t i = initial.size(); i < c.node.outputs.size(); ++i) {
+      const Type row = outputs[outputs.size() - c.node.outputs.size() + i]->type;
+      if (!row.is_tensor() || !row.has_rank()) throw;
+      Exprs shape{0};
+      for (const Dim& dim : row.dims()) shape.emplace_back(dim.is_fixed() ? dim.size : 0);
+      results.push_back(c.b.map(shape, [&](Indices) { return constant(row.dtype(), 0); }));
+    }
+    return results;
+  }
+}
+
 Results loop(const Call& c) {
   const Expr trips = c.has(0) ? c.b.only_element(c[0], "the trip count") : Expr(std::numeric_limits<int64_t>::max());
   const Expr condition = c.has(1) ? c.b.only_element(c[1], "the condition") : boolean(true);
   Lazies initial;
   for (size_t i = 2; i < c.inputs.size(); ++i) initial.push_back(c[i]);
-  Results outputs = lower_any_loop(c.b, trips, condition, initial, [&](Expr counter, const Lazies& state) {
+  Results outputs = repeat_body(c, trips, condition, initial, [&](Expr counter, const Lazies& state) {
     Lazies arguments{c.b.scalar(counter), c.b.scalar(boolean(true))};
     arguments.insert(arguments.end(), state.begin(), state.end());
     const Results results = native_region(c, "body", arguments);
@@ -219,7 +239,7 @@ Results scan(const Call& c) {
   }
 
   const Lazies initial(c.inputs.begin(), c.inputs.begin() + static_cast<ptrdiff_t>(carried));
-  Results results = lower_any_loop(c.b, steps, boolean(true), initial, [&](Expr step, const Lazies& state) {
+  Results results = repeat_body(c, steps, boolean(true), initial, [&](Expr step, const Lazies& state) {
     Lazies arguments = state;
     for (size_t i = 0; i < sequences; ++i) {
       const Lazy x = c[carried + i];

@@ -1,6 +1,5 @@
 // Derivatives of MatMul and Einsum.
 #include <algorithm>
-#include <cmath>
 
 #include "transforms/derivatives/rules.h"
 #include "transforms/equations.h"
@@ -10,8 +9,19 @@ namespace {
 
 /// Zeros the entries that are not finite in those lines of a factor that meet only the zeros of a masked adjoint.
 Term without_idle_nans(const Pull& p, Term factor, Term g, int64_t axis) {
-  if (!p.is_masked) return factor;
-  return where((abs(factor) < HUGE_VAL) | any(~equal(g, 0), {axis}, true), factor, 0);
+  return p.is_masked ? without_idle_factors(factor, any(~equal(g, 0), {axis}, true)) : factor;
+}
+
+/// Whether an entry of a factor with these letters meets any but zeros of `g`, which has those of `result`.
+Term is_met(const std::string& letters, Term g, const std::string& result) {
+  std::string shared;
+  Integers lacking;
+  for (const int64_t axis : range(0, std::ssize(letters))) {
+    const bool is_shared =
+        result.find(letters[axis]) != std::string::npos && shared.find(letters[axis]) == std::string::npos;
+    is_shared ? shared.push_back(letters[axis]) : lacking.push_back(axis);
+  }
+  return unsqueeze(Equation({result}, shared).apply({cast(~equal(g, 0), DType::float32)}) > 0, lacking);
 }
 
 void matrix_product(const Pull& p) {
@@ -39,8 +49,11 @@ void matrix_product(const Pull& p) {
 
 Term contraction_by(const Pull& p, size_t input) {
   Equation equation(p);
-  const std::string own = std::exchange(equation.inputs[input], equation.result);
   Terms operands = p.inputs();
+  for (size_t i = 0; p.is_masked && i < operands.size(); ++i) {
+    if (i != input) operands[i] = without_idle_factors(p[i], is_met(equation.inputs[i], p.g[0], equation.result));
+  }
+  const std::string own = std::exchange(equation.inputs[input], equation.result);
   const Term x = std::exchange(operands[input], p.g[0]);
   // A letter that only this input has was summed over. One that it repeats picks a diagonal.
   equation.result.clear();

@@ -51,6 +51,10 @@ void transpose_products(ir::Node& transpose, Adjoint& of_result, Adjoints& adjoi
     adjoints.of(transpose.inputs[0], of_result.is_masked).products.push_back({right, left, like_right, like_left});
 }
 
+/// Whether the adjoint of each result is masked. They differ where a tape, which choices read, leaves with other
+/// results.
+using Masks = std::vector<bool>;
+
 class Reverse {
  public:
   explicit Reverse(Activity is_active) : is_active_(std::move(is_active)) {}
@@ -71,27 +75,29 @@ class Reverse {
 
   void undo(ir::Node& node, Adjoints& adjoints) const {
     Pull p{{node}, {}, true, {}, adjoints};
+    Masks masks;
     for (const Term output : node.outputs) {
       Adjoint adjoint = adjoints.take(output);
       if (node.is("Transpose")) transpose_products(node, adjoint, adjoints);
       p.g.push_back(adjoint.is_empty() ? Term() : adjoint.total(output));
       p.is_masked &= adjoint.is_masked;
+      masks.push_back(adjoint.is_masked);
     }
     if (std::ranges::count(p.g, Term()) == std::ssize(p.g)) return;
     for (const Term input : node.inputs) p.is_wanted.push_back(is_active_(input));
-    if (node.is("If")) return undo_branches(p);
-    if (node.is("Loop")) return undo_loop(p);
+    if (node.is("If")) return undo_branches(p, masks);
+    if (node.is("Loop")) return undo_loop(p, masks);
     derivative_of(node)->backward(p);
   }
 
-  void undo_branches(const Pull& p) const {
+  void undo_branches(const Pull& p, const Masks& masks) const {
     std::array<Adjoints, 2> found;
     std::vector<ir::Region> regions;
     Terms captured;
     for (const size_t i : {0, 1}) {
       const ir::Graph& forward = *p.node.regions[i].graph;
       const Writing writing(*regions.emplace_back(p.node.regions[i].name, std::make_unique<ir::Graph>()).graph);
-      for (size_t k = 0; k < p.g.size(); ++k) seed(found[i], forward.outputs[k], p.g[k], p.is_masked);
+      for (size_t k = 0; k < p.g.size(); ++k) seed(found[i], forward.outputs[k], p.g[k], masks[k]);
       run(nodes_of(forward), found[i]);
       for (const Term x : found[i].values()) {
         if (std::ranges::count(captured, x) == 0) captured.push_back(x);
@@ -113,7 +119,7 @@ class Reverse {
     for (size_t k = 0; k < captured.size(); ++k) seed(p.adjoints, captured[k], results[k], unmasked[k] < 2);
   }
 
-  void undo_loop(const Pull& p) const;
+  void undo_loop(const Pull& p, const Masks& masks) const;
 
   Activity is_active_;
 };
@@ -121,8 +127,8 @@ class Reverse {
 /// Makes the trips again, from last to first. Its state is the adjoints of the forward state and of captured values.
 class Reverse::BackwardLoop {
  public:
-  BackwardLoop(const Reverse& reverse, const Pull& p)
-      : reverse_(reverse), p_(p), forward_(p.node), steadiness_(forward_) {}
+  BackwardLoop(const Reverse& reverse, const Pull& p, const Masks& masks)
+      : reverse_(reverse), p_(p), masks_(masks), forward_(p.node), steadiness_(forward_) {}
 
   void write() {
     const size_t carried = forward_.carried();
@@ -152,18 +158,19 @@ class Reverse::BackwardLoop {
     const Term trip = last - Term(body.add_input(Type::tensor(DType::int64, {})));
     const size_t prologue = body.nodes.size();
     body.outputs = {body.add_input(Type::tensor(DType::boolean, {}))};
+    const size_t first_row = masks_.size() - rows.size();
     Adjoints found;
     for (const size_t i : undone_)
-      reverse_.seed(found, forward_.next(i), body.add_input(forward_.state(i).type()), p_.is_masked);
+      reverse_.seed(found, forward_.next(i), body.add_input(forward_.state(i).type()), masks_[i]);
     for (size_t i = 0; i < rows.size(); ++i) {
-      if (row_adjoints[i]) reverse_.seed(found, rows[i], gather(row_adjoints[i], trip), p_.is_masked);
+      if (row_adjoints[i]) reverse_.seed(found, rows[i], gather(row_adjoints[i], trip), masks_[first_row + i]);
     }
     reverse_.run(nodes_of(forward_.body), found);
     for (const size_t i : undone_) {
       const Term state = forward_.state(i);
       const Adjoint adjoint = found.take(state);
       body.outputs.push_back(or_zeros(adjoint.total(state), state).value());
-      carried_.push_back({forward_.initial(i), p_.is_masked || adjoint.is_masked});
+      carried_.push_back({forward_.initial(i), masks_[i] || adjoint.is_masked});
     }
     for (const Term x : found.values()) {
       Adjoint adjoint = found.take(x);
@@ -219,6 +226,7 @@ class Reverse::BackwardLoop {
 
   const Reverse& reverse_;
   const Pull& p_;
+  const Masks& masks_;
   Loop forward_;
   Steadiness steadiness_;
   Term trips_;
@@ -236,7 +244,7 @@ class Reverse::BackwardLoop {
   std::vector<std::function<void(const Term* stacks)>> postponed_;
 };
 
-void Reverse::undo_loop(const Pull& p) const { BackwardLoop(*this, p).write(); }
+void Reverse::undo_loop(const Pull& p, const Masks& masks) const { BackwardLoop(*this, p, masks).write(); }
 
 /// Those of the results that have an adjoint.
 Terms seeded(Terms results, const Terms& g) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bitset>
+#include <cmath>
 
 #include "transforms/derivatives/adjoints.h"
 #include "transforms/step.h"
@@ -27,6 +28,11 @@ struct Pull : Step {
 
 /// Where nothing was chosen, an infinite derivative must not turn a zero into NaN. `g` broadcasts to `adjoint`.
 inline Term without_idle_nans(Term adjoint, Term g) { return where(equal(g, 0) & op("IsNaN", {adjoint}), 0, adjoint); }
+
+/// A factor without those of its infinities and NaNs that meet only the zeros of a masked adjoint.
+inline Term without_idle_factors(Term factor, Term is_met) {
+  return where((abs(factor) < HUGE_VAL) | is_met, factor, 0);
+}
 
 /// Positions of inputs. The last stands for all later ones too.
 using Inputs = std::bitset<8>;

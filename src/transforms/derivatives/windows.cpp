@@ -111,7 +111,10 @@ Derivative convolution(bool is_inverse) {
     const Term x = p[0], y = p.result(), g = p.g[0];
     const Window w(p, space_of(is_inverse ? y : x), space_of(p[1]), space_of(is_inverse ? x : y), is_inverse);
     p.give(0, [&] { return is_inverse ? convolve(g, p[1], w) : spread(g, p[1], w); });
-    p.give(1, [&] { return is_inverse ? correlate(g, x, w) : correlate(x, g, w); });
+    p.give(1, [&] {
+      const Term data = p.is_masked ? without_idle_factors(x, any(~equal(g, 0), range(1, g.rank()), true)) : x;
+      return is_inverse ? correlate(g, data, w) : correlate(data, g, w);
+    });
     p.give(2, [&] { return sum(g, joined({0}, range(2, y.rank()))); });
   };
   return {forward, backward};
@@ -124,10 +127,23 @@ Term columns_of(Term x, const Window& w) {
   return x;
 }
 
-/// The transpose of that. The columns may have size 1 along the taps. It works on two axes at a time, as ONNX Runtime's
-/// Col2Im is only sound for those.
+/// The transpose of that.
+Term scatter_columns(Term x, const Window& w) {
+  for (int64_t i = w.rank(); i-- > 0;) {
+    // From [batch, channels, taps..., counts..., done...] to one that starts with this axis's taps and counts.
+    x = move_axes(move_axes(x, 3 + 2 * i, 0), 3 + i, 0);
+    Terms reached = part(shape(x), 2);
+    reached.insert(reached.begin() + 2 + 2 * i, w.reach(i));
+    x = add_rows(filled(x.dtype(), reached, 0), {2 + 2 * i, w.places(i), x});
+  }
+  return w.cropped(x);
+}
+
+/// The same, for columns that may have size 1 along the taps. Col2Im is faster, but ONNX Runtime has it only for float
+/// and halves, and it is only sound for two axes at a time.
 Term overlap_add(Term columns, const Window& w) {
   Term x = expand(columns, joined(part(shape(columns), 0, 2), w.taps, w.counts));
+  if (x.dtype() == DType::float64) return scatter_columns(x, w);
   for (int64_t i = 0; i < w.rank(); i += 2) {
     const int64_t axes = std::min<int64_t>(w.rank() - i, 2), left = w.rank() - i;
     // From [planes..., done..., taps..., counts...] to one that ends with these axes' taps and counts.
