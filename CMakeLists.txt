@@ -15,7 +15,7 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
-option(CLEW_BUILD_TESTS "Build Clew's tests, examples and benchmarks" ON)
+option(CLEW_BUILD_TESTS "Build Clew's tests, examples and benchmarks, and the Python package for them" ON)
 option(CLEW_BUNDLE_LIBRARIES "Install the libraries that Clew needs with it" ON)
 set(CLEW_STATIC_PREFIX ${PROJECT_SOURCE_DIR}/.env/static CACHE PATH "Where the packages of src/external/static.yml are")
 
@@ -38,14 +38,14 @@ target_link_options(clew PRIVATE LINKER:--version-script=${exports})
 set_target_properties(clew PROPERTIES LINK_DEPENDS ${exports} VERSION ${PROJECT_VERSION}
                                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
-# The command line, tests and benchmarks use internals, so they link the same objects themselves.
+# The tests and benchmarks use internals, so they link the same objects themselves.
 add_library(clew_whole INTERFACE)
 target_link_libraries(clew_whole INTERFACE clew_headers)
 
-set(folders src/external src/os src/types src/ir src/quant src/ops src/formats src/passes src/transforms src/ort src/native src/engine tools/opgen src/frontend tools/clew)
+set(folders src/external src/os src/types src/ir src/quant src/ops src/formats src/passes src/transforms src/ort src/native src/engine tools/opgen src/frontend src/cli src/provider tools/clew)
 if(CLEW_BUILD_TESTS)
   enable_testing()
-  list(APPEND folders examples tests benchmarks)
+  list(APPEND folders python examples tests benchmarks)
 endif()
 foreach(folder IN LISTS folders)
   add_subdirectory(${folder})

@@ -5,6 +5,7 @@ SUITES = tests/conformance tests/cli tests/native tests/operators
 PREFIX = /usr/local
 
 .PHONY: all library configure environment install conda-package demo docs bench bench-chat lint format clean
+.PHONY: wheel test-wheel test-clients
 .PHONY: test test-install test-models test-processors sanitized test-sanitize fuzz
 
 .DELETE_ON_ERROR:
@@ -25,6 +26,13 @@ environment:
 
 install: library
 	.env/bin/cmake --install build --prefix "$(PREFIX:~/%=$(HOME)/%)"
+
+# Leaves the wheel for PYTHON in dist. That of Python 3.12 or later serves all those versions.
+PYTHON = .env/bin/python
+wheel: library
+	rm -rf build/wheel
+	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir build/wheel .
+	.env/bin/auditwheel repair --wheel-dir dist build/wheel/*.whl
 
 # Builds the package, tests it in a new environment, and leaves it in the channel build/conda.
 conda-package: environment

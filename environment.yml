@@ -11,6 +11,7 @@ dependencies:
   - mold
   - patchelf
   - rattler-build
+  - auditwheel
   # Libraries. More are in src/external/static.yml. Clew compiles ONNX from the sources in its Python package.
   - python=3.11
   - onnx=1.22
@@ -26,6 +27,7 @@ dependencies:
   - dlpack
   - xxhash
   - graphviz
+  - nanobind=2
   # Examples
   - libjpeg-turbo
   - libsndfile

@@ -13,8 +13,8 @@ endforeach()
 
 # These race their rivals as `clew bench` does.
 foreach(target IN ITEMS benchmark_derivatives benchmark_eager_large)
-  target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tools/clew/timing.cpp)
-  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tools/clew)
+  target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src/cli/timing.cpp)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src/cli)
 endforeach()
 target_sources(benchmark_derivatives PRIVATE derivatives/gradbench.cpp derivatives/networks.cpp)
 
@@ -25,8 +25,8 @@ target_include_directories(benchmark_audio PRIVATE ${PROJECT_SOURCE_DIR}/example
 target_link_libraries(benchmark_audio PRIVATE Eigen3::Eigen)
 set_source_files_properties(audio/by_hand.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast;-DNDEBUG")
 
-target_sources(benchmark_linalg PRIVATE linalg/by_eigen.cpp linalg/filters.cpp ${PROJECT_SOURCE_DIR}/tools/clew/timing.cpp)
-target_include_directories(benchmark_linalg PRIVATE ${PROJECT_SOURCE_DIR}/tools/clew)
+target_sources(benchmark_linalg PRIVATE linalg/by_eigen.cpp linalg/filters.cpp ${PROJECT_SOURCE_DIR}/src/cli/timing.cpp)
+target_include_directories(benchmark_linalg PRIVATE ${PROJECT_SOURCE_DIR}/src/cli)
 target_link_libraries(benchmark_linalg PRIVATE Eigen3::Eigen)
 set_source_files_properties(linalg/by_eigen.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast;-DNDEBUG")
 # And so has this.

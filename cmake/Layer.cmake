@@ -15,12 +15,17 @@ function(clew_embed target)
   endforeach()
 endfunction()
 
-# Makes the calling folder's sources the object library clew_NAME, a part of libclew and of clew_whole. Further
-# arguments are the outside libraries that this layer alone may use. Their headers come before those of .env.
-function(clew_layer name)
+# Makes the calling folder's sources the object library clew_NAME, a part of libclew. Further arguments are the outside
+# libraries that this layer alone may use. Their headers come before those of .env.
+function(clew_top_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(clew_${name} OBJECT ${sources})
   target_link_libraries(clew_${name} PRIVATE ${ARGN} clew_internal)
   target_link_libraries(clew PRIVATE clew_${name})
+endfunction()
+
+# The same for a layer that others build on, which is a part of clew_whole too.
+function(clew_layer name)
+  clew_top_layer(${name} ${ARGN})
   target_link_libraries(clew_whole INTERFACE clew_${name} $<TARGET_OBJECTS:clew_${name}>)
 endfunction()

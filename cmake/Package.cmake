@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 
 # The run path holds from bin and lib, in the build and after installing.
 set_target_properties(clew clew_cli opgen PROPERTIES BUILD_WITH_INSTALL_RPATH ON
-                      INSTALL_RPATH "$ORIGIN/../lib/clew;${CLEW_DEPENDENCIES_DIR};${CLEW_STATIC_PREFIX}/lib")
+                      INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/../lib/clew;${CLEW_DEPENDENCIES_DIR};${CLEW_STATIC_PREFIX}/lib")
 set_target_properties(clew_cli PROPERTIES EXPORT_NAME cli)
 install(TARGETS clew EXPORT clewTargets LIBRARY DESTINATION lib)
 install(TARGETS clew_cli opgen EXPORT clewTools RUNTIME DESTINATION bin)

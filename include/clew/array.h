@@ -35,6 +35,9 @@ class CLEW_API Array {
   /// Converts each value to `dtype`, which is bool, an integer of 8 bits or more, or a real of 16 bits or more.
   static Array from_integers(DType dtype, Sizes shape, std::span<const int64_t> values);
   static Array from_reals(DType dtype, Sizes shape, std::span<const double> values);
+  /// For elements under 8 bits, from the low bits of a byte for each. `unpack` is the inverse.
+  static Array pack(DType dtype, Sizes shape, const uint8_t* codes);
+  void unpack(uint8_t* codes) const;
 
   Array(const Array& other) noexcept : header_(other.header_) {
     if (header_) header_->references.fetch_add(1, std::memory_order_relaxed);

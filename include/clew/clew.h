@@ -8,6 +8,7 @@
 #include "clew/function.h"
 #include "clew/library.h"
 #include "clew/model.h"
+#include "clew/model_derivatives.h"
 #include "clew/ops/microsoft.h"
 #include "clew/ops/ml.h"
 #include "clew/ops/special.h"

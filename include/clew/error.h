@@ -1,4 +1,4 @@
-// The two ways in which Clew fails.
+// The ways in which Clew fails.
 #pragma once
 
 #include <stdexcept>
@@ -13,6 +13,12 @@ class CLEW_API Error : public std::runtime_error {
  public:
   /// Control characters, which names from a model may hold, become escapes such as `\x1b`.
   explicit Error(const std::string& message);
+};
+
+/// A call lacks an input, or has one whose name, type or shape the model does not take.
+class CLEW_API InvalidInput : public Error {
+ public:
+  using Error::Error;
 };
 
 /// A fault in Clew itself.

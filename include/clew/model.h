@@ -24,6 +24,16 @@ struct Port {
   bool has_default = false;
 };
 
+/// A model as its file describes it to any runtime.
+struct ModelInfo {
+  /// Those that `Executable::run` takes and gives, so a quantized type shows as its words.
+  std::vector<Port> inputs, outputs;
+  std::string producer, domain, graph_name, graph_doc;
+  int64_t version = 0;
+  /// Only a Loop can keep a call going without end.
+  bool has_loop = false;
+};
+
 struct SaveOptions {
   /// The `ai.onnx` opset; 0 for the oldest, from 18 on, at which the model means the same.
   int opset = 0;
@@ -42,11 +52,18 @@ class CLEW_API Model {
   explicit Model(ir::Model model);
   /// From ONNX's text syntax.
   static Model parse(std::string_view text);
+  /// From the contents of a file that has no external data.
+  static Model from_bytes(std::string_view bytes);
 
   std::vector<Port> inputs() const;
   std::vector<Port> outputs() const;
+  ModelInfo info() const;
   /// The graph, for people to read.
   std::string text() const;
+  /// A picture of the graph. It needs Graphviz's `dot`.
+  std::string svg() const;
+  /// The contents of an `.onnx` file, with nothing optimized. Throws if they would pass 2 GiB.
+  std::string bytes() const;
   /// Replaces the file at once or not at all.
   void save(const std::string& path, const SaveOptions& options = {}) const;
 

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "clew/export.h"
+
 namespace clew {
 
 enum class Backend : uint8_t { native, ort };
@@ -24,7 +26,7 @@ struct OrtOptions {
   std::vector<Provider> providers;
   /// Shared libraries that register custom operators.
   std::vector<std::string> operator_libraries;
-  /// The ONNX Runtime shared library to load; empty for the one that Clew was built with.
+  /// The ONNX Runtime shared library to load; empty for the default one.
   std::string library;
   /// Whether ONNX Runtime may rewrite the graph. Some of its rewrites change results.
   bool optimize = true;
@@ -45,5 +47,12 @@ struct CompileOptions {
   /// Whether a call ends with an error at the first node that gives a NaN. Every result is then read once more.
   bool stop_at_nan = false;
 };
+
+/// From text, as hosts give the options of an execution provider: "threads", "precision", "winograd", "fallback" and
+/// "stop_at_nan".
+CLEW_API CompileOptions parse_options(const std::map<std::string, std::string>& entries);
+
+/// Makes this the default ONNX Runtime library of the process, in place of the one that is installed with Clew.
+CLEW_API void set_default_ort_library(const std::string& path);
 
 }  // namespace clew

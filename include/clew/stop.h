@@ -32,6 +32,9 @@ class CLEW_API StopScope {
   StopScope& operator=(const StopScope&) = delete;
   ~StopScope();
 
+  /// Stops the calls that have this as their innermost scope. A signal handler may call it.
+  void interrupt() const noexcept;
+
   /// Not 0 once this thread's calls are to stop. It stays valid as long as the innermost scope.
   static const std::atomic<int32_t>& flag();
   /// Throws `Stopped` if they are.

@@ -29,20 +29,6 @@ Digest schemas() {
   return added_schemas;
 }
 
-void set_weights_aside(ir::Model& model) {
-  std::unordered_set<ir::Value*> seen;
-  std::vector<Array*> weights;
-  size_t bytes = 0;
-  for (ir::Graph* root : ir::roots(model)) {
-    ir::for_each_use(*root, [&](ir::Value* value) {
-      if (value->constant && seen.insert(value).second) bytes += weights.emplace_back(&value->constant)->bytes();
-    });
-  }
-  if (bytes < kLeastFileBytes || !native::is_worth_keeping(bytes)) return;
-  native::set_aside(weights);
-  ir::free_kept_blocks();
-}
-
 /// Nothing unless the bytes are a whole binary model, with no external data.
 std::optional<ir::Model> parse_alone(const formats::FileBytes& file) {
   try {
@@ -70,6 +56,20 @@ std::optional<ir::Model> load_through_cache(const std::filesystem::path& path) {
 
 }  // namespace
 
+void set_weights_aside(ir::Model& model) {
+  std::unordered_set<ir::Value*> seen;
+  std::vector<Array*> weights;
+  size_t bytes = 0;
+  for (ir::Graph* root : ir::roots(model)) {
+    ir::for_each_use(*root, [&](ir::Value* value) {
+      if (value->constant && seen.insert(value).second) bytes += weights.emplace_back(&value->constant)->bytes();
+    });
+  }
+  if (bytes < kLeastFileBytes || !native::is_worth_keeping(bytes)) return;
+  native::set_aside(weights);
+  ir::free_kept_blocks();
+}
+
 ir::Model load(const std::filesystem::path& path) {
   std::error_code error;
   const uintmax_t bytes = std::filesystem::file_size(path, error);
@@ -77,6 +77,12 @@ ir::Model load(const std::filesystem::path& path) {
     if (std::optional<ir::Model> model = load_through_cache(path)) return std::move(*model);
   }
   ir::Model model = formats::read_model(path);
+  set_weights_aside(model);
+  return model;
+}
+
+ir::Model load_bytes(std::string_view bytes) {
+  ir::Model model = formats::parse_any_model(bytes);
   set_weights_aside(model);
   return model;
 }

@@ -15,6 +15,8 @@ namespace clew::engine {
 
 /// As `formats::read_model`. What that gives for a large file is kept on disk, and found again by the file's contents.
 ir::Model load(const std::filesystem::path& path);
+/// From the contents of a file that has no external data.
+ir::Model load_bytes(std::string_view bytes);
 /// As `ops::register_schemas`, for a schema file's text. What is kept on disk is told apart by these too.
 void register_schemas(std::string_view json);
 

@@ -52,6 +52,9 @@ class LabelledRunnable final : public ir::Runnable {
   void run(std::span<const Datum> inputs, std::span<Datum> outputs) const override {
     labels_.run(inputs, outputs, [&](std::span<const Datum> numbers) { code_->run(numbers, outputs); });
   }
+  void run_for(ir::Lender& lender, std::span<const Datum> inputs, std::span<Datum> outputs) const override {
+    labels_.run(inputs, outputs, [&](std::span<const Datum> numbers) { code_->run_for(lender, numbers, outputs); });
+  }
   std::string explain() const override { return code_->explain(); }
   int fallback_nodes() const override { return code_->fallback_nodes(); }
   std::unique_ptr<ir::Session> prepare(const ir::Preparation& preparation) const override {

@@ -18,6 +18,8 @@ ir::Model read_model(const std::filesystem::path& path);
 /// From the bytes of a binary model. External data is refused.
 ir::Model parse_model(const FileBytes& file);
 inline ir::Model parse_model(std::string_view bytes) { return parse_model(FileBytes{bytes}); }
+/// From the bytes of a binary model, or from text.
+ir::Model parse_any_model(std::string_view bytes);
 /// From ONNX's text syntax.
 ir::Model parse_model_text(std::string_view text);
 

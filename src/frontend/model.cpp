@@ -6,7 +6,9 @@
 
 #include "clew/executable.h"
 #include "engine/engine.h"
+#include "formats/dot.h"
 #include "formats/onnx.h"
+#include "formats/svg.h"
 #include "frontend/location.h"
 #include "frontend/ports.h"
 #include "frontend/quant/boundary.h"
@@ -14,11 +16,13 @@
 #include "frontend/tracer.h"
 #include "ir/printer.h"
 #include "ir/splice.h"
+#include "ir/walk.h"
 #include "os/locks.h"
 #include "os/shelter.h"
 #include "passes/edit.h"
 #include "passes/simplify.h"
 #include "quant/layout.h"
+#include "types/printable.h"
 
 namespace clew {
 
@@ -33,6 +37,20 @@ struct Model::State {
 };
 
 namespace {
+
+std::vector<Port> stored_inputs(const ir::Model& model) {
+  std::vector<Port> ports;
+  for (const ir::Value* input : model.graph->inputs)
+    ports.push_back({input->name, input->type, static_cast<bool>(input->default_value)});
+  return ports;
+}
+
+std::vector<Port> stored_outputs(const ir::Model& model) {
+  std::vector<Port> ports;
+  for (const ir::Value* output : model.graph->outputs)
+    ports.push_back({model.output_names[ports.size()], output->type});
+  return ports;
+}
 
 Values record_call(frontend::Tracer& tracer, const Model& model, const std::vector<Value>& arguments) {
   const std::vector<Port> ports = model.inputs();
@@ -60,28 +78,53 @@ Model Model::parse(std::string_view text) {
   return Model(os::sheltered([&] { return formats::parse_model_text(text); }));
 }
 
+Model Model::from_bytes(std::string_view bytes) {
+  return Model(os::sheltered([&] { return engine::load_bytes(bytes); }));
+}
+
 Model load(const std::string& path) {
   return Model(os::sheltered([&] { return engine::load(path); }));
 }
 
 const ir::Model& Model::ir() const { return state_->model; }
 
-std::vector<Port> Model::inputs() const {
-  std::vector<Port> ports;
-  for (const ir::Value* input : ir().graph->inputs) {
-    ports.push_back({input->name, input->type, static_cast<bool>(input->default_value)});
-  }
-  return frontend::with_quantized_types(ir(), "input", std::move(ports));
-}
+std::vector<Port> Model::inputs() const { return frontend::with_quantized_types(ir(), "input", stored_inputs(ir())); }
 
 std::vector<Port> Model::outputs() const {
-  std::vector<Port> ports;
-  for (const ir::Value* output : ir().graph->outputs) ports.push_back({ir().output_names[ports.size()], output->type});
-  return frontend::with_quantized_types(ir(), "output", std::move(ports));
+  return frontend::with_quantized_types(ir(), "output", stored_outputs(ir()));
+}
+
+ModelInfo Model::info() const {
+  const ir::Graph& graph = *ir().graph;
+  ModelInfo info{stored_inputs(ir()), stored_outputs(ir()), ir().producer, ir().domain, graph.name};
+  if (graph.notes) info.graph_doc = graph.notes->doc;
+  info.version = ir().version;
+  for (const ir::Graph* root : ir::roots(ir()))
+    ir::for_each_node(*root, [&](const ir::Node& node) { info.has_loop |= node.is("Loop"); });
+  // Inference has names of its own for open sizes, while callers look for the file's.
+  for (size_t i = 0; i < info.outputs.size(); ++i) {
+    Type& type = info.outputs[i].type;
+    const Type declared = graph.declared_type(i);
+    if (!type.has_rank() || !declared.has_rank() || declared.dims().size() != type.dims().size()) continue;
+    std::vector<Dim> dims(type.dims().begin(), type.dims().end());
+    for (size_t axis = 0; axis < dims.size(); ++axis) {
+      if (!dims[axis].is_fixed() && !declared.dims()[axis].name.empty()) dims[axis] = declared.dims()[axis];
+    }
+    type = Type::tensor(type.element(), std::move(dims));
+  }
+  return info;
 }
 
 std::string Model::text() const {
   return os::sheltered([&] { return ir::print(ir()); });
+}
+
+std::string Model::svg() const {
+  return formats::render_svg(os::sheltered([&] { return printable(formats::dot_text(ir())); }));
+}
+
+std::string Model::bytes() const {
+  return os::sheltered([&] { return formats::serialize_model(ir()); });
 }
 
 std::ostream& operator<<(std::ostream& out, const Model& model) { return out << model.text(); }

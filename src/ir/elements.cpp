@@ -1,4 +1,5 @@
 // Converting the elements of arrays from and to host numbers.
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -20,6 +21,11 @@ uint64_t bits_at(const Array& array, int64_t position) {
   uint64_t bits = 0;
   std::memcpy(&bits, bytes + position * (width / 8), width / 8);
   return bits;
+}
+
+int packed_width(DType dtype) {
+  if (bits_of(dtype) >= 8) fail("{} elements are not packed", name_of(dtype));
+  return bits_of(dtype);
 }
 
 /// Reads a sign, an exponent and a mantissa as a finite number.
@@ -97,6 +103,20 @@ Array Array::from_integers(DType dtype, Sizes shape, std::span<const int64_t> va
 
 Array Array::from_reals(DType dtype, Sizes shape, std::span<const double> values) {
   return converted(dtype, shape, values);
+}
+
+Array Array::pack(DType dtype, Sizes shape, const uint8_t* codes) {
+  const int width = packed_width(dtype);
+  Array array = allocate(dtype, shape);
+  auto* bytes = static_cast<uint8_t*>(array.mutable_data());
+  std::fill_n(bytes, array.bytes(), 0);
+  for (int64_t i = 0; i < array.size(); ++i) bytes[i * width / 8] |= (codes[i] & ((1U << width) - 1)) << i * width % 8;
+  return array;
+}
+
+void Array::unpack(uint8_t* codes) const {
+  packed_width(dtype());
+  for (int64_t i = 0; i < size(); ++i) codes[i] = static_cast<uint8_t>(bits_at(*this, i));
 }
 
 double Array::real_at(int64_t position) const {

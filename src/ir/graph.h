@@ -152,6 +152,8 @@ struct Model {
   /// As a file gave them, to be saved again.
   std::string domain;
   int64_t version = 0;
+  /// The program that wrote the file.
+  std::string producer;
 
   /// Null if the node is an operator.
   const Function* function_called_by(const Node& node) const;

@@ -20,8 +20,9 @@ bool fits(const Datum& datum, Type type) {
 }
 
 void check_input(std::string_view name, Type type, const Datum& datum) {
-  if (!datum) fail("the input '{}' ({}) was not given and has no default", name, type.str());
-  if (!fits(datum, type)) fail("the input '{}' must be {}, but is {}", name, type.str(), datum.type().str());
+  if (!datum) throw InvalidInput(fmt::format("the input '{}' ({}) was not given and has no default", name, type.str()));
+  if (!fits(datum, type))
+    throw InvalidInput(fmt::format("the input '{}' must be {}, but is {}", name, type.str(), datum.type().str()));
 }
 
 }  // namespace clew::ir

@@ -258,7 +258,8 @@ Model clone(const Model& model) {
              .doc = model.doc,
              .metadata = model.metadata,
              .domain = model.domain,
-             .version = model.version};
+             .version = model.version,
+             .producer = model.producer};
   for (const Function& function : model.functions) {
     copy.functions.push_back({function.domain, function.name, clone(*function.body)});
   }

@@ -59,6 +59,8 @@ StopScope::StopScope(std::chrono::duration<double> limit) : state_(std::make_uni
 
 StopScope::~StopScope() = default;
 
+void StopScope::interrupt() const noexcept { state_->reason = cancelled; }
+
 const std::atomic<int32_t>& StopScope::flag() {
   static constinit const std::atomic<int32_t> never = none;
   return innermost ? innermost->reason : never;

@@ -53,19 +53,24 @@ class NativeModel final : public ir::Runnable {
     variants_.note_use(first);
   }
 
-  void run(std::span<const Datum> inputs, std::span<Datum> outputs) const override {
+  void run(std::span<const Datum> inputs, std::span<Datum> outputs) const override { call(inputs, outputs, nullptr); }
+  void run_for(ir::Lender& lender, std::span<const Datum> inputs, std::span<Datum> outputs) const override {
+    call(inputs, outputs, &lender);
+  }
+
+  void call(std::span<const Datum> inputs, std::span<Datum> outputs, ir::Lender* lender) const {
     if (inputs.size() != inputs_ || outputs.size() != outputs_) {
       fail("the model has {} inputs and {} outputs, but the call has {} and {}", inputs_, outputs_, inputs.size(),
            outputs.size());
     }
     const WorkspacePool::Lease workspace = pool_->take();
-    dispatch([&](const Variants::Shared& variant) { return try_run(*variant, inputs, outputs, *workspace); },
+    dispatch([&](const Variants::Shared& variant) { return try_run(*variant, inputs, outputs, *workspace, lender); },
              [&] { return std::vector(inputs.begin(), inputs.end()); });
   }
 
   bool try_run(const Variant& variant, std::span<const Datum> inputs, std::span<Datum> outputs,
-               Workspace& workspace) const {
-    return variant.try_run(inputs, outputs, workspace, calls_);
+               Workspace& workspace, ir::Lender* lender = nullptr) const {
+    return variant.try_run(inputs, outputs, workspace, calls_, lender);
   }
 
   /// Offers `attempt` each variant until it takes one. If there is none, compiles for the inputs that `sample` gives.

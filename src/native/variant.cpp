@@ -9,6 +9,7 @@
 #include "native/lower/boundary.h"
 #include "native/pipeline.h"
 #include "native/runtime/guard.h"
+#include "native/runtime/pool.h"
 #include "ops/effects.h"
 #include "os/entropy.h"
 #include "types/fail.h"
@@ -82,6 +83,7 @@ struct Variant::Call {
   const Variant& variant;
   Workspace& workspace;
   std::span<Datum> outputs;
+  ir::Lender* lender;
   std::exception_ptr error;
   GuardedMemory* guarded_memory = nullptr;
 
@@ -97,9 +99,15 @@ struct Variant::Call {
     }
   }
 
+  static void run_on_lender(void* call, void (*task)(void*, int64_t), void* job, int64_t parts) {
+    static_cast<Call*>(call)->lender->run_parts(task, job, parts);
+  }
+
   void* place_output(int64_t index, const int64_t* sizes) {
     const Port& port = variant.model().outputs[index];
-    make_room(outputs[index], port.type, Sizes(sizes, port.shape.size()));
+    const Sizes shape(sizes, port.shape.size());
+    if (void* lent = lender && variant.is_direct_ ? lender->place_output(index, port.type, shape) : nullptr) return lent;
+    make_room(outputs[index], port.type, shape);
     if (guarded_memory) outputs[index] = guarded_copy(outputs[index].array());
     return tensor_of(outputs[index].array()).data;
   }
@@ -139,11 +147,12 @@ struct Variant::Call {
 };
 
 bool Variant::try_run(std::span<const Datum> inputs, std::span<Datum> outputs, Workspace& workspace,
-                      std::atomic<uint64_t>& calls) const {
+                      std::atomic<uint64_t>& calls, ir::Lender* lender) const {
   code_.prepare(workspace);
-  Call call{*this, workspace, outputs};
+  Call call{*this, workspace, outputs, lender};
   workspace.setup.user = &call;
-  workspace.setup.threads = threads_;
+  workspace.setup.threads = lender ? lender->threads : threads_;
+  workspace.setup.parallel_for = lender ? Call::run_on_lender : run_on_pool;
   workspace.setup.stop = reinterpret_cast<const volatile int32_t*>(&StopScope::flag());
   workspace.place_output = Call::callback<&Call::place_output>;
   workspace.context.external = Call::callback<&Call::run_external>;

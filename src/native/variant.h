@@ -18,7 +18,7 @@ class Variant {
   /// False if the code is for other inputs. Resident state is in the workspace, and its inputs
   /// and outputs are passed over. `calls` counts those calls of the model that draw random numbers.
   bool try_run(std::span<const Datum> inputs, std::span<Datum> outputs, Workspace& workspace,
-               std::atomic<uint64_t>& calls) const;
+               std::atomic<uint64_t>& calls, ir::Lender* lender) const;
 
   const CompiledModel& model() const { return code_.compiled(); }
   std::string report() const;

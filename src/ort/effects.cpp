@@ -39,7 +39,7 @@ std::optional<std::string_view> failed_check_in(std::string_view status) {
 }
 
 EffectOperator::EffectOperator(const Library& library, OrtSessionOptions* options)
-    : OrtCustomOp{.version = api_version},
+    : OrtCustomOp{.version = oldest_api_version},
       library_(library),
       domain_(library.make(library.api->ReleaseCustomOpDomain, library.api->CreateCustomOpDomain, domain)) {
   using Op = const OrtCustomOp*;

@@ -24,6 +24,9 @@ std::shared_ptr<const ir::Runnable> open(const std::filesystem::path& path, cons
 /// model.
 void find_output_types(ir::Model& model, const CompileOptions& options);
 
+/// The library that an empty path stands for, from now on.
+void set_default_library(const std::string& path);
+
 /// Such as "1.24.2".
 std::string version(const OrtOptions& options = {});
 /// The execution providers of this build, such as "CPU".

@@ -14,27 +14,10 @@ namespace {
 /// Copying this much costs less than sharing it.
 constexpr size_t most_bytes_copied = 1024;
 
-// ONNX Runtime numbers the element types as ONNX does, but skips float8e8m0.
+// ONNX Runtime numbers the element types as ONNX does, but has float8e8m0 last, and only in newer releases.
 ONNXTensorElementDataType element_of(DType dtype) {
   if (dtype == DType::float8e8m0) fail("ONNX Runtime has no {} tensors", name_of(dtype));
   return static_cast<ONNXTensorElementDataType>(static_cast<int>(dtype) - (dtype > DType::float8e8m0));
-}
-
-DType dtype_of(ONNXTensorElementDataType element) {
-  return static_cast<DType>(element + (element >= static_cast<int>(DType::float8e8m0)));
-}
-
-Owned<OrtValue> strings_to_value(const Library& library, const Array& array) {
-  const OrtApi& api = *library.api;
-  auto value = library.make(api.ReleaseValue, api.CreateTensorAsOrtValue, library.allocator, array.shape().data(),
-                            array.rank(), ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING);
-  size_t i = 0;
-  for (const std::string& text : array.as<std::string>()) {
-    char* buffer = nullptr;
-    library.check(api.GetResizedStringTensorElementBuffer(value.get(), i++, text.size(), &buffer));
-    std::ranges::copy(text, buffer);
-  }
-  return value;
 }
 
 Array to_strings(const Library& library, const OrtValue* value, Sizes shape) {
@@ -68,28 +51,103 @@ Array to_array(const Library& library, Owned<OrtValue> value, std::span<const Da
                       std::shared_ptr<OrtValue>(value.release(), release));
 }
 
+Array borrow_elements(const Library& library, const OrtValue* value, ONNXTensorElementDataType element, Sizes shape) {
+  const DType dtype = dtype_of(element);
+  if (dtype == DType::string) return to_strings(library, value, shape);
+  void* data = nullptr;
+  library.check(library.api->GetTensorMutableData(const_cast<OrtValue*>(value), &data));
+  return Array::borrow(dtype, shape, data);
+}
+
+bool has_value(const Library& library, const OrtValue* optional) {
+  int is_present = 0;
+  if (optional) library.check(library.api->HasValue(optional, &is_present));
+  return is_present != 0;
+}
+
+ONNXType kind_of(const Library& library, const OrtValue* value) {
+  ONNXType kind{};
+  library.check(library.api->GetValueType(value, &kind));
+  return kind;
+}
+
+/// A sequence or a map.
+Datum to_container(const Library& library, const OrtValue* value, Type expected, std::span<const Datum> inputs) {
+  const OrtApi& api = *library.api;
+  size_t count = 0;
+  library.check(api.GetValueCount(value, &count));
+  std::vector<Datum> items;
+  for (int i = 0; std::cmp_less(i, count); ++i) {
+    auto item = library.make(api.ReleaseValue, api.GetValue, value, i, library.allocator);
+    items.push_back(to_datum(library, std::move(item), {}, inputs));
+  }
+  if (kind_of(library, value) == ONNX_TYPE_MAP) return Datum::map(items[0].array(), items[1].array());
+  const Type held = without_shapes(items.empty() ? expected.element() : items[0].type());
+  return Datum::sequence(held, std::move(items));
+}
+
 }  // namespace
+
+DType dtype_of(ONNXTensorElementDataType element) {
+  constexpr int last = static_cast<int>(DType::int2);
+  const int number = element;
+  if (number >= last) return number == last ? DType::float8e8m0 : DType::undefined;
+  return static_cast<DType>(number + (number >= static_cast<int>(DType::float8e8m0)));
+}
+
+void fill(const Library& library, OrtValue* tensor, const Array& array) {
+  const OrtApi& api = *library.api;
+  if (array.dtype() != DType::string) {
+    void* data = nullptr;
+    library.check(api.GetTensorMutableData(tensor, &data));
+    std::ranges::copy_n(static_cast<const char*>(array.data()), static_cast<ptrdiff_t>(array.bytes()), static_cast<char*>(data));
+    return;
+  }
+  for (size_t i = 0; const std::string& text : array.as<std::string>()) {
+    char* buffer = nullptr;
+    library.check(api.GetResizedStringTensorElementBuffer(tensor, i++, text.size(), &buffer));
+    std::ranges::copy(text, buffer);
+  }
+}
+
+Owned<OrtValue> copy_to_value(const Library& library, const Array& array) {
+  const OrtApi& api = *library.api;
+  auto value = library.make(api.ReleaseValue, api.CreateTensorAsOrtValue, library.allocator, array.shape().data(),
+                            array.rank(), element_of(array.dtype()));
+  fill(library, value.get(), array);
+  return value;
+}
 
 Array borrow_array(const Library& library, const OrtValue* value) {
   const OrtApi& api = *library.api;
-  const auto info = library.make(api.ReleaseTensorTypeAndShapeInfo, api.GetTensorTypeAndShape, value);
   ONNXTensorElementDataType element{};
   size_t rank = 0;
+  // This way allocates nothing.
+  if (library.api_version >= 24) {
+    const int64_t* sizes = nullptr;
+    library.check(api.GetTensorElementTypeAndShapeDataReference(value, &element, &sizes, &rank));
+    return borrow_elements(library, value, element, {sizes, rank});
+  }
+  const auto info = library.make(api.ReleaseTensorTypeAndShapeInfo, api.GetTensorTypeAndShape, value);
   library.check(api.GetTensorElementType(info.get(), &element));
   library.check(api.GetDimensionsCount(info.get(), &rank));
   if (rank > max_rank) fail("a result has {} axes, but the limit is {}", rank, max_rank);
   std::array<int64_t, max_rank> sizes;
   library.check(api.GetDimensions(info.get(), sizes.data(), rank));
-  const Sizes shape(sizes.data(), rank);
-  const DType dtype = dtype_of(element);
-  if (dtype == DType::string) return to_strings(library, value, shape);
-  void* data = nullptr;
-  library.check(api.GetTensorMutableData(const_cast<OrtValue*>(value), &data));
-  return Array::borrow(dtype, shape, data);
+  return borrow_elements(library, value, element, {sizes.data(), rank});
+}
+
+Datum borrow_datum(const Library& library, const OrtValue* value, Type expected) {
+  if (expected.kind() == Type::Kind::optional) {
+    const Type element = without_shapes(expected.element());
+    return Datum::optional(element, has_value(library, value) ? borrow_datum(library, value, element) : Datum());
+  }
+  if (expected.is_tensor() || kind_of(library, value) == ONNX_TYPE_TENSOR) return borrow_array(library, value);
+  return to_container(library, value, expected, {});
 }
 
 Owned<OrtValue> to_value(const Library& library, const Array& array) {
-  if (array.dtype() == DType::string) return strings_to_value(library, array);
+  if (array.dtype() == DType::string) return copy_to_value(library, array);
   const OrtApi& api = *library.api;
   return library.make(api.ReleaseValue, api.CreateTensorWithDataAsOrtValue, library.host_memory,
                       const_cast<void*>(array.data()), array.bytes(), array.shape().data(), array.rank(),
@@ -111,27 +169,14 @@ Owned<OrtValue> to_value(const Library& library, const Datum& datum) {
 }
 
 Datum to_datum(const Library& library, Owned<OrtValue> value, Type expected, std::span<const Datum> inputs) {
-  const OrtApi& api = *library.api;
-  if (expected.is_tensor()) return to_array(library, std::move(value), inputs);
-  const Type element = without_shapes(expected.element());
   if (expected.kind() == Type::Kind::optional) {
-    int has_value = 0;
-    library.check(api.HasValue(value.get(), &has_value));
-    return Datum::optional(element, has_value ? to_datum(library, std::move(value), element, inputs) : Datum());
+    const Type element = without_shapes(expected.element());
+    const bool is_present = has_value(library, value.get());
+    return Datum::optional(element, is_present ? to_datum(library, std::move(value), element, inputs) : Datum());
   }
-  ONNXType kind{};
-  library.check(api.GetValueType(value.get(), &kind));
-  if (kind == ONNX_TYPE_TENSOR) return to_array(library, std::move(value), inputs);
-  size_t count = 0;
-  library.check(api.GetValueCount(value.get(), &count));
-  std::vector<Datum> items;
-  for (int i = 0; std::cmp_less(i, count); ++i) {
-    auto item = library.make(api.ReleaseValue, api.GetValue, value.get(), i, library.allocator);
-    items.push_back(to_datum(library, std::move(item), {}, inputs));
-  }
-  if (kind == ONNX_TYPE_MAP) return Datum::map(items[0].array(), items[1].array());
-  const Type held = items.empty() ? element : without_shapes(items[0].type());
-  return Datum::sequence(held, std::move(items));
+  if (expected.is_tensor() || kind_of(library, value.get()) == ONNX_TYPE_TENSOR)
+    return to_array(library, std::move(value), inputs);
+  return to_container(library, value.get(), expected, inputs);
 }
 
 }  // namespace clew::ort

@@ -55,7 +55,7 @@ def test_several_outputs_add_up(model):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--wrt", "x"], "say which output to differentiate, with --of: energy, force"),
+        (["--wrt", "x"], "say which output to differentiate, with `of`: energy, force"),
         (["--of", "power", "--wrt", "x"], "no output named 'power'; it has energy, force"),
         (["--of", "energy", "--wrt", "y"], "no input or weight named 'y'"),
         (["--of", "energy", "--wrt", "unused"], "'unused' is int64[], which has no derivative"),

@@ -2,10 +2,13 @@
 
 #include <set>
 
+#include "formats/onnx/checks.h"
+#include "formats/onnx/stand_ins.h"
 #include "formats/onnx/training.h"
 #include "ir/names.h"
 #include "ops/libonnx/graph_reader.h"
 #include "ops/registry.h"
+#include "ops/upgrade.h"
 #include "types/fail.h"
 
 namespace clew::formats {
@@ -23,6 +26,7 @@ class Importer : ops::GraphReader {
       definitions_[{ops::canonical_domain(function.domain()), function.name(), function.overload()}] = &function;
     }
     ir::Model model{.doc = proto.doc_string(), .domain = proto.domain(), .version = proto.model_version()};
+    model.producer = proto.producer_name();
     for (const auto& entry : proto.metadata_props()) model.metadata[entry.key()] = entry.value();
     for (const auto& output : proto.graph().output()) model.output_names.push_back(output.name());
     Extras extras{model_extras_of(proto, tensors_)};
@@ -92,8 +96,12 @@ class Importer : ops::GraphReader {
 
 }  // namespace
 
-ir::Model import_model(onnx::ModelProto& proto, TensorReader tensors) {
-  return Importer(std::move(tensors)).model(proto);
+ir::Model import_model(onnx::ModelProto proto, TensorReader tensors) {
+  ir::Model model = Importer(std::move(tensors)).model(proto);
+  ops::upgrade(model);
+  restore_checks(*model.graph);
+  restore_functions(*model.graph);
+  return model;
 }
 
 }  // namespace clew::formats

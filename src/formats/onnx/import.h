@@ -1,4 +1,4 @@
-// From a model as a protobuf message to the IR. Nodes keep their opsets, and values have only their declared types.
+// From a model as a protobuf message to the IR.
 #pragma once
 
 #include <onnx/onnx_pb.h>
@@ -8,7 +8,7 @@
 
 namespace clew::formats {
 
-/// Takes the main graph's weights out of `proto`, so that they are not in memory twice.
-ir::Model import_model(onnx::ModelProto& proto, TensorReader tensors);
+/// Upgrades the nodes and infers types. Takes the main graph's weights out of `proto`, so they are not in memory twice.
+ir::Model import_model(onnx::ModelProto proto, TensorReader tensors);
 
 }  // namespace clew::formats

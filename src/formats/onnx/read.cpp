@@ -4,11 +4,8 @@
 #include <onnx/defs/parser.h>
 
 #include "formats/onnx.h"
-#include "formats/onnx/checks.h"
 #include "formats/onnx/import.h"
-#include "formats/onnx/stand_ins.h"
 #include "ops/libonnx/protos.h"
-#include "ops/upgrade.h"
 #include "types/fail.h"
 
 namespace clew::formats {
@@ -89,27 +86,19 @@ onnx::ModelProto parse_text(std::string_view view) {
   fail("its ONNX text is malformed: {}", fault);
 }
 
-ir::Model finish(onnx::ModelProto proto, TensorReader tensors) {
-  ir::Model model = import_model(proto, std::move(tensors));
-  ops::upgrade(model);
-  restore_checks(*model.graph);
-  restore_functions(*model.graph);
-  return model;
-}
-
 }  // namespace
 
 ir::Model read_model(const std::filesystem::path& path) {
   return parse_file(path, [&](FileBytes file) {
     onnx::ModelProto proto = is_text(file.bytes) ? parse_text(file.bytes) : parse_binary(file);
     file = {};
-    return finish(std::move(proto), TensorReader(path.has_parent_path() ? path.parent_path() : ".", path));
+    return import_model(std::move(proto), TensorReader(path.has_parent_path() ? path.parent_path() : ".", path));
   });
 }
 
 ir::Model parse_model(const FileBytes& file) {
   try {
-    return finish(parse_binary(file), TensorReader());
+    return import_model(parse_binary(file), TensorReader());
   } catch (const Error& error) {
     fail("cannot read the model: {}", error.what());
   }
@@ -117,10 +106,14 @@ ir::Model parse_model(const FileBytes& file) {
 
 ir::Model parse_model_text(std::string_view text) {
   try {
-    return finish(parse_text(text), TensorReader());
+    return import_model(parse_text(text), TensorReader());
   } catch (const Error& error) {
     fail("cannot read the model: {}", error.what());
   }
+}
+
+ir::Model parse_any_model(std::string_view bytes) {
+  return is_text(bytes) ? parse_model_text(bytes) : parse_model(bytes);
 }
 
 void check_model_file(const std::filesystem::path& path) {

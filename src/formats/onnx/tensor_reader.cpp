@@ -119,6 +119,7 @@ Array TensorReader::read_external(const onnx::TensorProto& proto) {
       fail("the tensor '{}' needs {} bytes, but its external data has {}", proto.name(), bytes, entry.value());
     }
   }
+  if (const auto held = arrays_.find(location); held != arrays_.end()) return held->second;
   const FileBytes& file = open(location, proto.name());
   if (offset > file.bytes.size() || bytes > file.bytes.size() - offset) {
     fail("the external data file '{}' is truncated: '{}' needs {} bytes at {}, but it has {} in all", location,

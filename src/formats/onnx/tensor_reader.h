@@ -16,6 +16,8 @@ class TensorReader {
   /// External data may lie under `folder`, under that of a file that `model` links to, or in the same download cache.
   explicit TensorReader(std::filesystem::path folder = {}, std::filesystem::path model = {})
       : folder_(std::move(folder)), model_(std::move(model)) {}
+  /// For a model that was never a file: the external data of each tensor is the array at its location.
+  explicit TensorReader(std::map<std::string, Array> arrays) : arrays_(std::move(arrays)) {}
 
   Array read(const onnx::TensorProto& proto);
   /// Takes the elements out of the message, rather than copying them, if they are many.
@@ -29,6 +31,7 @@ class TensorReader {
 
   std::filesystem::path folder_, model_;
   std::map<std::string, FileBytes> files_;
+  std::map<std::string, Array> arrays_;
 };
 
 }  // namespace clew::formats

@@ -85,16 +85,7 @@ void put_together(std::span<const Datum> parts, const Forms& forms, std::span<Da
 
 Array packed(Array array) {
   const DType type = declared(array.dtype());
-  if (type == array.dtype()) return array;
-  Array result = Array::allocate(type, array.shape());
-  auto* bytes = static_cast<uint8_t*>(result.mutable_data());
-  std::fill_n(bytes, result.bytes(), 0);
-  size_t bit = 0;
-  for (const uint8_t code : array.as<uint8_t>()) {
-    bytes[bit / 8] |= code << bit % 8;
-    bit += bits_of(type);
-  }
-  return result;
+  return type == array.dtype() ? array : Array::pack(type, array.shape(), array.as<uint8_t>().data());
 }
 
 }  // namespace clew::native

@@ -80,7 +80,7 @@ class GraphLowering {
       if (!arguments.back()) return {.needs_call = true};
     }
     const Results results = lower_graph(graph, arguments);
-    if (results.refusal) return {.needs_call = true};
+    if (results.refusal) return {.fallbacks = std::move(fallbacks_), .needs_call = true};
     Lowered lowered{std::move(fallbacks_), forms_of(arguments), forms_of(results)};
 
     const Lazies parts = to_parts(results);
@@ -433,6 +433,7 @@ class GraphLowering {
     std::ranges::transform(model.graph->outputs, inferred.begin(), &ir::Value::type);
     const std::vector<Type> types = result_types(model, outputs);
     const Lazies results = call_host({node.describe(), std::move(reason), std::move(model)}, arguments.passed, types);
+    if (nesting_ == 1) fallbacks_.back().outer_node = &node;
     // Sizes that the operator's own rule gives are facts. Those that a model only declares are often stale.
     for (size_t i = 0; i < results.size(); ++i) {
       if (!results[i].is_opaque() && node.version == 0) require_sizes(results[i], inferred[i]);

@@ -14,6 +14,8 @@ struct Fallback {
   ir::Model model;
   Forms operands;
   bool is_postponed = false, is_print = false;
+  /// Null unless it is one node of the main graph, outside any body.
+  const ir::Node* outer_node = nullptr;
 };
 
 struct Lowered {

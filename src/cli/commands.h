@@ -58,8 +58,8 @@ struct GradArguments {
   std::filesystem::path model, out;
   /// Outputs, which may be left out if there is one; and inputs or weights.
   std::vector<std::string> of, wrt;
+  bool jacobian = false;
 };
-void grad(const GradArguments& arguments);
 
 struct QuantizeArguments {
   std::filesystem::path model, out;

@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-namespace clew::cli {
+namespace clew::formats {
 
 /// Uses the `dot` that Clew was built with or, where that is gone, the one on the PATH.
 std::string render_svg(std::string_view dot_text);
 
-}  // namespace clew::cli
+}  // namespace clew::formats

@@ -5,11 +5,11 @@
 #include "engine/passes.h"
 #include "formats/dot.h"
 #include "formats/onnx.h"
+#include "formats/svg.h"
 #include "inputs.h"
 #include "ir/printer.h"
 #include "pins.h"
 #include "progress.h"
-#include "svg.h"
 #include "types/printable.h"
 
 namespace clew::cli {
@@ -27,7 +27,7 @@ std::string explain_code(const ir::Model& model, const CompileOptions& options, 
 void show(const std::filesystem::path& model, View view) {
   const ir::Model read = formats::read_model(model);
   const std::string text = view == View::text ? ir::print(read) : printable(formats::dot_text(read));
-  fmt::print("{}", view == View::svg ? render_svg(text) : text);
+  fmt::print("{}", view == View::svg ? formats::render_svg(text) : text);
 }
 
 void explain(const RunArguments& arguments, const CompileOptions& options, bool shows_passes) {

@@ -1,0 +1,20 @@
+// Arrays to and from NumPy, and from any library that has DLPack.
+#pragma once
+
+#include "bindings.h"
+#include "clew/array.h"
+
+namespace clew::python {
+
+void import_numpy();
+
+/// Borrows dense memory, and sets `owner` to what must outlive the array. Only Python's own numbers and lists of them
+/// are converted to `wanted`, which may be undefined.
+Array to_array(nb::handle object, DType wanted, nb::object& owner);
+
+/// It may be written to. A large one takes the array's memory, if nothing else shares that.
+nb::object to_numpy(Array array);
+/// The elements of an array of rank 1, as Python's numbers or strings.
+nb::list to_list(const Array& array);
+
+}  // namespace clew::python
