@@ -5,7 +5,7 @@ SUITES = tests/conformance tests/cli tests/native tests/operators
 PREFIX = /usr/local
 
 .PHONY: all library configure environment install conda-package demo docs bench bench-chat lint format clean
-.PHONY: wheel test-wheel test-clients
+.PHONY: wheel test-wheel clients test-clients bench-clients bench-python
 .PHONY: test test-install test-models test-processors sanitized test-sanitize fuzz
 
 .DELETE_ON_ERROR:
@@ -101,6 +101,20 @@ fuzz: sanitized
 test-install: library
 	.env/bin/pytest tests/install
 
+# Installs the wheel in new environments of the system's Python, with three releases of ONNX Runtime and with none. It
+# needs Debian's python3-venv.
+test-wheel: wheel
+	.env/bin/pytest tests/wheel
+
+# Downloads PyTorch, Ray, and packages that run ONNX models, with their models.
+test-clients: clients
+	build/clients/bin/pytest tests/clients
+
+clients: wheel
+	.env/bin/python -m venv build/clients
+	build/clients/bin/python -m pip install --quiet --requirement tests/clients/requirements.txt
+	build/clients/bin/python -m pip install --quiet --force-reinstall --no-deps --no-index --find-links dist clew-onnx
+
 # Rewrites the generated part of docs/operators.md.
 docs: all
 	PYTHONPATH=tests .env/bin/python tests/conformance/operator_page.py
@@ -151,6 +165,9 @@ bench-audio: configure
 	@.env/bin/cmake --build --preset release --target benchmark_audio
 	$(TABLE) build/benchmarks/audio $(ARGS)
 
+bench-clients: clients
+	$(TABLE) PYTHONPATH=benchmarks/report:benchmarks/yardstick:tests:tests/clients build/clients/bin/python benchmarks/clients.py
+
 # Leaves the page that classifies a drawn digit in build/web.
 demo-web: demo library
 	examples/web/build.sh build/web
@@ -167,6 +184,10 @@ REPORT = PYTHONPATH=benchmarks/report:benchmarks/derivatives:benchmarks/yardstic
 CASES = build/exported
 bench-published: library peers $(CASES)
 	CLEW_CASES=$(CASES) $(REPORT) benchmarks/report/published_report.py $(ARGS)
+
+bench-python: library peers $(CASES) build/yardstick
+	build/peers/bin/python -m pip install --quiet --force-reinstall --no-deps .
+	CLEW_CASES=$(CASES) $(REPORT) benchmarks/report/python_report.py $(ARGS)
 
 bench: all build/yardstick
 	$(REPORT) benchmarks/report/yardstick_report.py $(ARGS)

@@ -1,11 +1,7 @@
 # Clew inside another project, through FetchContent or add_subdirectory. It builds itself as `make` would, with its own
 # compiler and libraries, and the project imports the result. So neither sees the other's flags or packages.
-set(CLEW_ENVIRONMENT "" CACHE PATH "The .env of another checkout of Clew, to use and not make a new one")
+include(${CMAKE_CURRENT_LIST_DIR}/SharedEnvironment.cmake)
 find_program(CLEW_MAKE make REQUIRED)
-
-if(CLEW_ENVIRONMENT)
-  file(CREATE_LINK ${CLEW_ENVIRONMENT} ${CMAKE_CURRENT_SOURCE_DIR}/.env SYMBOLIC)
-endif()
 execute_process(COMMAND ${CLEW_MAKE} -C ${CMAKE_CURRENT_SOURCE_DIR} configure COMMAND_ERROR_IS_FATAL ANY)
 
 set(clew_DIR ${CMAKE_CURRENT_SOURCE_DIR}/build)

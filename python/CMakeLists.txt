@@ -8,6 +8,7 @@ if(CMAKE_CURRENT_SOURCE_DIR STREQUAL CMAKE_SOURCE_DIR)
   set(is_wheel ON)
   set(version ${SKBUILD_PROJECT_VERSION})
   # Clew's own compiler makes a module that asks no more of the system than libclew does.
+  include(${checkout}/cmake/SharedEnvironment.cmake)
   execute_process(COMMAND make -C ${checkout} environment COMMAND_ERROR_IS_FATAL ANY)
   set(CMAKE_CXX_COMPILER ${checkout}/.env/bin/x86_64-conda-linux-gnu-g++)
   project(clew_wheel LANGUAGES CXX)

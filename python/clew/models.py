@@ -63,7 +63,9 @@ def quantize(
 ) -> QuantizeResult:
     """Stores the large matrices in blocks of 2 to 8 bits. The error is measured on the samples, if there are any."""
     calls = [dict(sample) for sample in samples]
-    return _native.quantize(load(model), bits, block, zero_points, round_activations, min_size, standard_operators, calls)
+    return _native.quantize(
+        load(model), bits, block, zero_points, round_activations, min_size, standard_operators, calls
+    )
 
 
 def quantize_int8(model: Source, samples: Iterable[Feed], *, min_size: int = 4096) -> QuantizeResult:

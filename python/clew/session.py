@@ -4,13 +4,15 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 from clew import _native
 from clew._native import NodeArg
 from clew.models import Feed, Source, load
 from clew.options import ProviderOptions, Providers, SessionOptions, provider_entries, session_entries
 from clew.provider import CLEW_PROVIDER, CPU_PROVIDER, get_available_providers
+
+_LEAST_MODEL = b'<opset_import: ["": 18]> least (float x) => (float y) { y = Neg(x) }'
 
 
 @dataclass
@@ -58,7 +60,12 @@ class InferenceSession(_native.Session):
         self._use(provider_entries(providers, provider_options))
 
     def _use(self, entries: dict[str, str]) -> None:
-        self._compile(self.model, (self._session_entries | entries, self._operator_libraries))
+        try:
+            self._compile(self.model, (self._session_entries | entries, self._operator_libraries))
+        except _native.Error as error:
+            if "cannot load ONNX Runtime" in str(error):
+                error.add_note("Such nodes need `pip install onnxruntime`.")
+            raise
         self._provider_entries = entries
 
     def run_async(
@@ -106,6 +113,23 @@ class InferenceSession(_native.Session):
         """Does nothing. In onnxruntime it is about trying other providers after a failed call."""
 
     disable_fallback = enable_fallback
+
+    def io_binding(self, *arguments: Any, **named: Any) -> NoReturn:
+        raise NotImplementedError(
+            "Clew's session has no IOBinding: `run` copies nothing, and the plugin takes bindings"
+        )
+
+    run_with_iobinding = io_binding
+
+    @property
+    def _sess(self) -> Any:
+        """What `onnxruntime.IOBinding` is made from. Optimum makes one for each session, even if it never uses it."""
+        # The package's own name for the class may have been given to this one.
+        from onnxruntime.capi import onnxruntime_inference_collection as onnxruntime
+
+        options = onnxruntime.C.SessionOptions()
+        options.intra_op_num_threads = 1
+        return onnxruntime.InferenceSession(load(_LEAST_MODEL).to_bytes(), options)._sess
 
     def __getstate__(self) -> dict[str, Any]:
         """Holds the model, and not its code, which may not suit the machine that loads it."""

@@ -63,7 +63,8 @@ DType dtype_of(nb::handle array) {
       found != kElements.end())
     return found->dtype;
   const auto name = nb::cast<std::string>(array.attr("dtype").attr("name"));
-  const auto* found = std::ranges::find_if(kElements, [&](const Element& each) { return each.name && each.name == name; });
+  const auto* found =
+      std::ranges::find_if(kElements, [&](const Element& each) { return each.name && each.name == name; });
   if (found == kElements.end()) throw InvalidInput("ONNX has no elements of type " + name);
   return found->dtype;
 }
@@ -88,9 +89,9 @@ Array to_strings(nb::handle numpy_array, Sizes shape) {
   auto* next = static_cast<std::string*>(array.mutable_data());
   for (const nb::handle item : numpy_array.attr("ravel")().attr("tolist")()) {
     // As in ONNX Runtime, another object stands for its text, as a missing value of pandas does for "nan".
-    const auto bytes = nb::isinstance<nb::bytes>(item)
-                           ? nb::borrow<nb::bytes>(item)
-                           : nb::borrow<nb::bytes>(checked(PyUnicode_AsEncodedString(nb::str(item).ptr(), "utf-8", "surrogateescape")));
+    const auto bytes = nb::isinstance<nb::bytes>(item) ? nb::borrow<nb::bytes>(item)
+                                                       : nb::borrow<nb::bytes>(checked(PyUnicode_AsEncodedString(
+                                                             nb::str(item).ptr(), "utf-8", "surrogateescape")));
     next++->assign(bytes.c_str(), bytes.size());
   }
   return array;

@@ -55,7 +55,8 @@ void bind_ports(nb::module_& module) {
       .def_prop_ro("type", [](const Port& port) { return spelling_of(port.type); })
       .def_prop_ro("shape", shape_of)
       .def("__repr__", [](const Port& port) {
-        return nb::str("NodeArg(name={!r}, type={!r}, shape={})").format(port.name, spelling_of(port.type), shape_of(port));
+        return nb::str("NodeArg(name={!r}, type={!r}, shape={})")
+            .format(port.name, spelling_of(port.type), shape_of(port));
       });
 }
 
@@ -63,7 +64,8 @@ void bind_ports(nb::module_& module) {
 void bind_model(nb::module_& module) {
   nb::class_<Model>(module, "Model", "An ONNX model, which never changes. `clew.load` gives one.")
       .def("__init__", [](Model* self, const nb::bytes& bytes) { new (self) Model(from_bytes(bytes)); })
-      .def("__reduce__", [](const Model& self) { return nb::make_tuple(nb::type<Model>(), nb::make_tuple(to_bytes(self))); })
+      .def("__reduce__",
+           [](const Model& self) { return nb::make_tuple(nb::type<Model>(), nb::make_tuple(to_bytes(self))); })
       .def("to_bytes", to_bytes)
       .def(
           "save",
@@ -76,8 +78,8 @@ void bind_model(nb::module_& module) {
       .def("_describe",
            [](const Model& self) {
              const ModelInfo info = self.info();
-             return nb::make_tuple(info.producer, info.graph_name, info.domain, self.doc(), info.graph_doc, info.version,
-                                   self.metadata());
+             return nb::make_tuple(info.producer, info.graph_name, info.domain, self.doc(), info.graph_doc,
+                                   info.version, self.metadata());
            })
       .def("weights", [](const Model& self) { return to_python(self.weights()); })
       .def("with_weights",
@@ -131,8 +133,11 @@ void bind_quantizing(nb::module_& module) {
       .def_ro("errors", &QuantizeResult::errors);
   module.def("quantize", [](const Model& model, int bits, int64_t block, bool zero_points, bool round_activations,
                             int64_t min_size, bool standard_operators, const std::vector<nb::dict>& samples) {
-    const QuantizeOptions options{
-        {bits, block, zero_points, round_activations}, min_size, standard_operators, samples_for(model, samples), check_signals};
+    const QuantizeOptions options{{bits, block, zero_points, round_activations},
+                                  min_size,
+                                  standard_operators,
+                                  samples_for(model, samples),
+                                  check_signals};
     return without_gil([&] { return quantize(model, options); });
   });
   module.def("quantize_int8", [](const Model& model, const std::vector<nb::dict>& samples, int64_t min_size) {
@@ -151,8 +156,14 @@ void bind_libraries(nb::module_& module) {
                                    const Names& cpus, const nb::dict& samples, const Pairs& state,
                                    const nb::dict& initial, const Limits& most, const Settings& settings) {
     const CompileOptions arithmetic = parse_options(settings.first);
-    const LibraryOptions options{shared, target, cpus, to_values(samples, model.inputs()), arithmetic.winograd,
-                                 arithmetic.precision, feedback_of(state, to_values(initial, model.inputs())), most};
+    const LibraryOptions options{shared,
+                                 target,
+                                 cpus,
+                                 to_values(samples, model.inputs()),
+                                 arithmetic.winograd,
+                                 arithmetic.precision,
+                                 feedback_of(state, to_values(initial, model.inputs())),
+                                 most};
     return without_gil([&] { return compile_library(model, path, options); });
   });
 }

@@ -17,7 +17,8 @@ namespace {
 /// The newest translation is tried first, so a base comes before what derives from it.
 void bind_errors(nb::module_& module) {
   const nb::exception<Error> error(module, "Error", PyExc_RuntimeError);
-  const nb::exception<InvalidInput> invalid(module, "InvalidArgument", nb::make_tuple(error, nb::handle(PyExc_ValueError)));
+  const nb::exception<InvalidInput> invalid(module, "InvalidArgument",
+                                            nb::make_tuple(error, nb::handle(PyExc_ValueError)));
   const nb::exception<Stopped> stopped(module, "Stopped", error);
 }
 

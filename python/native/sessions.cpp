@@ -108,7 +108,8 @@ class Caller {
   std::vector<size_t> positions_of(nb::handle names) const {
     std::vector<size_t> positions;
     if (names.is_none()) return positions;
-    if (nb::isinstance<nb::str>(names)) throw nb::type_error("the names of the outputs must be a list, or None for all");
+    if (nb::isinstance<nb::str>(names))
+      throw nb::type_error("the names of the outputs must be a list, or None for all");
     for (const nb::handle name : names) positions.push_back(outputs_.position_of(name));
     return positions;
   }
@@ -161,8 +162,9 @@ void open_stream(GuardedStream* self, const Model& model, const Pairs& pairs, co
                  const Settings& settings) {
   const ModelInfo info = model.info();
   const auto has_same_types = [](const auto& a, const auto& b) {
-    return std::ranges::equal(a, b, {}, [](const Port& port) { return port.type.element(); },
-                              [](const Port& port) { return port.type.element(); });
+    return std::ranges::equal(
+        a, b, {}, [](const Port& port) { return port.type.element(); },
+        [](const Port& port) { return port.type.element(); });
   };
   if (!has_same_types(info.inputs, model.inputs()) || !has_same_types(info.outputs, model.outputs()))
     throw Error("a stream in Python cannot take or give Clew's quantized types");
@@ -211,7 +213,8 @@ void bind_sessions(nb::module_& module) {
 
   nb::class_<GuardedStream>(module, "Stream")
       .def("__init__", open_stream)
-      .def("__init__", [](GuardedStream* self, GuardedStream& other) { new (self) GuardedStream(other.use()->code, other.has_loop()); })
+      .def("__init__", [](GuardedStream* self,
+                          GuardedStream& other) { new (self) GuardedStream(other.use()->code, other.has_loop()); })
       .def(
           "run",
           [](GuardedStream& self, nb::handle names, nb::handle feed, nb::handle options) {

@@ -20,7 +20,7 @@ class InterruptHook {
   explicit InterruptHook(const StopScope& scope) {
     if (!pthread_equal(pthread_self(), main_thread)) return;
     stopped_scope = &scope;
-    struct sigaction own {};
+    struct sigaction own{};
     own.sa_sigaction = handle;
     own.sa_flags = SA_SIGINFO | SA_ONSTACK;
     is_installed_ = sigaction(SIGINT, &own, &previous) == 0;
@@ -34,7 +34,7 @@ class InterruptHook {
  private:
   static void handle(int number, siginfo_t* info, void* context) {
     if (previous.sa_handler == SIG_DFL || previous.sa_handler == SIG_IGN) return;
-    previous.sa_flags & SA_SIGINFO ? previous.sa_sigaction(number, info, context) : previous.sa_handler(number);
+    previous.sa_flags& SA_SIGINFO ? previous.sa_sigaction(number, info, context) : previous.sa_handler(number);
     ++running_handlers;
     if (const StopScope* scope = stopped_scope) scope->interrupt();
     --running_handlers;

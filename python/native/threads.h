@@ -29,8 +29,8 @@ auto without_gil(const Work& work) {
 /// Tells which thread is Python's main one, where signals are handled.
 void set_main_thread(unsigned long ident);
 
-/// Makes a call without the GIL. The token stops it, and so does Ctrl-C. If Python's handler of that raises nothing, the
-/// call starts again, so it must change nothing when it is stopped.
+/// Makes a call without the GIL. The token stops it, and so does Ctrl-C. If Python's handler of that raises nothing,
+/// the call starts again, so it must change nothing when it is stopped.
 void call_stoppably(const std::stop_token& token, const std::function<void()>& call);
 
 }  // namespace clew::python

@@ -68,8 +68,8 @@ class NativeModel final : public ir::Runnable {
              [&] { return std::vector(inputs.begin(), inputs.end()); });
   }
 
-  bool try_run(const Variant& variant, std::span<const Datum> inputs, std::span<Datum> outputs,
-               Workspace& workspace, ir::Lender* lender = nullptr) const {
+  bool try_run(const Variant& variant, std::span<const Datum> inputs, std::span<Datum> outputs, Workspace& workspace,
+               ir::Lender* lender = nullptr) const {
     return variant.try_run(inputs, outputs, workspace, calls_, lender);
   }
 

@@ -106,7 +106,8 @@ struct Variant::Call {
   void* place_output(int64_t index, const int64_t* sizes) {
     const Port& port = variant.model().outputs[index];
     const Sizes shape(sizes, port.shape.size());
-    if (void* lent = lender && variant.is_direct_ ? lender->place_output(index, port.type, shape) : nullptr) return lent;
+    if (void* lent = lender && variant.is_direct_ ? lender->place_output(index, port.type, shape) : nullptr)
+      return lent;
     make_room(outputs[index], port.type, shape);
     if (guarded_memory) outputs[index] = guarded_copy(outputs[index].array());
     return tensor_of(outputs[index].array()).data;

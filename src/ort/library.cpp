@@ -24,7 +24,8 @@ Library load(const std::string& path) {
   Library library;
   library.version = entry()->GetVersionString();
   library.api = entry()->GetApi(library.api_version);
-  if (!library.api) fail("'{}' is ONNX Runtime {}, and Clew needs 1.{} or later", path, library.version, library.api_version);
+  if (!library.api)
+    fail("'{}' is ONNX Runtime {}, and Clew needs 1.{} or later", path, library.version, library.api_version);
   // From 1.29 on, ONNX Runtime reports to its maker unless the environment forbids it.
   if (!library.is_before("1.29")) setenv("ORT_DISABLE_TELEMETRY", "1", 0);
   // Errors come back as statuses, so they need not be logged as well.

@@ -100,7 +100,8 @@ void fill(const Library& library, OrtValue* tensor, const Array& array) {
   if (array.dtype() != DType::string) {
     void* data = nullptr;
     library.check(api.GetTensorMutableData(tensor, &data));
-    std::ranges::copy_n(static_cast<const char*>(array.data()), static_cast<ptrdiff_t>(array.bytes()), static_cast<char*>(data));
+    std::ranges::copy_n(static_cast<const char*>(array.data()), static_cast<ptrdiff_t>(array.bytes()),
+                        static_cast<char*>(data));
     return;
   }
   for (size_t i = 0; const std::string& text : array.as<std::string>()) {

@@ -118,7 +118,8 @@ class Factory : public OrtEpFactory {
   static OrtStatus* offer_processor(OrtEpFactory* self, const OrtHardwareDevice* const* devices, size_t count,
                                     OrtEpDevice** offered, size_t room, size_t* offered_count) noexcept {
     const OrtApi& api = *host_of(self).api;
-    const auto* processor = std::ranges::find(devices, devices + count, OrtHardwareDeviceType_CPU, api.HardwareDevice_Type);
+    const auto* processor =
+        std::ranges::find(devices, devices + count, OrtHardwareDeviceType_CPU, api.HardwareDevice_Type);
     *offered_count = processor != devices + count && room > 0 ? 1 : 0;
     return *offered_count > 0 ? api.GetEpApi()->CreateEpDevice(self, *processor, nullptr, nullptr, offered) : nullptr;
   }

@@ -57,7 +57,9 @@ Type Host::type(const OrtValueInfo* value) const {
 }
 
 Type Host::type(const OrtTypeInfo* info) const {
-  const auto inner = [&](auto getter, const auto* outer) { return type(make(api->ReleaseTypeInfo, getter, outer).get()); };
+  const auto inner = [&](auto getter, const auto* outer) {
+    return type(make(api->ReleaseTypeInfo, getter, outer).get());
+  };
   const ONNXType kind = info ? get<ONNXType>(api->GetOnnxTypeFromTypeInfo, info) : ONNX_TYPE_UNKNOWN;
   if (kind == ONNX_TYPE_SEQUENCE) {
     const Type item =

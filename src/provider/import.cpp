@@ -1,6 +1,7 @@
 // The graph becomes ONNX's own message first, so that one reader gives each operator and version its meaning.
 #include "provider/import.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "formats/onnx/import.h"
@@ -26,11 +27,13 @@ class Writer {
     onnx::GraphProto& main = *proto.mutable_graph();
     std::unordered_set<const OrtValueInfo*> known;
     for (const OrtNode* node : nodes) {
+      for (const OrtValueInfo* result : host_.outputs(node)) known.insert(result);
+    }
+    for (const OrtNode* node : in_file_order({nodes.begin(), nodes.end()})) {
       for (const OrtValueInfo* operand : host_.operands(node)) {
         if (!known.insert(operand).second) continue;
         host_.is_constant(operand) ? write_weight(operand, main) : describe(operand, *main.add_input());
       }
-      for (const OrtValueInfo* result : host_.outputs(node)) known.insert(result);
       write_node(node, main);
     }
     for (const OrtValueInfo* output : outputs) describe(output, *main.add_output());
@@ -38,6 +41,12 @@ class Writer {
   }
 
  private:
+  /// The host's own order goes depth first, and parts nodes that the exporter wrote together and that would fuse.
+  std::vector<const OrtNode*> in_file_order(std::vector<const OrtNode*> nodes) const {
+    std::ranges::sort(nodes, {}, [&](const OrtNode* node) { return host_.get<size_t>(api_.Node_GetId, node); });
+    return nodes;
+  }
+
   void write_opsets(const OrtGraph* graph, onnx::ModelProto& proto) const {
     const auto count = host_.get<size_t>(api_.Graph_GetNumOperatorSets, graph);
     std::vector<const char*> domains(count);
@@ -77,7 +86,7 @@ class Writer {
       describe(input, *proto.add_input());
     for (const OrtValueInfo* weight : host_.list(api_.Graph_GetNumInitializers, api_.Graph_GetInitializers, body))
       write_weight(weight, proto);
-    for (const OrtNode* node : host_.nodes(body)) write_node(node, proto);
+    for (const OrtNode* node : in_file_order(host_.nodes(body))) write_node(node, proto);
     for (const OrtValueInfo* output : host_.list(api_.Graph_GetNumOutputs, api_.Graph_GetOutputs, body))
       describe(output, *proto.add_output());
   }

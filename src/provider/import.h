@@ -6,8 +6,8 @@
 
 namespace clew::provider {
 
-/// The nodes are in an order of execution. The model's inputs are whatever they read and is not constant, in the order
-/// of first use. Its large weights are borrowed from the graph.
+/// The model's inputs are whatever the nodes read from outside and is not constant.
+/// Its large weights are borrowed from the graph.
 ir::Model import_nodes(const Host& host, const OrtGraph* graph, Nodes nodes, const ValueInfos& outputs);
 
 }  // namespace clew::provider

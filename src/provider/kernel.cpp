@@ -32,9 +32,10 @@ class Kernel::Call final : ir::Lender {
  public:
   Call(const Kernel& kernel, OrtKernelContext* context)
       : kernel_(kernel), host_(kernel.host_), api_(*host_.api), context_(context), outputs_(kernel.outputs_.size()) {
-    threads = kernel.options_.threads;
+    threads = std::min(kernel.options_.threads, is_counting_ ? INT_MAX : kernel.census_.threads());
     for (const auto& [position, type] : kernel.inputs_)
-      inputs_.push_back(ort::borrow_datum(host_, host_.get<const OrtValue*>(api_.KernelContext_GetInput, context, position), type));
+      inputs_.push_back(
+          ort::borrow_datum(host_, host_.get<const OrtValue*>(api_.KernelContext_GetInput, context, position), type));
   }
 
   void run() {
@@ -49,11 +50,11 @@ class Kernel::Call final : ir::Lender {
   }
 
   void run_parts(void (*task)(void*, int64_t), void* job, int64_t parts) noexcept override {
-    std::pair work(task, job);
-    const auto run_part = [](void* shared, size_t part) {
-      const auto& [task, job] = *static_cast<decltype(work)*>(shared);
+    auto work = [&, caller = std::this_thread::get_id()](size_t part) {
+      if (is_counting_ && std::this_thread::get_id() != caller) kernel_.census_.note_helper();
       task(job, static_cast<int64_t>(part));
     };
+    const auto run_part = [](void* shared, size_t part) { (*static_cast<decltype(work)*>(shared))(part); };
     api_.ReleaseStatus(api_.KernelContext_ParallelFor(context_, run_part, parts, 0, &work));
   }
 
@@ -73,7 +74,8 @@ class Kernel::Call final : ir::Lender {
     if (!datum) return;
     const Type& expected = kernel_.outputs_[index];
     const Type type = datum.type();
-    if (type.kind() == Type::Kind::optional) return hand_back(index, datum.items().empty() ? Datum() : datum.items()[0]);
+    if (type.kind() == Type::Kind::optional)
+      return hand_back(index, datum.items().empty() ? Datum() : datum.items()[0]);
     if (!agree_but_for_shapes(type, without_optional(expected)))
       fail("a result is {}, where ONNX Runtime expects {}", type.str(), expected.str());
     if (!datum.is_tensor()) return kernel_.sequences_->write(datum, context_, output(index, {}));
@@ -85,6 +87,7 @@ class Kernel::Call final : ir::Lender {
   const OrtApi& api_;
   OrtKernelContext* context_;
   Data inputs_, outputs_;
+  const bool is_counting_ = kernel_.census_.is_due();
 };
 
 Kernel::Kernel(const Host& host, const OrtGraph* group, const OrtNode* fused, const CompileOptions& options)
@@ -100,7 +103,8 @@ Kernel::Kernel(const Host& host, const OrtGraph* group, const OrtNode* fused, co
     inputs_.push_back({static_cast<size_t>(found - given.begin()), input->type});
   }
   for (const OrtValueInfo* output : outputs) outputs_.push_back(host.type(output));
-  if (!std::ranges::all_of(outputs_, &Type::is_tensor, without_optional)) sequences_ = std::make_unique<SequenceWriter>(host);
+  if (!std::ranges::all_of(outputs_, &Type::is_tensor, without_optional))
+    sequences_ = std::make_unique<SequenceWriter>(host);
   code_ = engine::compile(model, options_);
   model_ = std::move(model);
 

@@ -8,6 +8,7 @@
 #include "ir/graph.h"
 #include "ir/runnable.h"
 #include "provider/sequence_writer.h"
+#include "provider/thread_census.h"
 
 namespace clew::provider {
 
@@ -33,6 +34,7 @@ class Kernel : public OrtNodeComputeInfo {
   std::vector<Input> inputs_;
   std::vector<Type> outputs_;
   std::unique_ptr<SequenceWriter> sequences_;
+  mutable ThreadCensus census_;
   std::shared_ptr<const ir::Runnable> code_;
   /// The host checks the sizes of a model's inputs only, and those that a file declares for inner values may be stale.
   /// A call that shows this has the model compiled again without them.

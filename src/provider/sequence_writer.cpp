@@ -42,17 +42,21 @@ void SequenceWriter::open_session() {
   host_.check(api.AddCustomOpDomain(options.get(), domain_.get()));
   host_.check(api.SetIntraOpNumThreads(options.get(), 1));
   host_.check(api.SetSessionGraphOptimizationLevel(options.get(), ORT_DISABLE_ALL));
-  session_ = host_.make(api.ReleaseSession, api.CreateSessionFromArray, environment_.get(), model.data(), model.size(), options.get());
+  session_ = host_.make(api.ReleaseSession, api.CreateSessionFromArray, environment_.get(), model.data(), model.size(),
+                        options.get());
 }
 
 void SequenceWriter::write(const Datum& sequence, const OrtKernelContext* context, OrtValue* output) const {
   const OrtApi& api = *host_.api;
   std::vector<ort::Owned<OrtValue>> tensors;
   std::vector<const OrtValue*> pointers;
-  const auto add = [&](const Array& array) { pointers.push_back(tensors.emplace_back(ort::copy_to_value(host_, array)).get()); };
+  const auto add = [&](const Array& array) {
+    pointers.push_back(tensors.emplace_back(ort::copy_to_value(host_, array)).get());
+  };
   for (const Datum& item : sequence.items()) add(item.array());
   add(Array::allocate(sequence.type().element().dtype(), std::array<int64_t, 1>{0}));
-  const auto longer = host_.make(api.ReleaseValue, api.CreateValue, pointers.data(), pointers.size(), ONNX_TYPE_SEQUENCE);
+  const auto longer =
+      host_.make(api.ReleaseValue, api.CreateValue, pointers.data(), pointers.size(), ONNX_TYPE_SEQUENCE);
   const OrtValue* input = longer.get();
   host_.check(api.InvokeOp(context, erase_.get(), &input, 1, &output, 1));
 }

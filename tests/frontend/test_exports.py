@@ -29,7 +29,8 @@ def is_public(symbol):
 
 
 def test_all_that_is_exported_is_in_the_public_headers():
-    assert sorted(symbol for symbol in exported() if not is_public(symbol)) == []
+    of_the_plugin = ["CreateEpFactories", "ReleaseEpFactory"]
+    assert sorted(symbol for symbol in exported() if not is_public(symbol)) == of_the_plugin
 
 
 def test_every_function_of_the_public_headers_is_exported():

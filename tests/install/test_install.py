@@ -9,6 +9,7 @@ import pytest
 
 from lifting import cache_entry
 from programs import BUILD, ROOT, run
+from repository import snapshot
 
 PROJECT = Path(__file__).parent / "project"
 SYSTEM_CMAKE = Path("/usr/bin/cmake")
@@ -54,20 +55,7 @@ def test_the_readme_example_runs_through_find_package(prefix, compiler):
 
 
 def test_the_readme_example_runs_through_fetch_content(tmp_path):
-    """The repository is made from the working tree, so that what is not yet committed is tested too."""
-    git = Path("git")
-    run(git, "init", "--initial-branch=main", "origin")
-    origin = [
-        "--git-dir=origin/.git",
-        f"--work-tree={ROOT}",
-        "-c",
-        "user.name=Test",
-        "-c",
-        "user.email=",
-    ]
-    run(git, *origin, "add", "--all", ROOT)
-    run(git, *origin, "commit", "--no-gpg-sign", "--message=Snapshot")
-    settings = f"-DCLEW_URL={(tmp_path / 'origin').as_uri()}", f"-DCLEW_ENVIRONMENT={ROOT / '.env'}"
+    settings = f"-DCLEW_URL={snapshot(tmp_path)}", f"-DCLEW_ENVIRONMENT={ROOT / '.env'}"
     check_readme_example(build("readme", SYSTEM_GCC, *settings))
 
 
@@ -111,6 +99,18 @@ def test_a_c_program_links_a_model_and_nothing_of_clew(prefix):
     program = build("ahead", SYSTEM_GCC, f"-DCMAKE_PREFIX_PATH={prefix}")
     assert run(program).stdout == "2 4\n"
     assert not re.search("clew|stdc", run(Path("ldd"), program).stdout)
+
+
+def test_a_c_program_loads_the_library_into_onnxruntime_as_a_plugin(prefix):
+    headers = ROOT / ".env/include/onnxruntime/core/session"
+    settings = (
+        f"-DCMAKE_PREFIX_PATH={prefix}",
+        f"-DORT_HEADERS={headers}",
+        f"-DORT={prefix}/lib/clew/libonnxruntime.so.1",
+    )
+    program = build("with_provider", SYSTEM_GCC, *settings)
+    onnx.save(onnx.parser.parse_model(Path("project/2x.onnxtxt").read_text()), "2x.onnx")
+    assert run(program, prefix / "lib/libclew.so", "2x.onnx").stdout == "2 4\n2 4\n"
 
 
 def test_the_bundled_libraries_come_with_their_licences(prefix):

@@ -6,7 +6,6 @@ import warnings
 from collections import Counter
 from typing import Any
 
-import numpy as np
 import onnx
 import onnx.backend.test
 import onnxruntime as ort
@@ -15,6 +14,7 @@ from onnx.backend.base import Backend, BackendRep
 from small_models import with_provider
 
 import clew.backend
+import numpy as np
 
 UNLOADABLE = "ONNX Runtime cannot load it"
 
@@ -46,7 +46,9 @@ class PluginSession(BackendRep):
         feed = {port.name: to_ort(value) for port, value in zip(self.session.get_inputs(), inputs, strict=False)}
         if not self.gives_rare_types:
             return tuple(self.session.run(None, feed))
-        values = {name: ort.OrtValue.ortvalue_from_numpy(x) if isinstance(x, np.ndarray) else x for name, x in feed.items()}
+        values = {
+            name: ort.OrtValue.ortvalue_from_numpy(x) if isinstance(x, np.ndarray) else x for name, x in feed.items()
+        }
         return tuple(map(from_ort, self.session.run_with_ort_values(None, values)))
 
 
@@ -76,13 +78,14 @@ def outcomes(backend: Any) -> dict[str, str]:
         suites = onnx.backend.test.BackendTest(backend).test_cases
     found = {}
     for suite in (suite for name, suite in suites.items() if "RealModel" not in name):
-        for case in unittest.defaultTestLoader.loadTestsFromTestCase(suite):
-            name = case.id().rpartition(".")[2]
+        for name in unittest.defaultTestLoader.getTestCaseNames(suite):
             if not name.endswith("_cpu"):
                 continue
             result = unittest.TestResult()
-            case.run(result)
-            found[name.removesuffix("_cpu")] = "".join(text for _, text in result.errors + result.failures + result.skipped)
+            suite(name).run(result)
+            found[name.removesuffix("_cpu")] = "".join(
+                text for _, text in result.errors + result.failures + result.skipped
+            )
     return found
 
 

@@ -2,7 +2,6 @@
 
 from fnmatch import fnmatch
 
-import numpy as np
 import onnx
 import pytest
 from node_cases import UNLOADABLE, Plugin, outcomes
@@ -10,6 +9,7 @@ from numpy.testing import assert_equal
 from small_models import RELEASE
 
 import clew.backend
+import numpy as np
 from conformance.suites import EXCEPTIONS
 from programs import CONFORMANCE
 

@@ -8,13 +8,13 @@ import threading
 from pathlib import Path
 from xml.etree import ElementTree
 
-import numpy as np
 import onnxruntime as ort
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from small_models import COUNT, RELU, model, run_script
 
 import clew
+import numpy as np
 from programs import ROOT
 
 RANDOM = np.random.default_rng(0)
@@ -83,7 +83,9 @@ def test_gradients_are_right_and_run_on_onnxruntime():
 
 
 def test_jacobians_have_a_block_for_each_pair():
-    graph = "g (double[n] a, double b) => (double[n] y, double s) { y = Mul(a, b)\n s = ReduceSumSquare<keepdims = 0>(a) }"
+    graph = (
+        "g (double[n] a, double b) => (double[n] y, double s) { y = Mul(a, b)\n s = ReduceSumSquare<keepdims = 0>(a) }"
+    )
     results = run(clew.jacobian(model(graph), ["a", "b"], ["y", "s"]), a=[1, 2], b=3)
     assert {name: value.tolist() for name, value in results.items()} == {
         "y": [3, 6],
@@ -99,7 +101,10 @@ def test_jacobians_have_a_block_for_each_pair():
 
 @pytest.mark.parametrize(
     ("convert", "shrinks", "most_error"),
-    [(lambda: clew.quantize(LAYER, samples=[{"x": X}]), 6, 0.1), (lambda: clew.quantize_int8(LAYER, [{"x": X}]), 3, 0.03)],
+    [
+        (lambda: clew.quantize(LAYER, samples=[{"x": X}]), 6, 0.1),
+        (lambda: clew.quantize_int8(LAYER, [{"x": X}]), 3, 0.03),
+    ],
     ids=["4 bits", "int8"],
 )
 def test_quantizing_reports_its_error(convert, shrinks, most_error):

@@ -4,12 +4,13 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
 import onnx
 import onnxruntime as ort
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from small_models import COUNT, RELEASE, RELU, model, run_script, with_provider
+
+import numpy as np
 
 RANDOM = np.random.default_rng(0)
 W = RANDOM.normal(size=(64, 64)).astype(np.float32) / 8
@@ -24,9 +25,17 @@ def nodes_run(source, feed, folder):
     options.enable_profiling, options.profile_file_prefix = True, str(folder / "profile")
     session = with_provider(source, alone=False, options=options)
     for ours, theirs in zip(session.run(None, feed), ort.InferenceSession(source).run(None, feed), strict=True):
-        assert ours == theirs if isinstance(ours, list) and isinstance(ours[0], dict) else np.allclose(ours, theirs, atol=1e-5)
-    events = [event["args"] for event in json.loads(Path(session.end_profiling()).read_text()) if event["cat"] == "Node"]
-    return sorted("Clew" if "Clew" in event["provider"] else event["op_name"] for event in events if "provider" in event)
+        assert (
+            ours == theirs
+            if isinstance(ours, list) and isinstance(ours[0], dict)
+            else np.allclose(ours, theirs, atol=1e-5)
+        )
+    events = [
+        event["args"] for event in json.loads(Path(session.end_profiling()).read_text()) if event["cat"] == "Node"
+    ]
+    return sorted(
+        "Clew" if "Clew" in event["provider"] else event["op_name"] for event in events if "provider" in event
+    )
 
 
 def test_a_loop_is_claimed_whole(tmp_path):

@@ -7,7 +7,6 @@ import queue
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import onnx
 import onnxruntime as ort
 import pytest
@@ -15,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from small_models import COUNT, RELU, model, proto, run_script
 
 import clew
+import numpy as np
 
 X = np.arange(-4, 4, dtype=np.float32).reshape(2, 4)
 FOR_EVER = {"trips": np.array(1 << 60)}

@@ -5,7 +5,6 @@ import tracemalloc
 from collections import UserDict
 
 import ml_dtypes
-import numpy as np
 import onnx
 import onnxruntime as ort
 import pytest
@@ -13,6 +12,7 @@ from numpy.testing import assert_array_equal
 from small_models import RELU, model
 
 import clew
+import numpy as np
 
 X = np.arange(-12, 12, dtype=np.float32).reshape(6, 4)
 

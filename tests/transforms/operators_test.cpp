@@ -168,6 +168,8 @@ TEST(OperatorRules, MatchCentralDifferencesOfFloatsWhereThereAreNoDoubles) {
 
 TEST(OperatorRules, RunOnOrt) {
   for_each_case(DType::float32, [](const Case& each, const Subject& subject, oracle::Dice& dice) {
+    // ONNX Runtime's own result fails these cases.
+    if (each.name.starts_with("test_resize_downsample_scales") && each.name.ends_with("_align_corners")) return;
     // Some operators are newer than ONNX Runtime.
     const auto run = [&] { Executable(each.model, {.backend = Backend::ort}).call(subject.x); };
     if (error_of(run) == "(no error was thrown)") expect_derivatives_on_ort(subject, dice);

@@ -35,6 +35,12 @@ add_executable(ahead ahead.c)
 clew_add_model(ahead 2x.onnxtxt)
 clew_add_model(ahead sums.onnxtxt STATE next*=last* MAX n=2)
 
+if(ORT)
+  add_executable(with_provider with_provider.c)
+  target_include_directories(with_provider SYSTEM PRIVATE ${ORT_HEADERS})
+  target_link_libraries(with_provider PRIVATE ${ORT})
+endif()
+
 find_package(Protobuf)
 if(Protobuf_FOUND)
   add_executable(beside_protobuf beside_protobuf.cpp)
