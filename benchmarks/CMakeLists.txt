@@ -18,19 +18,19 @@ foreach(target IN ITEMS benchmark_derivatives benchmark_eager_large)
 endforeach()
 target_sources(benchmark_derivatives PRIVATE derivatives/gradbench.cpp derivatives/networks.cpp)
 
-# It has a main of its own. Its rival gets all that the compiler can do for this processor.
+# These have mains of their own.
 find_package(Eigen3 CONFIG REQUIRED)
 target_sources(benchmark_audio PRIVATE audio/by_hand.cpp audio/recurrences.cpp audio/wavenets.cpp)
 target_include_directories(benchmark_audio PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(benchmark_audio PRIVATE Eigen3::Eigen)
-set_source_files_properties(audio/by_hand.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast;-DNDEBUG")
 
 target_sources(benchmark_linalg PRIVATE linalg/by_eigen.cpp linalg/filters.cpp ${PROJECT_SOURCE_DIR}/src/cli/timing.cpp)
 target_include_directories(benchmark_linalg PRIVATE ${PROJECT_SOURCE_DIR}/src/cli)
 target_link_libraries(benchmark_linalg PRIVATE Eigen3::Eigen)
-set_source_files_properties(linalg/by_eigen.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast;-DNDEBUG")
-# And so has this.
+
 target_sources(benchmark_batches PRIVATE batches/by_hand.cpp batches/fluids.cpp batches/loops.cpp)
 target_link_libraries(benchmark_batches PRIVATE Eigen3::Eigen)
-set_source_files_properties(audio/by_hand.cpp batches/by_hand.cpp
-                            PROPERTIES COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast;-DNDEBUG")
+
+# Their rivals get all that the compiler can do for this processor. With AVX-512, g++ warns of its own intrinsics.
+set_source_files_properties(audio/by_hand.cpp batches/by_hand.cpp linalg/by_eigen.cpp PROPERTIES
+                            COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast;-DNDEBUG;-Wno-uninitialized")

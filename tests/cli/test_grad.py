@@ -34,6 +34,12 @@ def differentiated(model, *options, **seeds):
     return dict(zip((y.name for y in session.get_outputs()), session.run(None, FEEDS | seeds), strict=True))
 
 
+def test_a_jacobian_needs_no_seed(model):
+    results = differentiated(model, "--jacobian", "--of", "energy", "--wrt", "mass", "stiffness")
+    np.testing.assert_allclose(results["denergy/dmass"], np.diag(X**2 @ STIFFNESS / 2))
+    np.testing.assert_allclose(results["denergy/dstiffness"], MASS[:, None] * X**2 / 2)
+
+
 def test_inputs_and_weights_get_adjoints(model):
     results = differentiated(model, "--of", "energy", "--wrt", "x", "stiffness", "gain", "mass", adj_energy=SEED)
     assert list(results) == ["energy", "force", "adj_x", "adj_stiffness", "adj_gain", "adj_mass"]
