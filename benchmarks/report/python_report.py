@@ -85,9 +85,9 @@ def describe(results: Results) -> str:
     took = {way: duration(time) for way, time in one_node.items()}
     note = (
         f"{results['setting']} A model of one node takes {took['cpp']} from C++, {took['session']} in Clew's session, "
-        f"{took['ort']} in ORT's and {took['plugin']} through the plugin. The first two columns of figures are the time "
-        "beyond that of C++ and one such call: the session's own, and ORT's for the plugin. The last two are ORT's time "
-        "over Clew's. Each is a geometric mean, with the worst case in brackets."
+        f"{took['ort']} in ORT's and {took['plugin']} through the plugin. The first two columns of figures are the "
+        "time beyond that of C++ and one such call: the session's own, and ORT's for the plugin. The last two are "
+        "ORT's time over Clew's. Each is a geometric mean, with the worst case in brackets."
     )
     columns = ["Session's excess", "Plugin's excess", "Session's speed", "Plugin's speed"]
     return f"{paragraph(note)}\n\n{table(['Class', 'Threads'], columns, lines)}"

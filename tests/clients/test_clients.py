@@ -26,7 +26,7 @@ USES = {
     "numba": "import numba; assert numba.njit(lambda x: x + 1)(1) == 2",
     "onnxruntime": f"import onnx, onnxruntime; m = onnx.parser.parse_model({LAYER!r}); m.ir_version = 10; "
     "onnxruntime.InferenceSession(m.SerializeToString())",
-    "clew": f"import clew; assert clew.InferenceSession({LAYER.encode()!r}).run(None, {{'x': [[0] * 4]}})[0].sum() == 0",
+    "clew": f"import clew; assert clew.InferenceSession({LAYER.encode()!r}).run(None, {{'x': [[1] * 4]}})[0].all()",
 }
 
 

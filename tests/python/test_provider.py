@@ -74,7 +74,8 @@ def test_weights_are_dequantized_in_the_group_that_reads_them(tmp_path):
 
 def test_a_value_that_only_bodies_read_needs_a_new_release(tmp_path):
     graph = """g (float[n,64] x, bool which) => (float[n,64] y) {
-      y = If(which) <then_branch = a () => (float[n,64] p) { p = Exp(x) }, else_branch = b () => (float[n,64] q) { q = Neg(x) }>
+      y = If(which) <then_branch = a () => (float[n,64] p) { p = Exp(x) },
+                     else_branch = b () => (float[n,64] q) { q = Neg(x) }>
     }"""
     expected = ["Exp", "If"] if RELEASE < 27 else ["Clew"]
     assert nodes_run(model(graph), {"x": X, "which": np.array(True)}, tmp_path) == expected
@@ -103,7 +104,8 @@ def test_a_function_that_onnxruntime_inlines_late_is_no_obstacle(tmp_path):
 
 
 def test_sequences_go_in_and_maps_are_made_outside(tmp_path):
-    graph = """g (float[n,64] x, seq(float[]) more) => (seq(map(int64, float)) y) <int64[1] two = {2}, int64[1] one = {1}> {
+    graph = """g (float[n,64] x, seq(float[]) more) => (seq(map(int64, float)) y)
+        <int64[1] two = {2}, int64[1] one = {1}> {
       all = SequenceInsert(more, x)
       joined = ConcatFromSequence<axis = 0>(all)
       zero = Sub(one, one)
@@ -134,7 +136,10 @@ def test_strings_pass_both_ways():
 
 
 def test_a_stale_inner_shape_does_not_matter(tmp_path):
-    graph = f"""g (float[n,64] x) => (float[?,?] y) <float[1,64] same> {{ {DETOUR.format("x", "same")} y = MatMul(same, w) }}"""
+    graph = f"""g (float[n,64] x) => (float[?,?] y) <float[1,64] same> {{
+      {DETOUR.format("x", "same")}
+      y = MatMul(same, w)
+    }}"""
     assert nodes_run(model(graph, w=W), {"x": X}, tmp_path) == ["Cast", "Cast", "Clew"]
 
 
