@@ -25,6 +25,9 @@ if(is_wheel)
   # Or Clew's own build would remember the packages of pip's, which are soon gone.
   unset(ENV{PYTHONPATH})
   add_subdirectory(${checkout} clew)
+  # Debian keeps a part of Python's headers beside their folder, where Clew's compiler does not look.
+  cmake_path(GET Python_INCLUDE_DIRS PARENT_PATH headers)
+  add_compile_options(-idirafter${headers})
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)

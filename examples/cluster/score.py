@@ -27,6 +27,12 @@ class Scorer:
         return rest | dict(zip(self.outputs, self.session.run(None, feed), strict=True))
 
 
+def cores_to_claim(workers: int, threads: int) -> float:
+    """For each actor. Reading and writing need a free core, or Ray waits for ever."""
+    share: float = (ray.cluster_resources()["CPU"] - 1) / workers
+    return min(threads, int(share)) if share >= 1 else int(100 * share) / 100
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
@@ -36,13 +42,16 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1, help="for each worker")
     parser.add_argument("--batch", type=int, default=1024, help="rows in a call")
     arguments = parser.parse_args()
-    ray.data.read_parquet(arguments.source).map_batches(
+    ray.init()
+    # Ray joins small files into one block, which only one actor would get.
+    rows = ray.data.read_parquet(arguments.source).repartition(target_num_rows_per_block=4 * arguments.batch)
+    rows.map_batches(
         Scorer,
         # The model itself goes to the workers, so they need no copy of its file.
         fn_constructor_args=(clew.load(arguments.model), arguments.threads),
         compute=ray.data.ActorPoolStrategy(size=arguments.workers),
         batch_size=arguments.batch,
-        num_cpus=arguments.threads,
+        num_cpus=cores_to_claim(arguments.workers, arguments.threads),
     ).write_parquet(arguments.target)
 
 

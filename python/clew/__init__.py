@@ -8,12 +8,11 @@ from clew._native import (
     NodeArg,
     OutputError,
     QuantizeResult,
-    RunOptions,
     Stopped,
     __version__,
 )
 from clew.models import compile_library, grad, jacobian, load, quantize, quantize_int8
-from clew.options import ExecutionMode, GraphOptimizationLevel, SessionOptions
+from clew.options import ExecutionMode, GraphOptimizationLevel, RunOptions, SessionOptions, set_default_logger_severity
 from clew.provider import get_available_providers, get_device, get_ep_name, get_ep_names, get_library_path
 from clew.session import InferenceSession, ModelMetadata, explain
 from clew.stream import Stream
@@ -47,4 +46,5 @@ __all__ = [
     "load",
     "quantize",
     "quantize_int8",
+    "set_default_logger_severity",
 ]

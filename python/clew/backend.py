@@ -3,12 +3,21 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from onnx import ModelProto, NodeProto, defs, helper
+from onnx import ModelProto, NodeProto, ValueInfoProto, defs, helper
 from onnx.backend.base import Backend, BackendRep, namedtupledict
 
 import numpy as np
 from clew.provider import CLEW_PROVIDER
 from clew.session import InferenceSession
+
+
+def _port_for(name: str, value: Any) -> ValueInfoProto:
+    is_sequence = isinstance(value, list) and len(value) > 0 and isinstance(value[0], np.ndarray)
+    array = np.asarray(value[0] if is_sequence else value)
+    element = helper.np_dtype_to_tensor_dtype(array.dtype)
+    if is_sequence:
+        return helper.make_tensor_sequence_value_info(name, element, None)
+    return helper.make_tensor_value_info(name, element, array.shape)
 
 
 class ClewBackendRep(BackendRep):
@@ -49,15 +58,14 @@ class ClewBackend(Backend):
         outputs_info: Sequence[tuple[np.dtype[Any], tuple[int, ...]]] | None = None,
         **kwargs: Any,
     ) -> tuple[Any, ...]:
-        """`inputs` has an array for each input that is present."""
-        feed = dict(zip(filter(None, node.input), map(np.asarray, inputs), strict=True))
-        ports = [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
-            for name, array in feed.items()
-        ]
+        """`inputs` has an array, or a list of them for a sequence, for each input that is present."""
+        feed = dict(zip(filter(None, node.input), inputs, strict=True))
+        ports = [_port_for(name, value) for name, value in feed.items()]
         results = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
-        opset = helper.make_opsetid("", kwargs.get("opset_version", defs.onnx_opset_version()))
-        model = helper.make_model(helper.make_graph([node], "node", ports, results), opset_imports=[opset])
+        # The newest opset of the onnx package may be past Clew's, though this operator has not changed.
+        version = kwargs.get("opset_version") or defs.get_schema(node.op_type, node.domain).since_version
+        opsets = [helper.make_opsetid(node.domain, version)]
+        model = helper.make_model(helper.make_graph([node], "node", ports, results), opset_imports=opsets)
         return cls.prepare(model, device, **kwargs).run(feed)
 
 

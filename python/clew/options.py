@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
+from clew import _native
 from clew.provider import CLEW_PROVIDER, CPU_PROVIDER
 
 ProviderOptions = Mapping[str, Any]
@@ -32,6 +33,7 @@ class SessionOptions:
 
     intra_op_num_threads: int = 0
     config_entries: dict[str, str] = field(default_factory=dict)
+    initializers: dict[str, Any] = field(default_factory=dict)
     free_dimensions: dict[str, int] = field(default_factory=dict)
     operator_libraries: list[str] = field(default_factory=list)
 
@@ -58,8 +60,25 @@ class SessionOptions:
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
         self.free_dimensions[name] = size
 
+    def add_initializer(self, name: str, value: Any) -> None:
+        """Takes the place of a weight. It is an array or an `OrtValue`."""
+        self.initializers[name] = value.numpy().copy() if hasattr(value, "numpy") else value
+
+    def add_external_initializers(self, names: Sequence[str], values: Sequence[Any]) -> None:
+        for name, value in zip(names, values, strict=True):
+            self.add_initializer(name, value)
+
     def register_custom_ops_library(self, path: str | os.PathLike[str]) -> None:
         self.operator_libraries.append(os.fspath(path))
+
+
+class RunOptions(_native.RunOptions):
+    def add_run_config_entry(self, key: str, value: str) -> None:
+        """Does nothing. In onnxruntime these tune its memory and its providers."""
+
+
+def set_default_logger_severity(severity: int) -> None:
+    """Does nothing, as Clew keeps no log."""
 
 
 def entries_of(options: ProviderOptions) -> dict[str, str]:

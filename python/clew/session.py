@@ -35,17 +35,15 @@ class InferenceSession(_native.Session):
         sess_options: Any = None,
         providers: Providers | None = None,
         provider_options: Sequence[ProviderOptions] | None = None,
-        *,
-        disabled_optimizers: Sequence[str] | None = None,
-        enable_fallback: bool = True,
+        **tuning: Any,
     ) -> None:
-        """`sess_options` is a `SessionOptions` of Clew or of onnxruntime. The last two arguments do nothing."""
+        """`sess_options` is a `SessionOptions` of Clew or of onnxruntime. Further arguments tune that, and do nothing."""
         super().__init__()
         self._sess_options = SessionOptions() if sess_options is None else sess_options
         own = self._sess_options if isinstance(self._sess_options, SessionOptions) else SessionOptions()
         # Optimum reads this member of onnxruntime's sessions.
         self._model_path = os.fspath(path_or_bytes) if isinstance(path_or_bytes, str | os.PathLike) else None
-        model = load(path_or_bytes)
+        model = load(path_or_bytes).with_weights(own.initializers)
         names = {size for port in model.inputs for size in port.shape}
         self.model = model.pin({name: size for name, size in own.free_dimensions.items() if name in names})
         self._metadata = ModelMetadata(*model._describe())
@@ -131,17 +129,21 @@ class InferenceSession(_native.Session):
         options.intra_op_num_threads = 1
         return onnxruntime.InferenceSession(load(_LEAST_MODEL).to_bytes(), options)._sess
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __reduce__(self) -> tuple[Any, ...]:
         """Holds the model, and not its code, which may not suit the machine that loads it."""
         state = dict(self.__dict__)
         if not isinstance(self._sess_options, SessionOptions):
             state["_sess_options"] = SessionOptions(self._sess_options.intra_op_num_threads)
-        return state
+        return _blank, (type(self),), state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__init__()
         self.__dict__.update(state)
         self._use(self._provider_entries)
+
+
+def _blank(kind: type[InferenceSession]) -> InferenceSession:
+    return kind.__new__(kind)
 
 
 def explain(model: Source, inputs: Feed | None = None, **options: Any) -> str:

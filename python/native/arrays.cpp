@@ -135,11 +135,19 @@ bool keeps_kind(DType from, DType to) {
                                 : is_real(from) && is_real(to);
 }
 
-nb::object to_text(const std::string& text) {
-  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
+/// NumPy wraps those that are not Python's own.
+nb::object with_integers_kept(nb::handle object, nb::handle as_given, DType wanted) {
+  nb::object converted = convert(object, describe(wanted));
+  if (is_integer(wanted) && !nb::cast<bool>(nb::module_::import_("numpy").attr("array_equal")(converted, as_given)))
+    throw InvalidInput("an integer does not fit that type");
+  return converted;
 }
 
 }  // namespace
+
+nb::object to_text(const std::string& text) {
+  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
+}
 
 void import_numpy() {
   if (_import_array() < 0) throw nb::python_error();
@@ -157,7 +165,7 @@ Array to_array(nb::handle object, DType wanted, nb::object& owner) {
     throw InvalidInput("a " + nb::cast<std::string>(object.type().attr("__name__")) + " is not an array of numbers");
   const bool may_convert = keeps_kind(found, wanted) || PyArray_SIZE(as_numpy(array)) == 0;
   if (!has_own_type && wanted != DType::undefined && found != wanted && may_convert)
-    array = convert(object, describe(wanted));
+    array = with_integers_kept(object, array, wanted);
   return from_numpy(array, owner);
 }
 

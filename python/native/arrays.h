@@ -14,6 +14,8 @@ Array to_array(nb::handle object, DType wanted, nb::object& owner);
 
 /// It may be written to. A large one takes the array's memory, if nothing else shares that.
 nb::object to_numpy(Array array);
+/// Bytes that are not UTF-8 become escapes.
+nb::object to_text(const std::string& text);
 /// The elements of an array of rank 1, as Python's numbers or strings.
 nb::list to_list(const Array& array);
 

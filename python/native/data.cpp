@@ -77,7 +77,12 @@ Datum to_datum(nb::handle object, const Port& port, nb::object& owner) {
     return InvalidInput("the input '" + port.name + "' must be " + port.type.str() + ": " + cause);
   };
   try {
-    return convert(object, port.type, owner);
+    Datum datum = convert(object, port.type, owner);
+    // ONNX Runtime checks no shape for a scalar, and its users give one as [1].
+    const bool wants_scalar = port.type.is_tensor() && port.type.has_rank() && port.type.dims().empty();
+    if (wants_scalar && datum && datum.array().rank() > 0 && datum.array().size() == 1)
+      return datum.array().reshaped({});
+    return datum;
   } catch (const Error& error) {
     throw refuse(error.what());
   } catch (const nb::python_error& error) {
@@ -102,11 +107,22 @@ std::map<std::string, Value> to_values(const nb::dict& objects, const std::vecto
   std::map<std::string, Value> values;
   for (const auto [key, object] : objects) {
     const auto name = nb::cast<std::string>(key);
-    const auto port = std::ranges::find(ports, name, &Port::name);
+    auto port = std::ranges::find(ports, name, &Port::name);
+    if (const size_t star = name.find('*'); port == ports.end() && star != std::string::npos) {
+      port = std::ranges::find_if(ports, [&](const Port& each) {
+        return each.name.starts_with(name.substr(0, star)) && each.name.ends_with(name.substr(star + 1));
+      });
+    }
     nb::object owner;
     values.emplace(name, Value(snapshot(to_datum(object, port != ports.end() ? *port : Port{name}, owner))));
   }
   return values;
+}
+
+std::vector<Port> ports_of(const Values& values) {
+  std::vector<Port> ports;
+  for (size_t i = 0; i < values.size(); ++i) ports.push_back({values.names()[i], values[i].type()});
+  return ports;
 }
 
 nb::dict to_python(const Values& values) {

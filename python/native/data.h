@@ -12,6 +12,7 @@ nb::object to_python(Datum datum);
 
 /// Copies, by the names of ports. A name that none has is left for the library to refuse.
 std::map<std::string, Value> to_values(const nb::dict& objects, const std::vector<Port>& ports);
+std::vector<Port> ports_of(const Values& values);
 nb::dict to_python(const Values& values);
 
 /// Outputs with their inputs.

@@ -5,6 +5,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "arrays.h"
 #include "clew/library.h"
 #include "clew/model_derivatives.h"
 #include "clew/quant/int8.h"
@@ -78,13 +79,17 @@ void bind_model(nb::module_& module) {
       .def("_describe",
            [](const Model& self) {
              const ModelInfo info = self.info();
-             return nb::make_tuple(info.producer, info.graph_name, info.domain, self.doc(), info.graph_doc,
-                                   info.version, self.metadata());
+             nb::dict metadata;
+             for (const auto& [key, value] : self.metadata()) metadata[to_text(key)] = to_text(value);
+             return nb::make_tuple(to_text(info.producer), to_text(info.graph_name), to_text(info.domain),
+                                   to_text(self.doc()), to_text(info.graph_doc), info.version, metadata);
            })
       .def("weights", [](const Model& self) { return to_python(self.weights()); })
       .def("with_weights",
            [](Model self, const nb::dict& weights) {
-             for (const auto& [name, value] : to_values(weights, {})) self.set_weight(name, value, {});
+             if (weights.size() == 0) return self;
+             for (const auto& [name, value] : to_values(weights, ports_of(self.weights())))
+               self.set_weight(name, value, {});
              return self;
            })
       .def("pin",

@@ -175,8 +175,7 @@ void open_stream(GuardedStream* self, const Model& model, const Pairs& pairs, co
 void set_state(GuardedStream& self, const nb::dict& objects) {
   const auto caller = self.use();
   const Values old = caller->code.state();
-  std::vector<Port> ports;
-  for (size_t i = 0; i < old.size(); ++i) ports.push_back({old.names()[i], old[i].type()});
+  const std::vector<Port> ports = ports_of(old);
   const NamedPorts pieces(ports, "state");
   std::vector<Value> state(old.begin(), old.end());
   for (auto& [name, value] : to_values(objects, ports)) state[pieces.position_of(nb::cast(name))] = std::move(value);

@@ -1,8 +1,10 @@
 """The wheel beside other packages. `make test-clients` installs them and runs this."""
 
+import contextlib
 import functools
 import itertools
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -10,6 +12,7 @@ import time
 from pathlib import Path
 
 import onnx
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -60,11 +63,14 @@ def test_tensors_of_torch_pass_by_dlpack():
     assert_allclose(halves.run(None, {"x": x.bfloat16()})[0].astype(np.float32), x.tanh(), atol=0.01)
 
 
-def workers_under(driver):
-    import psutil
-
-    descendants = psutil.Process(driver.pid).children(recursive=True)
-    return [each for each in descendants if each.status() != "zombie" and "Scorer" in " ".join(each.cmdline())]
+def busy_workers_under(driver):
+    """Ray adds the method that an actor is running to its title."""
+    found = []
+    for each in psutil.Process(driver.pid).children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if re.search(r"Scorer.*\.submit", " ".join(each.cmdline())):
+                found.append(each)
+    return found
 
 
 def test_ray_scores_each_row_once_though_a_worker_is_killed(tmp_path):
@@ -96,13 +102,11 @@ def test_ray_scores_each_row_once_though_a_worker_is_killed(tmp_path):
         *(tmp_path / name for name in ("m.onnx", "in", "out")),
     ]
     with subprocess.Popen([*command, "--workers=2"], env=os.environ | {"RAY_USAGE_STATS_ENABLED": "0"}) as driver:
-        while not any((tmp_path / "out").glob("*.parquet")):
-            assert driver.poll() is None
+        while not (workers := busy_workers_under(driver)):
+            assert driver.poll() is None, "a worker was to be killed midway"
             time.sleep(0.02)
-        workers_under(driver)[0].send_signal(signal.SIGKILL)
-        written = len(list((tmp_path / "out").glob("*.parquet")))
+        workers[0].send_signal(signal.SIGKILL)
     assert driver.returncode == 0
-    assert written < len(list((tmp_path / "out").glob("*.parquet"))) / 2, "the worker was to be killed midway"
 
     scored = pq.read_table(tmp_path / "out").sort_by("id")
     assert_array_equal(scored["id"], range(len(x)))

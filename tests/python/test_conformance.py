@@ -52,3 +52,10 @@ def test_the_case_that_the_runner_cannot_compare(backend):
 def test_a_node_runs_by_itself():
     node = onnx.helper.make_node("Clip", ["x", "", "most"], ["y"])
     assert clew.backend.run_node(node, [np.float32([1, 5]), np.float32(2)]).y.tolist() == [1, 2]
+
+
+def test_a_node_may_take_a_sequence_or_be_of_another_domain():
+    x = np.float32([-1, 2])
+    assert clew.backend.run_node(onnx.helper.make_node("SequenceLength", ["x"], ["y"]), [[x, x, x]])[0] == 3
+    (y,) = clew.backend.run_node(onnx.helper.make_node("Binarizer", ["x"], ["y"], domain="ai.onnx.ml"), [x])
+    assert y.tolist() == [0, 1]

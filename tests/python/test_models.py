@@ -1,5 +1,6 @@
 """Streams, derivatives, quantizing, libraries and pictures."""
 
+import ast
 import copy
 import ctypes
 import re
@@ -154,3 +155,27 @@ def test_the_command_runs(tmp_path):
     assert run_script(command, "--version").stdout == f"clew {clew.__version__}\n"
     missing = run_script(command, "show", "missing")
     assert (missing.returncode, missing.stderr) == (1, "clew: cannot read 'missing': No such file or directory\n")
+
+
+def test_lists_take_the_type_of_a_weight_or_of_state():
+    adds = clew.load(model("g (float[1] past_0) => (float[1] next_0) { next_0 = Add(past_0, w) }", w=np.float32([1])))
+    stream = clew.Stream(adds.with_weights({"w": [2.0]}), {"next_*": "past_*"}, {"past_*": [5.0]})
+    stream.run(None, {})
+    assert_array_equal(stream.get_state()["past_0"], np.float32([7]), strict=True)
+
+
+def test_the_stubs_have_the_names_of_the_module():
+    def names(node):
+        return {getattr(each, "name", None) or each.target.id for each in node.body if is_named(each)}
+
+    def is_named(node):
+        return isinstance(node, ast.ClassDef | ast.FunctionDef | ast.AnnAssign)
+
+    def public(given):
+        return {name for name in given if not name.startswith("__")}
+
+    stubs = ast.parse((ROOT / "python/clew/_native.pyi").read_text())
+    assert public(names(stubs)) == public(vars(clew._native))
+    for node in stubs.body:
+        if isinstance(node, ast.ClassDef):
+            assert public(names(node)) == public(vars(getattr(clew._native, node.name))), node.name

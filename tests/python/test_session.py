@@ -214,3 +214,19 @@ def test_python_exits_while_daemon_threads_call():
     time.sleep(0.1)
     """)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("protocol", [0, pickle.HIGHEST_PROTOCOL])
+def test_options_can_replace_a_weight(protocol):
+    options = clew.SessionOptions()
+    options.add_initializer("w", ort.OrtValue.ortvalue_from_numpy(np.float32([9, 8])))
+    shift = model("g (float x) => (float[2] y) { y = Add(x, w) }", w=np.float32([1, 1]))
+    session = pickle.loads(pickle.dumps(clew.InferenceSession(shift, options, read_config_from_model=False), protocol))
+    assert_array_equal(session.run(None, {"x": np.float32([1])}, clew.RunOptions())[0], [10, 9])
+
+
+def test_a_description_need_not_be_text():
+    parsed = proto(RELU)
+    parsed.doc_string = "caf?"
+    session = clew.InferenceSession(parsed.SerializeToString().replace(b"caf?", b"caf\xe9"))
+    assert session.get_modelmeta().description.encode(errors="surrogateescape") == b"caf\xe9"

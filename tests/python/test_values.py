@@ -118,7 +118,7 @@ def test_scalars_pass():
         assert_array_equal(session.run(None, {"x": x})[0], np.array(2, np.float32), strict=True)
 
 
-@pytest.mark.parametrize("kind", [object, str, list, getattr(np.dtypes, "StringDType", lambda: str)()])
+@pytest.mark.parametrize("kind", [object, str, list, "T" if np.__version__ >= "2" else str])
 def test_strings_pass(kind):
     words = [["", "zürich"], ["a\0b", "\U0001f9f6"]]
     x = words if kind is list else np.array(words, kind)
@@ -191,3 +191,11 @@ def test_arguments_in_the_wrong_place_are_type_errors(relu):
         relu.run("y", {"x": X})
     with pytest.raises(TypeError, match="must be a dict"):
         relu.run(None, [X])
+
+
+@pytest.mark.parametrize(
+    ("port", "value"), [("int32[n,m]", [np.array([2**40])]), ("uint8[n]", list(np.array([-1]))), ("int4[n]", [100])]
+)
+def test_an_integer_in_a_list_never_wraps(port, value):
+    with pytest.raises(clew.InvalidArgument, match="the input 'x' must be"):
+        identity(port).run(None, {"x": value})

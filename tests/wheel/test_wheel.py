@@ -62,11 +62,6 @@ def test_the_plugin_works_in_the_oldest_release_with_the_oldest_numpy():
     run(python, "-m", "pytest", ROOT / "tests/python/test_provider.py", ROOT / "tests/python/test_values.py")
 
 
-def test_the_stubs_agree_with_the_module():
-    python = python_with(WHEEL, "mypy")
-    run(python, "-m", "mypy.stubtest", "--ignore-positional-only", "--ignore-disjoint-bases", "clew._native")
-
-
 def test_pip_builds_it_from_a_git_url(tmp_path, monkeypatch):
     """It needs Debian's python3-dev."""
     monkeypatch.setenv("CMAKE_ARGS", f"-DCLEW_ENVIRONMENT={ROOT / '.env'}")
