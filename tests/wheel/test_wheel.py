@@ -58,7 +58,7 @@ def test_the_tests_of_the_package_pass(release):
 
 
 def test_the_plugin_works_in_the_oldest_release_with_the_oldest_numpy():
-    python = python_with(WHEEL, "onnxruntime==1.23.*", "numpy==1.23.*", f"onnx=={onnx.__version__}", "pytest")
+    python = python_with(WHEEL, "onnxruntime==1.23.*", "numpy==1.24.*", f"onnx=={onnx.__version__}", "pytest")
     run(python, "-m", "pytest", ROOT / "tests/python/test_provider.py", ROOT / "tests/python/test_values.py")
 
 
