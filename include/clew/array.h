@@ -110,12 +110,15 @@ class CLEW_API Array {
   Header* header_ = nullptr;
 };
 
+struct DeviceArray;
+
 /// Any value that an ONNX model takes or gives: a tensor, sequence, optional or map.
 class CLEW_API Datum {
  public:
   /// No value, as for an input that is left out; tests false.
   Datum() = default;
   Datum(Array array) : array_(std::move(array)) {}
+  Datum(DeviceArray array);
   static Datum sequence(Type element, std::vector<Datum> items);
   /// Empty unless `item` is given.
   static Datum optional(Type element, Datum item = {});
@@ -127,6 +130,10 @@ class CLEW_API Datum {
   /// Tests false unless `is_tensor`.
   const Array& array() const { return array_; }
   Array& array() { return array_; }
+  /// Null unless it is a tensor in a GPU's memory, for which `is_tensor` is false.
+  const DeviceArray* device_array() const;
+  /// Whether it is one, and nothing else in Clew holds its memory.
+  bool has_device_array_alone() const;
   /// A sequence's items, an optional's one item or none, or a map's keys and values.
   std::span<const Datum> items() const;
   Type type() const;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "clew/device.h"
 #include "clew/tensor.h"
 #include "clew/tree.h"
 
@@ -94,5 +95,10 @@ CLEW_API DLManagedTensorVersioned* to_dlpack(const AnyTensor& tensor, Location w
 /// Takes ownership, also when it throws. Dense host memory is borrowed, and strided memory is copied.
 CLEW_API Value from_dlpack(DLManagedTensorVersioned* tensor);
 CLEW_API Value from_dlpack(DLManagedTensor* tensor);
+
+/// The same for a GPU's memory, which is never copied and may be written to. It must be dense.
+CLEW_API DLManagedTensorVersioned* to_dlpack(const DeviceArray& array);
+CLEW_API DeviceArray device_array_from_dlpack(DLManagedTensorVersioned* tensor);
+CLEW_API DeviceArray device_array_from_dlpack(DLManagedTensor* tensor);
 
 }  // namespace clew

@@ -26,6 +26,8 @@ struct LibraryOptions {
   std::vector<Feedback> state;
   /// The largest value of each open size of the inputs. A context then takes all its memory when it is made.
   std::map<std::string, int64_t> max;
+  /// For a GPU, the library holds its kernels and loads the driver when a context is made.
+  Device device = Device::cpu;
 };
 
 struct LibraryFiles {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "clew/export.h"
+#include "clew/device.h"
 
 namespace clew {
 
@@ -46,11 +46,16 @@ struct CompileOptions {
   Precision precision = Precision::exact;
   /// Whether a call ends with an error at the first node that gives a NaN. Every result is then read once more.
   bool stop_at_nan = false;
+  /// Where native kernels run. What a GPU has no schedule for still runs on the CPU.
+  Device device = Device::cpu;
 };
 
-/// From text, as hosts give the options of an execution provider: "threads", "precision", "winograd", "fallback" and
-/// "stop_at_nan".
+/// From text, as hosts give the options of an execution provider: "threads", "precision", "winograd", "fallback",
+/// "stop_at_nan" and "device".
 CLEW_API CompileOptions parse_options(const std::map<std::string, std::string>& entries);
+
+/// From "cpu", "cuda" or "opencl".
+CLEW_API Device parse_device(const std::string& name);
 
 /// Makes this the default ONNX Runtime library of the process, in place of the one that is installed with Clew.
 CLEW_API void set_default_ort_library(const std::string& path);

@@ -63,6 +63,14 @@ class CommandLine {
     command.add_flag_callback(
         "--no-fallback", [this] { options_.fallback = false; }, "Fail rather than hand an operator to ONNX Runtime");
     add_arithmetic(command, options_.precision, options_.winograd);
+    add_device(command, options_.device);
+  }
+
+  static void add_device(CLI::App& command, Device& device) {
+    const auto choose = [&device](const std::string& name) { device = parse_device(name); };
+    command.add_option_function<std::string>("--device", choose, "Where native kernels run (default: cpu)")
+        ->check(CLI::IsMember({"cpu", "cuda", "opencl"}).description(""))
+        ->type_name("cpu|cuda|opencl");
   }
 
   static void add_arithmetic(CLI::App& command, Precision& precision, bool& winograd) {
@@ -215,6 +223,7 @@ class CommandLine {
         ->type_name("[DIR/]NAME");
     command.add_flag("--shared", compile_.shared, "Write libNAME.so instead");
     add_arithmetic(command, compile_.precision, compile_.winograd);
+    add_device(command, compile_.device);
     command
         .add_option("--cpu", compile_.cpus,
                     "LLVM's name, or native; with several, the library picks (default: the target's usual one)")

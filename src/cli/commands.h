@@ -51,6 +51,7 @@ struct CompileArguments {
   std::vector<std::string> cpus;
   bool shared = false, winograd = true;
   Precision precision = Precision::exact;
+  Device device = Device::cpu;
 };
 void compile(const CompileArguments& arguments);
 

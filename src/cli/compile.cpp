@@ -16,6 +16,7 @@ void compile(const CompileArguments& arguments) {
   LibraryOptions options{arguments.shared,   arguments.target,   arguments.cpus, {},
                          arguments.winograd, arguments.precision};
   options.max = parse_pins(arguments.limits);
+  options.device = arguments.device;
   for (const std::string& pair : arguments.state) {
     const size_t equals = pair.find('=');
     if (equals == std::string::npos) fail("{:?} is not of the form OUTPUT=INPUT", pair);

@@ -38,7 +38,7 @@ std::shared_ptr<const ir::Runnable> open_in_ort(const std::filesystem::path& fil
                                                 const CompileOptions& options) {
   if (file.extension() != ".onnxtxt") return ort::open(file, model, options);
   CompileOptions on_ort = options;
-  on_ort.backend = Backend::ort;
+  on_ort.backend = Backend::ort, on_ort.device = Device::cpu;
   return engine::compile(model, on_ort);
 }
 

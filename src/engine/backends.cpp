@@ -37,6 +37,8 @@ class PlainSession final : public ir::Session {
 
 bool is_for_ort(const CompileOptions& options) {
   if (options.threads < 0) fail("the number of threads cannot be {}", options.threads);
+  if (options.backend == Backend::ort && options.device != Device::cpu)
+    fail("only the native back end takes a device; give ONNX Runtime a provider instead");
   return options.backend == Backend::ort;
 }
 
@@ -70,10 +72,11 @@ native::Host host_for(ir::Model& model, const CompileOptions& options) {
                     .threads = options.threads,
                     .profile = options.profile,
                     .winograd = options.winograd,
-                    .precision = options.precision};
+                    .precision = options.precision,
+                    .device = options.device};
   if (options.fallback) {
     CompileOptions exact = options;
-    exact.ort.optimize = false;
+    exact.ort.optimize = false, exact.device = Device::cpu;
     host.fall_back = [exact](const ir::Model& single) { return compile_for_ort(single, exact); };
     host.ask_for_types = [exact](ir::Model& single) { ort::find_output_types(single, exact); };
     host.compile_postponed = [options](const ir::Model& readers) { return compile(readers, options); };

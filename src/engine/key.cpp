@@ -30,9 +30,9 @@ void Key::add(const CompileOptions& options) {
   const OrtOptions& ort = options.ort;
   const bool has_lists = !ort.providers.empty() || !ort.operator_libraries.empty() || !ort.library.empty();
   // One word, as every eager call builds a key.
-  add(int64_t{options.threads} << 9 | (options.stop_at_nan ? 256 : 0) | (options.winograd ? 128 : 0) |
-      static_cast<int>(options.precision) << 6 | static_cast<int>(options.backend) << 4 | (options.profile ? 8 : 0) |
-      (options.fallback ? 4 : 0) | (ort.optimize ? 2 : 0) | (has_lists ? 1 : 0));
+  add(int64_t{options.threads} << 11 | static_cast<int>(options.device) << 9 | (options.stop_at_nan ? 256 : 0) |
+      (options.winograd ? 128 : 0) | static_cast<int>(options.precision) << 6 | static_cast<int>(options.backend) << 4 |
+      (options.profile ? 8 : 0) | (options.fallback ? 4 : 0) | (ort.optimize ? 2 : 0) | (has_lists ? 1 : 0));
   if (has_lists) add(ort.providers), add(ort.operator_libraries), add(ort.library);
 }
 

@@ -63,8 +63,10 @@ LibraryFiles write_library(ir::Model model, const fs::path& path, const LibraryO
   const std::vector<Datum> call = native::settle_inputs(*model.graph, preparation.samples);
   const Labels labels(model, preparation.initial.size());
   // Winograd's filters would take more flash than their speed is worth.
-  const native::Host host = prepare_for_native(
-      model, {.fallback = false, .winograd = options.winograd && !platform.is_bare, .precision = options.precision});
+  const native::Host host = prepare_for_native(model, {.fallback = false,
+                                                       .winograd = options.winograd && !platform.is_bare,
+                                                       .precision = options.precision,
+                                                       .device = options.device});
   const native::Library library = native::compile_library(
       model, host,
       {name, platform, options.shared, options.cpus, labels.numbered(call), preparation.most, preparation.initial});

@@ -24,6 +24,12 @@ int parse_count(const std::string& name, const std::string& text) {
 
 }  // namespace
 
+Device parse_device(const std::string& name) {
+  if (name != "cpu" && name != "cuda" && name != "opencl")
+    fail("the device must be cpu, cuda or opencl, not {:?}", name);
+  return name == "cpu" ? Device::cpu : name == "cuda" ? Device::cuda : Device::opencl;
+}
+
 CompileOptions parse_options(const std::map<std::string, std::string>& entries) {
   CompileOptions options;
   for (const auto& [name, text] : entries) {
@@ -38,8 +44,10 @@ CompileOptions parse_options(const std::map<std::string, std::string>& entries) 
       options.fallback = parse_flag(name, text);
     } else if (name == "stop_at_nan") {
       options.stop_at_nan = parse_flag(name, text);
+    } else if (name == "device") {
+      options.device = parse_device(text);
     } else {
-      fail("Clew has no option '{}'; it has threads, precision, winograd, fallback and stop_at_nan", name);
+      fail("Clew has no option '{}'; it has threads, precision, winograd, fallback, stop_at_nan and device", name);
     }
   }
   return options;

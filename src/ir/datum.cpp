@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "clew/array.h"
+#include "clew/device.h"
 #include "types/fail.h"
 #include "types/lattice.h"
 
@@ -13,17 +14,29 @@ struct Datum::Composite {
   Type type;
   std::vector<Datum> items;
   std::array<Datum, 2> keys_and_values;
+  std::unique_ptr<const DeviceArray> device_array;
 };
 
 namespace {
 
 void check_item(Type container, const Datum& item) {
   if (!item) fail("an item of {} has no value", container.str());
+  if (item.device_array()) fail("{} cannot hold a tensor that is in a GPU's memory", container.str());
   const Type type = item.is_tensor() ? Type::tensor(item.array().dtype()) : item.type();
   if (!agree_but_for_shapes(container.element(), type)) fail("{} cannot hold {}", container.str(), item.type().str());
 }
 
 }  // namespace
+
+Datum::Datum(DeviceArray array)
+    : composite_(
+          std::make_shared<Composite>(Composite{.device_array = std::make_unique<DeviceArray>(std::move(array))})) {}
+
+const DeviceArray* Datum::device_array() const { return composite_ ? composite_->device_array.get() : nullptr; }
+
+bool Datum::has_device_array_alone() const {
+  return device_array() && composite_.use_count() == 1 && device_array()->owner.use_count() <= 1;
+}
 
 Datum Datum::sequence(Type element, std::vector<Datum> items) {
   const Type type = Type::sequence(element);
@@ -66,13 +79,16 @@ Datum Datum::map(Array keys, Array values) {
 }
 
 std::span<const Datum> Datum::items() const {
-  if (!composite_) return {};
+  if (!composite_ || device_array()) return {};
   return composite_->type ? std::span<const Datum>(composite_->items) : composite_->keys_and_values;
 }
 
 Type Datum::type() const {
   if (!composite_) return array_.type();
   if (composite_->type) return composite_->type;
+  if (const DeviceArray* array = device_array())
+    return array->dtype == DType::undefined ? Type()
+                                            : Type::tensor(array->dtype, {array->shape.begin(), array->shape.end()});
   return Type::map(items()[0].array().dtype(), Type::tensor(items()[1].array().dtype(), {}));
 }
 

@@ -42,9 +42,12 @@ class NativeModel final : public ir::Runnable {
   NativeModel(ir::Model model, Host host)
       : inputs_(model.graph->inputs.size()),
         outputs_(model.graph->outputs.size()),
-        may_compile_twice_(!host.shares_memory && !host.states && is_short_with_a_batch(*model.graph)),
+        may_compile_twice_(host.device == Device::cpu && !host.shares_memory && !host.states &&
+                           is_short_with_a_batch(*model.graph)),
+        device_(host.device),
         pool_(pool_for(host)),
         source_(std::move(model), std::move(host)) {
+    if (device_ != Device::cpu) driver_for(device_);
     const Variants::Shared first = add({}, true).variant;
     if (!first) return;
     if (may_compile_twice_ && is_small(first->model()))
@@ -82,7 +85,7 @@ class NativeModel final : public ir::Runnable {
     Variants::List tried(lasting.begin(), lasting.end());
     for (bool asks_cache = true;;) {
       Candidate next{variants_.other_than(tried)};
-      if (!next.variant) next = find_or_compile(tried, sample(), asks_cache);
+      if (!next.variant) next = find_or_compile(tried, on_the_host(sample(), device_), asks_cache);
       bool is_miss = false;
       const boost::scope::scope_exit record([&] {
         if (!is_miss) variants_.note_use(next.variant);
@@ -148,6 +151,7 @@ class NativeModel final : public ir::Runnable {
 
   size_t inputs_, outputs_;
   bool may_compile_twice_;
+  Device device_;
   Variants::Shared for_single_items_;
   std::shared_ptr<WorkspacePool> pool_;
   mutable os::Mutex compiling_;
@@ -224,7 +228,8 @@ class NativeSession final : public ir::Session {
   }
 
   std::shared_ptr<const NativeModel> model_;
-  Workspace workspace_;
+  /// Reading its state may copy that from a GPU.
+  mutable Workspace workspace_;
   Variants::Shared last_;
 };
 

@@ -58,7 +58,7 @@ Wording wording_of(const Failure& failure) {
 
 CompiledModel compile_loops(LoopProgram& loops, const std::string& hidden_name) {
   ObjectCode code = compile_program(loops, hidden_name);
-  return {std::move(code.bytes), std::move(code.constants), failures_in(loops), loops.slots};
+  return {std::move(code.bytes), std::move(code.constants), failures_in(loops), loops.slots, std::move(code.gpu_code)};
 }
 
 CompiledModel compile_model(Scheduled& scheduled, const ir::Graph& graph, const std::string& hidden_name) {

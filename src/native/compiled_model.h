@@ -41,6 +41,8 @@ struct CompiledModel {
   std::vector<Array> constants;
   std::vector<Failure> failures;
   int64_t slots = 0;
+  /// For a GPU: a `clew_gpu_code`.
+  Array gpu_code;
   bool is_random = false;
 
   /// The ports are the parts of the graph's inputs and outputs.

@@ -27,6 +27,7 @@ struct Host {
   int threads = 0;
   bool profile = false, winograd = true;
   Precision precision = Precision::exact;
+  Device device = Device::cpu;
   /// Whether the model works in memory common to all such models, as single operators do, and keeps none of its own.
   bool shares_memory = false;
   /// Set for a stream: how many of the last inputs and outputs are its state.

@@ -26,6 +26,11 @@ LoadedModel::LoadedModel(CompiledModel compiled)
     if (port.state >= 0) carries_[port.state].port = &(state_ports_[port.state] = port.for_runtime());
   }
   model_ = {code_.entry, constants_.data(), failures_.data(), carries_.data(), compiled_.slots, compiled_.is_random};
+  if (!compiled_.gpu_code) return;
+  longest_text_ = std::max<int64_t>(longest_text_, CLEW_GPU_TEXT_BYTES);
+  model_.gpu_code = static_cast<const clew_gpu_code*>(compiled_.gpu_code.data());
+  kernels_ = load_kernels(model_);
+  model_.kernels = kernels_.get();
 }
 
 }  // namespace clew::native

@@ -1,8 +1,10 @@
 // A compiled model in this process, as the runtime takes it.
 #pragma once
 
+#include "clew/error.h"
 #include "native/codegen/jit.h"
 #include "native/compiled_model.h"
+#include "native/runtime/gpu/process.h"
 #include "native/runtime/workspace.h"
 
 namespace clew::native {
@@ -18,6 +20,7 @@ class LoadedModel {
 
   void prepare(Workspace& workspace) const {
     if (!clew_prepare(&workspace, model_.slots, longest_text_)) throw std::bad_alloc();
+    if (kernels_ && !clew_attach_device(&workspace, kernels_->driver)) throw Error(workspace.message);
   }
   /// As `clew_run`.
   clew_status run(Workspace& workspace, const clew_tensor* inputs) const {
@@ -34,6 +37,7 @@ class LoadedModel {
   std::vector<clew_port> state_ports_;
   std::vector<clew_carry> carries_;
   int64_t longest_text_ = 0;
+  std::shared_ptr<clew_kernels> kernels_;
   clew_model model_{};
 };
 

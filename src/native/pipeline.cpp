@@ -4,7 +4,9 @@
 #include "native/kernel/text.h"
 #include "native/kernel/verifier.h"
 #include "native/loops/apply.h"
+#include "native/loops/gpu/fetches.h"
 #include "native/loops/memory.h"
+#include "native/machine/gpu.h"
 #include "native/passes/components.h"
 #include "native/passes/dots.h"
 #include "native/passes/fusion.h"
@@ -14,6 +16,8 @@
 #include "native/passes/tables.h"
 #include "native/precompute.h"
 #include "native/runtime/pool.h"
+#include "native/schedule/gpu/division.h"
+#include "native/schedule/gpu/long_reductions.h"
 #include "native/schedule/strips.h"
 
 namespace clew::native {
@@ -26,7 +30,7 @@ class Passes {
 
   void rewrite_stages(Program& program, const Machine& machine) {
     show("lower", program);
-    update_in_place(program, host_.keeps_journals);
+    update_in_place(program, host_.keeps_journals && !program.is_for_a_gpu());
     show("update in place", program);
     fuse_multiply_adds(program);
     show("fuse multiply-adds", program);
@@ -49,12 +53,21 @@ class Passes {
     show("merge nests", loops.source, nests);
     run_in_strips(nests, loops.source, loops.machine, picker_);
     show("run loops in strips", loops.source, nests);
+    if (loops.source.is_for_a_gpu()) {
+      split_long_reductions(nests, loops.source, picker_);
+      show("split long reductions", loops.source, nests);
+      divide_work(nests, loops.source);
+      show("divide the work", loops.source, nests);
+    }
     Schedule schedule = choose_schedule(std::move(nests), loops.source, loops.machine, picker_);
     show("choose a schedule", loops.source, schedule);
     loops.body = apply_schedule(std::move(schedule), loops.source, loops.machine);
     show("apply the schedule", loops);
     plan_memory(loops);
     show("plan memory", loops);
+    if (!loops.source.is_for_a_gpu()) return;
+    add_fetches(loops);
+    show("add fetches", loops);
   }
 
  private:
@@ -93,7 +106,8 @@ int64_t workers_for(const Host& host) { return host.threads > 0 ? host.threads :
 Scheduled::Scheduled(const ir::Graph& graph, std::span<const Datum> call, Guessing guessing, const Host& host,
                      const Machine& machine)
     : program{.precision = host.precision,
-              .allows_winograd = host.winograd,
+              .device = host.device,
+              .allows_winograd = host.winograd && host.device == Device::cpu,
               .has_fast_shorts = machine.dots == Machine::Dots::shorts || machine.dots == Machine::Dots::pairs},
       lowered(lower(graph, call, guessing, host, program)),
       loops{program, machine} {
@@ -107,7 +121,7 @@ Scheduled::Scheduled(const ir::Graph& graph, std::span<const Datum> call, Guessi
 
   loops.compilers = workers_for(host);
   Passes passes(host);
-  passes.rewrite_stages(program, machine);
+  passes.rewrite_stages(program, program.is_for_a_gpu() ? gpu_machine() : machine);
   passes.write_loops(loops);
   for_each<Kernel>(loops.body, [&](Kernel& kernel) { kernel.number = loops.kernels++; });
   if (!host.profile) return;

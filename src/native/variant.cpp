@@ -1,5 +1,7 @@
 #include "native/variant.h"
 
+#include <boost/scope/scope_exit.hpp>
+
 #include <algorithm>
 #include <ranges>
 
@@ -29,6 +31,12 @@ bool fits(const Port& port, const Datum& datum) {
 
 clew_tensor tensor_of(const Array& array) { return {const_cast<void*>(array.data()), array.shape().data()}; }
 
+bool fits(const Port& port, const DeviceArray& array, Device device) {
+  const clew_port wanted = port.for_runtime();
+  return array.device == device && !port.is_left_out && port.handle < 0 &&
+         clew_fits(&wanted, static_cast<int>(array.dtype), std::ssize(array.shape), array.shape.data());
+}
+
 bool is_packed_later(const Port& port) { return port.type != declared(port.type); }
 
 /// The model is a `Print` alone, which has its constants in it.
@@ -47,6 +55,7 @@ Variant::Variant(CompiledModel compiled, const Host& host, std::optional<Report>
       is_direct_(model().inputs.size() == model().input_forms.size() &&
                  model().outputs.size() == model().output_forms.size() && !uses_guard_pages() &&
                  std::ranges::none_of(model().outputs, is_packed_later)),
+      device_(host.device),
       threads_(static_cast<int32_t>(workers_for(host))),
       profile_(std::move(profile)) {
   for (const CompiledModel::External& external : model().externals) {
@@ -86,6 +95,7 @@ struct Variant::Call {
   ir::Lender* lender;
   std::exception_ptr error;
   GuardedMemory* guarded_memory = nullptr;
+  std::span<const Datum> inputs;
 
   /// A member as a function of C, whose first argument is the workspace or the context that it starts with.
   template <auto member, class Result, class First, class... Rest>
@@ -108,6 +118,8 @@ struct Variant::Call {
     const Sizes shape(sizes, port.shape.size());
     if (void* lent = lender && variant.is_direct_ ? lender->place_output(index, port.type, shape) : nullptr)
       return lent;
+    if (variant.device_ != Device::cpu && outputs[index].device_array())
+      return place_on_device(outputs[index], variant.device_, port.type, shape, inputs);
     make_room(outputs[index], port.type, shape);
     if (guarded_memory) outputs[index] = guarded_copy(outputs[index].array());
     return tensor_of(outputs[index].array()).data;
@@ -158,7 +170,36 @@ bool Variant::try_run(std::span<const Datum> inputs, std::span<Datum> outputs, W
   workspace.place_output = Call::callback<&Call::place_output>;
   workspace.context.external = Call::callback<&Call::run_external>;
   if (model().is_random) workspace.context.call_number = calls++, workspace.setup.seed = os::fresh_seed();
+  if (device_ != Device::cpu) return try_on_device(inputs, call);
   return is_direct_ ? try_ports(inputs, call) : try_in_parts(inputs, call);
+}
+
+bool Variant::try_on_device(std::span<const Datum> inputs, Call& call) const {
+  const std::span<Datum> outputs = call.outputs;
+  std::vector<char> is_on_device;
+  for (const std::span<const Datum> ports : {inputs, std::span<const Datum>(outputs)}) {
+    for (const Datum& port : ports) is_on_device.push_back(port.device_array() ? 1 : 0);
+  }
+  if (is_direct_ && model().held.empty()) {
+    call.inputs = inputs;
+    clew_set_ports_on_device(&call.workspace, is_on_device.data());
+    const boost::scope::scope_exit forget([&] { clew_set_ports_on_device(&call.workspace, nullptr); });
+    return try_ports(inputs, call);
+  }
+  // The host has to see the values anyway.
+  std::vector<Datum> made(outputs.size());
+  call.outputs = made;
+  if (!try_in_parts(on_the_host(inputs, device_), call)) return false;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].device_array() && made[i].is_tensor() && made[i].array().dtype() != DType::string) {
+      const Array& array = made[i].array();
+      place_on_device(outputs[i], device_, array.dtype(), array.shape(), inputs);
+      upload(array, *outputs[i].device_array());
+    } else {
+      outputs[i] = std::move(made[i]);
+    }
+  }
+  return true;
 }
 
 bool Variant::try_in_parts(std::span<const Datum> inputs, Call& call) const {
@@ -186,8 +227,11 @@ bool Variant::try_ports(std::span<const Datum> inputs, Call& call) const {
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Port& port = model().inputs[i];
     if (port.state >= 0) continue;
-    if (!fits(port, inputs[i])) return false;
-    if (port.handle >= 0) {
+    if (!fits(port, inputs[i])) {
+      const DeviceArray* array = inputs[i].device_array();
+      if (!array || device_ == Device::cpu || !fits(port, *array, device_)) return false;
+      workspace.inputs[i] = {array->data, array->shape.data()};
+    } else if (port.handle >= 0) {
       workspace.held[port.handle] = inputs[i];
     } else if (!port.is_left_out) {
       workspace.inputs[i] = tensor_of(inputs[i].array());

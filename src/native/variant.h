@@ -32,6 +32,7 @@ class Variant {
   };
   struct Call;
 
+  bool try_on_device(std::span<const Datum> inputs, Call& call) const;
   bool try_in_parts(std::span<const Datum> inputs, Call& call) const;
   bool try_ports(std::span<const Datum> inputs, Call& call) const;
 
@@ -39,6 +40,7 @@ class Variant {
   std::map<int64_t, Fallback> fallbacks_;
   /// Whether inputs and outputs pass as they are.
   bool is_direct_;
+  Device device_;
   int32_t threads_;
   std::optional<Report> profile_;
 };

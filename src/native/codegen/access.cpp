@@ -199,7 +199,10 @@ void Values::emit_store(const Interleaved& group) {
     return address(buffer.type, buffer, store.position + stride * (i - lane(lanes)));
   };
   const llvm::Align align = alignment(buffer);
-  if (stride == Expr(count)) {
+  if (store.atomic) {
+    ir_.CreateAtomicRMW(store.atomic == Op::add ? llvm::AtomicRMWInst::Add : llvm::AtomicRMWInst::Max, address_of(0),
+                        value, align, llvm::AtomicOrdering::Monotonic);
+  } else if (stride == Expr(count)) {
     Value* start = address_of(0);
     tagged(mask ? static_cast<llvm::Instruction*>(ir_.CreateMaskedStore(value, start, align, mask))
                 : ir_.CreateAlignedStore(value, start, align),

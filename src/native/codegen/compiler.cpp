@@ -7,7 +7,6 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Verifier.h>
-#include <llvm/Passes/PassBuilder.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/SubtargetFeature.h>
 
@@ -20,6 +19,7 @@
 #include "native/cache/store.h"
 #include "native/codegen/entry.h"
 #include "native/codegen/names.h"
+#include "native/codegen/optimiser.h"
 #include "native/codegen/partitions.h"
 #include "native/codegen/target_machine.h"
 #include "types/fail.h"
@@ -59,24 +59,10 @@ void unmask_single_stores(llvm::Function& function) {
 }
 
 void optimise(llvm::Module& module, llvm::TargetMachine& machine, const Machine& target) {
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager components;
-  llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine);
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(components);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, components, modules);
-  llvm::FunctionPassManager for_kernels, for_entry;
-  llvm::cantFail(builder.parsePassPipeline(for_kernels, kernel_passes(target)));
-  llvm::cantFail(builder.parsePassPipeline(for_entry, kEntryPasses));
-  for (llvm::Function& function : module) {
-    const bool is_kernel = function.getReturnType()->isVoidTy();
-    if (!function.isDeclaration()) (is_kernel ? for_kernels : for_entry).run(function, functions);
-    unmask_single_stores(function);
-  }
+  optimise_functions(module, machine, [&](const llvm::Function& function) {
+    return function.getReturnType()->isVoidTy() ? kernel_passes(target) : kEntryPasses;
+  });
+  std::ranges::for_each(module, unmask_single_stores);
 }
 
 /// Unless `dump` is empty, also writes files whose names start with it.
@@ -117,7 +103,7 @@ ObjectCode compile_program(LoopProgram& program, const std::string& hidden_name)
   llvm::LLVMContext context;
   const auto owner = make_module(context, *machine);
   llvm::Module& module = *owner;
-  ObjectCode code{.constants = emit_entry(module, program)};
+  ObjectCode code = emit_entry(module, program);
   if (!hidden_name.empty()) {
     llvm::Function& entry = *module.getFunction(kEntryName);
     entry.setName(hidden_name);

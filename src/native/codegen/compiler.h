@@ -15,6 +15,8 @@ struct ObjectCode {
   std::string bytes;
   /// What that expects as its context's constants.
   std::vector<Array> constants;
+  /// For a GPU: a `clew_gpu_code`.
+  Array gpu_code;
 };
 
 /// With a `hidden_name`, the entry has that name and is seen only within the library that it is linked into.

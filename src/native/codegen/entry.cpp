@@ -6,11 +6,12 @@
 #include <ctime>
 #include <map>
 
+#include "native/codegen/gpu/kernels.h"
 #include "native/codegen/kernels.h"
 #include "native/codegen/locals.h"
 #include "native/codegen/names.h"
 #include "native/kernel/arithmetic.h"
-#include "native/runtime/abi.h"
+#include "native/runtime/gpu/abi.h"
 
 namespace clew::native {
 namespace {
@@ -32,9 +33,11 @@ class EntryEmitter {
         locals_(ir_),
         values_(ir_, {[this](Expr s) { return ir_.CreateLoad(register_type(ir_.getContext(), s->type), variable(s)); },
                       [this](const Buffer& b) { return start_of(b); }, [](const Buffer& /*any*/) { return nullptr; },
-                      program.machine}) {}
+                      program.machine}) {
+    if (program_.is_for_a_gpu()) gpu_kernels_.emplace(program);
+  }
 
-  std::vector<Array> emit() {
+  ObjectCode emit() {
     begin_function(llvm::Function::ExternalLinkage, kEntryName);
     ir_.CreateStore(integer_at(context_, offsetof(clew_context, workers)), variable(program_.workers));
     ir_.CreateStore(integer_at(context_, offsetof(clew_context, entropy)), variable(program_.entropy));
@@ -46,7 +49,9 @@ class EntryEmitter {
     emit(loops_.body);
     if (loops_.clocks) add_to_clock(0, ir_.getInt64(1));
     ir_.CreateRet(ir_.getInt32(CLEW_OK));
-    return std::move(constants_);
+    bytes_on_device_.resize(constants_.size());
+    return {.constants = std::move(constants_),
+            .gpu_code = gpu_kernels_ ? gpu_kernels_->finish(bytes_on_device_) : Array()};
   }
 
  private:
@@ -79,11 +84,20 @@ class EntryEmitter {
   }
 
   Value* call_host(size_t member, llvm::Type* result, std::vector<Value*> arguments) {
+    return call_with_context(pointer_at(context_, member), result, std::move(arguments));
+  }
+
+  Value* call_gpu(size_t member, llvm::Type* result, std::vector<Value*> arguments) {
+    return call_with_context(pointer_at(pointer_at(context_, offsetof(clew_context, gpu)), member), result,
+                             std::move(arguments));
+  }
+
+  Value* call_with_context(Value* function, llvm::Type* result, std::vector<Value*> arguments) {
     arguments.insert(arguments.begin(), context_);
     std::vector<llvm::Type*> types;
     types.reserve(arguments.size());
     for (const Value* argument : arguments) types.push_back(argument->getType());
-    return ir_.CreateCall(llvm::FunctionType::get(result, types, false), pointer_at(context_, member), arguments);
+    return ir_.CreateCall(llvm::FunctionType::get(result, types, false), function, arguments);
   }
   void stop_if_null(Value* result) {
     values_.branch(ir_.CreateIsNull(result), [&] { ir_.CreateRet(ir_.getInt32(CLEW_HOST_FAILED)); }, {}, true);
@@ -121,14 +135,18 @@ class EntryEmitter {
     return pointer_at(record, offsetof(clew_state, parts) + state.part * sizeof(clew_memory));
   }
 
+  int64_t number_of_constant(const Buffer& buffer) {
+    const auto [entry, is_new] = constant_numbers_.emplace(&buffer, constants_.size());
+    if (is_new) constants_.push_back(buffer.as<place::Constant>()->array);
+    return static_cast<int64_t>(entry->second);
+  }
+
   Value* start_of(const Buffer& buffer) {
     if (const auto* state = buffer.as<place::State>()) return start_of(*state);
     const auto* constant = buffer.as<place::Constant>();
     if (constant && (constant->array.bytes() > kMaxEmbeddedBytes || &buffer == loops_.clocks)) {
-      const auto [entry, is_new] = constant_numbers_.emplace(&buffer, constants_.size());
-      if (is_new) constants_.push_back(constant->array);
       return pointer_at(pointer_at(context_, offsetof(clew_context, constants)),
-                        module_.getDataLayout().getPointerSize() * entry->second);
+                        module_.getDataLayout().getPointerSize() * number_of_constant(buffer));
     }
     const bool is_direct = constant || buffer.as<place::Stack>() || buffer.as<place::Local>();
     return is_direct ? home(buffer) : ir_.CreateLoad(ir_.getPtrTy(), home(buffer));
@@ -148,6 +166,15 @@ class EntryEmitter {
                            : pointer_at(tensor, offsetof(clew_tensor, shape));
       ir_.CreateStore(integer_at(sizes, 8 * axis), variable(stage.shape[axis]));
     }
+    if (state || !loops_.mirror_of(buffer)) return;
+    const Expr bytes = ceil_div(product_of(stage.shape) * bits_of(stage.type), 8);
+    lend(buffer, start_of(buffer), evaluate(bytes), buffer.as<place::Input>() ? CLEW_LENT_INPUT : CLEW_LENT_RESULT);
+  }
+
+  Value* mirror_of(const Buffer& buffer) { return ir_.getInt64(loops_.mirror_of(buffer).value()); }
+
+  void lend(const Buffer& buffer, Value* data, Value* bytes, int lender) {
+    call_gpu(offsetof(clew_gpu_calls, lend), ir_.getVoidTy(), {mirror_of(buffer), data, bytes, ir_.getInt32(lender)});
   }
 
   void emit(std::span<StatementOf<Kernel>> block) {
@@ -243,6 +270,10 @@ class EntryEmitter {
       ir_.CreateMemCpy(start_of(current), align, start_of(next), align, stack->elements * align.value());
       return;
     }
+    if (current.as<place::Mirrored>()) {
+      call_gpu(offsetof(clew_gpu_calls, swap), ir_.getVoidTy(), {mirror_of(current), mirror_of(next)});
+      return;
+    }
     ir_.CreateStore(start_of(next), home(current));
     llvm::Type* slot = llvm::StructType::get(ir_.getPtrTy(), ir_.getInt64Ty());
     Value *old = ir_.CreateLoad(slot, slot_of(current)), *made = ir_.CreateLoad(slot, slot_of(next));
@@ -283,6 +314,10 @@ class EntryEmitter {
                                {ir_.getInt64(index), words(0, emit_each(s.shape))});
       stop_if_null(start);
       if (output) ir_.CreateStore(start, home(buffer));
+      if (output && gpu_kernels_) lend(buffer, start, bytes_of(s), CLEW_LENT_OUTPUT);
+    } else if (buffer.as<place::Mirrored>()) {
+      stop_if_null(call_gpu(offsetof(clew_gpu_calls, reserve), ir_.getInt32Ty(),
+                            {mirror_of(buffer), bytes_of(s), ir_.getInt32(s.keeps_contents ? 1 : 0)}));
     } else if (buffer.as<place::Slot>()) {
       Value *slot = slot_of(buffer), *bytes = bytes_of(s);
       const auto grow = [&] {
@@ -292,6 +327,18 @@ class EntryEmitter {
       values_.branch(ir_.CreateICmpUGT(bytes, integer_at(slot, offsetof(clew_slot, bytes))), grow, {}, true);
       ir_.CreateStore(pointer_at(slot, offsetof(clew_slot, data)), home(buffer));
     }
+  }
+
+  void wait_for_gpu(bool only_for_checks) {
+    stop_if_null(call_gpu(offsetof(clew_gpu_calls, wait), ir_.getInt32Ty(), {ir_.getInt32(only_for_checks ? 1 : 0)}));
+  }
+
+  void emit_statement(Fetch& s) {
+    if (!s.buffer) return wait_for_gpu(true);
+    Value* start = call_gpu(offsetof(clew_gpu_calls, fetch), ir_.getPtrTy(),
+                            {mirror_of(*s.buffer), ir_.getInt32(s.writes ? 1 : 0)});
+    stop_if_null(start);
+    if (!s.buffer->as<place::State>()) ir_.CreateStore(start, home(*s.buffer));
   }
 
   void emit_statement(External& s) {
@@ -321,8 +368,43 @@ class EntryEmitter {
   void emit_statement(Kernel& s) {
     if (s.routine->is_tiny()) return emit_loops(values_, ir_, s.routine->body);
     Value* start = loops_.clocks ? nanoseconds() : nullptr;
-    call_kernel(s);
+    s.routine->grid ? launch(s) : call_kernel(s);
     if (start) add_to_clock(s.number + 1, ir_.CreateSub(nanoseconds(), start));
+  }
+
+  /// As a `clew_launch` takes it.
+  int64_t as_argument(const Buffer& buffer, bool is_written) {
+    const auto* constant = buffer.as<place::Constant>();
+    if (!constant)
+      return loops_.mirror_of(buffer).value() * CLEW_USES + (is_written ? CLEW_WRITES_MIRROR : CLEW_READS_MIRROR);
+    const int64_t number = number_of_constant(buffer);
+    bytes_on_device_.resize(constants_.size());
+    bytes_on_device_[number] = static_cast<int64_t>(constant->array.bytes());
+    return number * CLEW_USES + CLEW_READS_CONSTANT;
+  }
+
+  void launch(Kernel& s) {
+    Routine& routine = *s.routine;
+    const bool is_replayed = GpuKernels::is_replayed(routine);
+    Exprs launch{gpu_kernels_->number_of(routine),
+                 s.in_own_symbols(routine.grid->groups),
+                 routine.grid->threads,
+                 routine.can_fail ? 1 : 0,
+                 s.buffers.size(),
+                 s.symbols.size() + (is_replayed ? 1 : 0)};
+    static_assert(sizeof(clew_launch) == 6 * sizeof(int64_t));
+    for (size_t i = 0; i < s.buffers.size(); ++i)
+      launch.emplace_back(as_argument(*s.buffers[i], routine.written.contains(routine.buffers[i])));
+    std::ranges::copy(s.symbols, std::back_inserter(launch));
+    const auto start = [&] {
+      stop_if_null(call_gpu(offsetof(clew_gpu_calls, launch), ir_.getInt32Ty(), {words(0, emit_each(launch))}));
+    };
+    if (is_replayed) {
+      launch.emplace_back(0), start();
+      launch[1] = min(launch[1], 1), launch.back() = 1;
+    }
+    start();
+    if (loops_.clocks) wait_for_gpu(false);
   }
 
   void call_kernel(Kernel& s) {
@@ -352,12 +434,13 @@ class EntryEmitter {
   std::map<std::tuple<llvm::Function*, int, size_t>, llvm::AllocaInst*> scratch_;
   std::unordered_map<const Buffer*, size_t> constant_numbers_;
   std::vector<Array> constants_;
+  std::optional<GpuKernels> gpu_kernels_;
+  /// For each constant.
+  std::vector<int64_t> bytes_on_device_;
 };
 
 }  // namespace
 
-std::vector<Array> emit_entry(llvm::Module& module, LoopProgram& program) {
-  return EntryEmitter(module, program).emit();
-}
+ObjectCode emit_entry(llvm::Module& module, LoopProgram& program) { return EntryEmitter(module, program).emit(); }
 
 }  // namespace clew::native

@@ -3,13 +3,13 @@
 
 #include <llvm/IR/Module.h>
 
-#include "native/kernel/loops.h"
+#include "native/codegen/compiler.h"
 
 namespace clew::native {
 
 inline constexpr const char* kEntryName = "clew_model";
 
-/// Adds a `clew_entry` to the module. Gives the arrays that it expects as its context's constants.
-std::vector<Array> emit_entry(llvm::Module& module, LoopProgram& program);
+/// Adds a `clew_entry` to the module. Gives all but the machine code.
+ObjectCode emit_entry(llvm::Module& module, LoopProgram& program);
 
 }  // namespace clew::native

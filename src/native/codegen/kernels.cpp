@@ -1,5 +1,6 @@
 #include "native/codegen/kernels.h"
 
+#include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/MDBuilder.h>
 
 #include <algorithm>
@@ -12,8 +13,6 @@
 
 namespace clew::native {
 namespace {
-
-using Symbols = std::unordered_map<Expr, llvm::Value*>;
 
 llvm::Function* begin_function(llvm::IRBuilder<>& ir, llvm::Module& module, const char* name,
                                llvm::ArrayRef<llvm::Type*> parameters) {
@@ -40,64 +39,101 @@ llvm::Value* status_in(llvm::IRBuilder<>& ir, llvm::Value* arguments, const Rout
 }
 
 /// The statements of tasks. No value outlives a statement, which may change it.
-struct Procedure {
-  Values& values;
-  llvm::IRBuilder<>& ir;
-  /// The memory of each symbol that the statements set.
-  const Symbols& variables;
-  llvm::Value*& worker;
-  llvm::Value *context = nullptr, *status = nullptr, *stop = nullptr;
+class Procedure {
+ public:
+  Procedure(llvm::IRBuilder<>& ir, const LoopProgram& program, Routine& routine, Symbols symbols, const Frame& frame,
+            const Failing& failing)
+      : ir_(ir),
+        symbols_(std::move(symbols)),
+        worker_(program.source.worker),
+        failing_(failing),
+        values_(ir, {[this](Expr symbol) { return value_of(symbol); }, frame.buffer, frame.alias_tag, frame.machine}) {
+    for_each<Assign>(routine.procedure, [&](const Assign& s) {
+      llvm::Value*& memory = variables_[s.symbol];
+      if (memory) return;
+      memory = emit_stack(ir, register_type(ir.getContext(), s.symbol->type));
+      if (symbols_.contains(s.symbol)) ir.CreateStore(symbols_[s.symbol], memory);
+    });
+  }
 
-  llvm::Value* evaluate(Expr e) const {
+  void emit(Routine& routine) { emit_loops(values_, ir_, routine.body), emit(routine.procedure); }
+
+ private:
+  llvm::Value* value_of(Expr symbol) {
+    if (!variables_.contains(symbol)) return symbols_.at(symbol);
+    return ir_.CreateLoad(register_type(ir_.getContext(), symbol->type), variables_[symbol]);
+  }
+
+  llvm::Value* evaluate(Expr e) {
     llvm::Value* value = nullptr;
-    values.scoped([&] { value = values(e); });
+    values_.scoped([&] { value = values_(e); });
     return value;
   }
 
-  void fail_if(llvm::Value* condition, int64_t code, const Exprs& details) const {
+  void fail_if(llvm::Value* condition, int64_t status, Indices details) {
     const auto fail = [&] {
-      for (size_t i = 0; i < std::min<size_t>(details.size(), CLEW_MAX_DETAILS); ++i) {
-        ir.CreateStore(values(details[i]),
-                       ir.CreateConstGEP1_64(ir.getInt64Ty(), context, offsetof(clew_context, details) / 8 + i));
-      }
-      ir.CreateStore(ir.getInt64(code), status);
-      ir.CreateRetVoid();
+      failing_.record(values_, status, details.first(std::min<size_t>(details.size(), CLEW_MAX_DETAILS)));
+      ir_.CreateRetVoid();
     };
-    values.branch(condition, fail, {}, true);
+    values_.branch(condition, fail, {}, true);
   }
 
-  void emit_loop(WhileOf<Kernel>& s) const {
-    auto* top = llvm::BasicBlock::Create(ir.getContext(), "", ir.GetInsertBlock()->getParent());
-    values.branch(evaluate(s.condition), [&] {
-      ir.CreateBr(top);
-      ir.SetInsertPoint(top);
+  void emit_loop(WhileOf<Kernel>& s) {
+    auto* top = llvm::BasicBlock::Create(ir_.getContext(), "", ir_.GetInsertBlock()->getParent());
+    values_.branch(evaluate(s.condition), [&] {
+      ir_.CreateBr(top);
+      ir_.SetInsertPoint(top);
       emit(s.body);
-      if (s.can_stop) fail_if(ir.CreateIsNotNull(ir.CreateLoad(ir.getInt32Ty(), stop, true)), CLEW_STOPPED, {});
-      values.branch(evaluate(s.condition), [&] { ir.CreateBr(top); }, {});
+      if (s.can_stop) fail_if(failing_.must_stop(values_), CLEW_STOPPED, {});
+      values_.branch(evaluate(s.condition), [&] { ir_.CreateBr(top); }, {});
     });
   }
 
   /// Its memory is on this thread's stack, so it is the first and only worker there.
-  void emit_kernel(Kernel& s) const {
-    llvm::Value* own = std::exchange(worker, ir.getInt64(0));
-    values.scoped([&] { emit_loops(values, ir, s.routine->body); });
-    worker = own;
+  void emit_kernel(Kernel& s) {
+    llvm::Value* own = std::exchange(symbols_[worker_], ir_.getInt64(0));
+    values_.scoped([&] { emit_loops(values_, ir_, s.routine->body); });
+    symbols_[worker_] = own;
   }
 
-  void emit(BlockOf<Kernel>& block) const {
+  void emit(BlockOf<Kernel>& block) {
     for (StatementOf<Kernel>& statement : block) {
       match(
-          statement, [&](Assign& s) { ir.CreateStore(evaluate(s.value), variables.at(s.symbol)); },
-          [&](Stores& s) { values.scoped([&] { values.store_all(s); }); },
+          statement, [&](Assign& s) { ir_.CreateStore(evaluate(s.value), variables_.at(s.symbol)); },
+          [&](Stores& s) { values_.scoped([&] { values_.store_all(s); }); },
           [&](Check& s) { fail_if(evaluate(~s.condition), CLEW_FIRST_FAILURE + s.failure, s.details); },
           [&](BranchOf<Kernel>& s) {
-            values.branch(evaluate(s.condition), [&] { emit(s.then); }, [&] { emit(s.otherwise); });
+            values_.branch(evaluate(s.condition), [&] { emit(s.then); }, [&] { emit(s.otherwise); });
           },
           [&](WhileOf<Kernel>& s) { emit_loop(s); }, [&](Kernel& s) { emit_kernel(s); },
           [](auto& /*other*/) { throw InternalError("a task may not reserve memory or call the host"); });
     }
   }
+
+  llvm::IRBuilder<>& ir_;
+  /// What the routine is given, and the memory of each symbol that its statements set.
+  Symbols symbols_, variables_;
+  Expr worker_;
+  const Failing& failing_;
+  Values values_;
 };
+
+/// A failure goes to the context and to the status among the arguments.
+Failing failing_on_the_host(llvm::IRBuilder<>& ir, llvm::Value* arguments, const Routine& routine) {
+  if (!routine.can_fail) return {};
+  llvm::Value* context = word_at(ir, arguments, routine.buffers.size() + routine.symbols.size(), ir.getPtrTy());
+  llvm::Value* status = status_in(ir, arguments, routine);
+  llvm::Value* stop = word_at(ir, context, offsetof(clew_context, stop) / 8, ir.getPtrTy());
+  const auto record = [&ir, context, status](Values& values, int64_t code, Indices details) {
+    for (size_t i = 0; i < details.size(); ++i) {
+      ir.CreateStore(values(details[i]),
+                     ir.CreateConstGEP1_64(ir.getInt64Ty(), context, offsetof(clew_context, details) / 8 + i));
+    }
+    ir.CreateStore(ir.getInt64(code), status);
+  };
+  return {record,
+          [&ir, stop](Values& /*values*/) { return ir.CreateIsNotNull(ir.CreateLoad(ir.getInt32Ty(), stop, true)); }};
+}
 
 /// A `clew_kernel`.
 llvm::Function* emit_body(llvm::Module& module, Routine& routine, const LoopProgram& program) {
@@ -124,29 +160,11 @@ llvm::Function* emit_body(llvm::Module& module, Routine& routine, const LoopProg
     symbols[routine.ranges[i].begin] = word_at(ir, function->getArg(1), 2 * i, ir.getInt64Ty());
     symbols[routine.ranges[i].end] = word_at(ir, function->getArg(1), 2 * i + 1, ir.getInt64Ty());
   }
-  Symbols variables;
-  for_each<Assign>(routine.procedure, [&](const Assign& s) {
-    llvm::Value*& memory = variables[s.symbol];
-    if (memory) return;
-    memory = emit_stack(ir, register_type(context, s.symbol->type));
-    if (symbols.contains(s.symbol)) ir.CreateStore(symbols[s.symbol], memory);
-  });
-
-  const auto value_of = [&](Expr symbol) -> llvm::Value* {
-    if (!variables.contains(symbol)) return symbols.at(symbol);
-    return ir.CreateLoad(register_type(context, symbol->type), variables[symbol]);
-  };
-  Values values(ir, {value_of, [&](const Buffer& b) { return buffers.at(&b).first; },
-                     [&](const Buffer& b) { return buffers.at(&b).second; }, program.machine});
-  emit_loops(values, ir, routine.body);
-  Procedure procedure{values, ir, variables, symbols[program.source.worker]};
-  if (routine.can_fail) {
-    procedure.context =
-        word_at(ir, function->getArg(0), routine.buffers.size() + routine.symbols.size(), ir.getPtrTy());
-    procedure.status = status_in(ir, function->getArg(0), routine);
-    procedure.stop = word_at(ir, procedure.context, offsetof(clew_context, stop) / 8, ir.getPtrTy());
-  }
-  procedure.emit(routine.procedure);
+  const Frame frame{{},
+                    [&](const Buffer& b) { return buffers.at(&b).first; },
+                    [&](const Buffer& b) { return buffers.at(&b).second; },
+                    program.machine};
+  emit_work(ir, program, routine, std::move(symbols), frame, failing_on_the_host(ir, function->getArg(0), routine));
   ir.CreateRetVoid();
   return function;
 }
@@ -178,10 +196,18 @@ llvm::Function* emit_dealer(llvm::Module& module, llvm::Function* body) {
 
 }  // namespace
 
+void emit_work(llvm::IRBuilder<>& ir, const LoopProgram& program, Routine& routine, Symbols symbols, const Frame& frame,
+               const Failing& failing) {
+  Procedure(ir, program, routine, std::move(symbols), frame, failing).emit(routine);
+}
+
 void emit_loops(Values& values, llvm::IRBuilder<>& ir, Loops& loops) {
   for (Loop& loop : loops) {
     match(
         loop, [&](Stores& s) { values.store_all(s); },
+        [&](Barrier& /*s*/) {
+          ir.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier_cta_sync_aligned_all, {ir.getInt32(0)});
+        },
         [&](For& s) {
           values.loop(s.axis, values(s.begin), values(s.end), {}, [&](const Values::Carried& nothing) {
             emit_loops(values, ir, s.body);

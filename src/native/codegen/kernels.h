@@ -7,6 +7,19 @@
 
 namespace clew::native {
 
+using Symbols = std::unordered_map<Expr, llvm::Value*>;
+
+/// How a task ends early.
+struct Failing {
+  std::function<void(Values&, int64_t status, Indices details)> record;
+  /// Asked after each trip of a loop that the host may stop.
+  std::function<llvm::Value*(Values&)> must_stop;
+};
+
+/// Emits a routine's loops or its procedure, in a function that returns nothing. The frame need not know the symbols.
+void emit_work(llvm::IRBuilder<>& ir, const LoopProgram& program, Routine& routine, Symbols symbols, const Frame& frame,
+               const Failing& failing);
+
 /// Emits the loops of a kernel where the builder stands.
 void emit_loops(Values& values, llvm::IRBuilder<>& ir, Loops& loops);
 

@@ -33,6 +33,12 @@ alignas(4) constexpr char kX86Linux[] =
 alignas(4) constexpr char kArmLinux[] =
 #include "aarch64-unknown-linux-gnu.bc.inc"
     ;
+alignas(4) constexpr char kX86LinuxWithGpu[] =
+#include "x86_64-gpu.bc.inc"
+    ;
+alignas(4) constexpr char kArmLinuxWithGpu[] =
+#include "aarch64-gpu.bc.inc"
+    ;
 alignas(4) constexpr char kWindows[] =
 #include "x86_64-pc-windows-gnu.bc.inc"
     ;
@@ -58,6 +64,7 @@ constexpr Platform kPlatforms[] = {
     {.name = "x86_64-linux-gnu",
      .triple = "x86_64-unknown-linux-gnu",
      .runtime = bytes(kX86Linux),
+     .runtime_with_gpu = bytes(kX86LinuxWithGpu),
      .usual_cpu = "x86-64-v3",
      .least_cpu = "x86-64",
      .features = kX86Features,
@@ -65,6 +72,7 @@ constexpr Platform kPlatforms[] = {
     {.name = "aarch64-linux-gnu",
      .triple = "aarch64-unknown-linux-gnu",
      .runtime = bytes(kArmLinux),
+     .runtime_with_gpu = bytes(kArmLinuxWithGpu),
      .usual_cpu = "generic",
      .least_cpu = "generic",
      .features = kArmFeatures,

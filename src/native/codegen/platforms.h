@@ -12,8 +12,8 @@ namespace clew::native {
 struct Platform {
   /// As users spell it, and as LLVM does.
   std::string_view name, triple;
-  /// The runtime, as bitcode.
-  std::string_view runtime;
+  /// The runtime, as bitcode. The second is empty if a library for this platform cannot use a GPU.
+  std::string_view runtime, runtime_with_gpu;
   /// The processor of a library that names none, and the least that there is, on which the runtime has to work.
   std::string_view usual_cpu, least_cpu;
   /// What a library may use beyond that, as it can check for them. With none, code is for exactly one processor, and

@@ -110,7 +110,7 @@ class TableWriter {
     const std::vector<Array>& constants = code.model.constants;
     return row(entry, list(std::ssize(constants), [&](int64_t i) { return weight(constants[i]); }),
                list(std::ssize(code.model.failures), failure), list(tables_.state_count, carry), number(model.slots),
-               number(model.is_random));
+               number(model.is_random), code.model.gpu_code ? weight(code.model.gpu_code) : null(), null());
   }
 
   Constant* processor(int64_t which) {
@@ -156,7 +156,9 @@ std::string compile_runtime(const std::string& name, const Platform& platform, c
   const auto machine = target_machine_for({contents.codes[0].processor.target.triple, std::string(platform.least_cpu)});
   machine->Options.FunctionSections = platform.form != Platform::coff;
   llvm::LLVMContext context;
-  const auto module = llvm::cantFail(llvm::parseBitcodeFile({platform.runtime, "runtime"}, context));
+  const bool has_gpu = static_cast<bool>(contents.codes[0].variants[0].model.gpu_code);
+  const auto module = llvm::cantFail(
+      llvm::parseBitcodeFile({has_gpu ? platform.runtime_with_gpu : platform.runtime, "runtime"}, context));
   module->setSourceFileName(name);
   // The flags tell Arm's linkers the size of enums, on which compilers differ and nothing here depends.
   if (platform.is_bare) module->getModuleFlagsMetadata()->eraseFromParent();

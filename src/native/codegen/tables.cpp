@@ -1,4 +1,5 @@
 #include "native/codegen/tables.h"
+#include "native/runtime/gpu/gpu.h"
 
 #include <algorithm>
 
@@ -63,6 +64,7 @@ clew_model Tables::model(const CompiledModel& compiled, const Contents& contents
     return each.is_miss ? clew_failure{} : clew_failure{text(words.start), text(words.rest)};
   };
   root_.slots = std::max(root_.slots, compiled.slots);
+  if (compiled.gpu_code) root_.longest_text = std::max<int64_t>(root_.longest_text, CLEW_GPU_TEXT_BYTES);
   return {.failures = list(compiled.failures, failure),
           .carries = carries(compiled, contents),
           .slots = compiled.slots,

@@ -33,6 +33,10 @@ bool register_architectures() {
   LLVMInitializeWebAssemblyTarget();
   LLVMInitializeWebAssemblyTargetMC();
   LLVMInitializeWebAssemblyAsmPrinter();
+  LLVMInitializeNVPTXTargetInfo();
+  LLVMInitializeNVPTXTarget();
+  LLVMInitializeNVPTXTargetMC();
+  LLVMInitializeNVPTXAsmPrinter();
   return true;
 }
 
@@ -133,6 +137,8 @@ std::unique_ptr<llvm::TargetMachine> target_machine_for(const Machine& target) {
   // With no loader, code lies where it is linked. Its linker drops what is not called, and its stack is counted.
   const bool is_bare = triple.getOS() == llvm::Triple::UnknownOS;
   llvm::TargetOptions options;
+  // Only what the kernel IR fuses is fused.
+  if (triple.isNVPTX()) options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   options.FunctionSections = options.DataSections = is_bare;
   // A debugger walks the stack by `.debug_frame`, which is never loaded and which stripping removes.
   options.ForceDwarfFrameSection = !is_bare && triple.isOSBinFormatELF();
@@ -146,7 +152,7 @@ Machine describe_machine(std::string triple, std::string cpu, std::string featur
   Machine target{std::move(triple), std::move(cpu), std::move(features)};
   const auto machine = target_machine_for(target);
   const llvm::Triple& kind = machine->getTargetTriple();
-  target.pointer_bytes = static_cast<int>(machine->getPointerSize(0));
+  target.index_bytes = target.pointer_bytes = static_cast<int>(machine->getPointerSize(0));
   const auto describe = kind.isX86()       ? describe_x86
                         : kind.isAArch64() ? describe_arm64
                         : kind.isWasm()    ? describe_wasm
@@ -166,8 +172,10 @@ std::string emit_object(llvm::Module& module, llvm::TargetMachine& machine) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream out(bytes);
   Passes passes(machine.getTargetTriple());
-  ensure(!machine.addPassesToEmitFile(passes, out, nullptr, llvm::CodeGenFileType::ObjectFile),
-         "LLVM can write objects");
+  // NVIDIA's driver takes text.
+  const auto kind =
+      machine.getTargetTriple().isNVPTX() ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
+  ensure(!machine.addPassesToEmitFile(passes, out, nullptr, kind), "LLVM can write objects");
   passes.run(module);
   return std::string(bytes);
 }

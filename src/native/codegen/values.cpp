@@ -173,7 +173,7 @@ void Values::emit_in_step(Indices roots, Indices prefetches) {
 }
 
 bool Values::is_short_index(Expr e) const {
-  return frame_.machine.pointer_bytes < 8 && e->type == DType::int64 && e->bounds.low >= INT32_MIN &&
+  return frame_.machine.index_bytes < 8 && e->type == DType::int64 && e->bounds.low >= INT32_MIN &&
          e->bounds.high <= INT32_MAX;
 }
 
@@ -273,7 +273,8 @@ Value* Values::emit(Expr e) {
     case Op::read: throw InternalError("code generation met an axis outside its loop, or an unscheduled read");
     case Op::load: return emit_load(e);
     case Op::sum:
-    case Op::product: return is_short_index(e) ? from_short(as_index(e)) : emit_polynomial(e, e->type);
+    case Op::product:
+      return is_short_index(e) ? from_short((*this)(cast(DType::int32, e))) : emit_polynomial(e, e->type);
     case Op::quotient: {
       // For a negative a, floor(a / d) is ~(~a / d).
       Value *a = operand(0), *divisor = widened(max(e->args[1], 1), e->lanes);
@@ -290,7 +291,7 @@ Value* Values::emit(Expr e) {
     case Op::bit_cast: return ir_.CreateBitCast(operand(0), type);
     case Op::cast:
       if (const Op op = e->args[0]->op;
-          frame_.machine.pointer_bytes < 8 && e->type == DType::int32 && (op == Op::sum || op == Op::product))
+          frame_.machine.index_bytes < 8 && e->type == DType::int32 && (op == Op::sum || op == Op::product))
         return emit_polynomial(e->args[0], e->type);
       return emit_cast(ir_, e->args[0]->type, e->type, operand(0), type);
     case Op::fma: return emit_fma(ir_, frame_.machine, operand(0), operand(1), operand(2));

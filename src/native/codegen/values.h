@@ -53,7 +53,7 @@ class Values {
   // values.cpp
   void remember(Expr e, llvm::Value* value);
   llvm::Value* emit(Expr e);
-  /// Whether this is an int64 that fits a machine's pointers of 32 bits, and so is worked out in those.
+  /// Whether this is an int64 that fits a machine's indices of 32 bits, and so is worked out in those.
   bool is_short_index(Expr e) const;
   /// As wide as a pointer.
   llvm::Value* as_index(Expr e);

@@ -8,19 +8,12 @@
 #include "native/kernel/arithmetic.h"
 
 namespace clew::native {
-namespace {
+namespace doubles {
 
 using enum DType;
 
-/// Adding this rounds to an integer, and leaves that in the low bits.
-constexpr double kRounder = 0x1.8p52;
-/// The high part has few enough bits for its product with an exponent to be exact.
-constexpr double kLn2High = 0x1.62e42feep-1, kLn2Low = 0x1.a39ef35793c76p-33;
-
 Expr f64(double value) { return real_constant(float64, value); }
-Expr bits_of(Expr x) { return bit_cast(int64, x); }
 
-/// In Estrin's order, whose chain of dependent steps is short.
 Expr series(Expr x, int count, const std::function<double(int)>& coefficient) {
   Exprs terms;
   for (int k = 0; k < count; ++k) terms.push_back(f64(coefficient(k)));
@@ -34,8 +27,24 @@ Expr series(Expr x, int count, const std::function<double(int)>& coefficient) {
 
 double inverse_factorial(int n) { return 1 / std::round(std::tgamma(n + 1)); }
 
-/// For the low bits of an integer, which must leave the result a normal number.
 Expr power_of_two(Expr exponent) { return bit_cast(float64, apply(Op::add, exponent << 52, int64_t{1023} << 52)); }
+
+Expr with_sign_of(Expr magnitude, Expr x) {
+  return bit_cast(float64, bit_cast(int64, magnitude) | (bit_cast(int64, x) & INT64_MIN));
+}
+
+}  // namespace doubles
+
+namespace {
+
+using namespace doubles;
+
+/// Adding this rounds to an integer, and leaves that in the low bits.
+constexpr double kRounder = 0x1.8p52;
+/// The high part has few enough bits for its product with an exponent to be exact.
+constexpr double kLn2High = 0x1.62e42feep-1, kLn2Low = 0x1.a39ef35793c76p-33;
+
+Expr bits_of(Expr x) { return bit_cast(int64, x); }
 
 /// e^x as 2^n · (1 + rest).
 struct Exponential {
@@ -55,8 +64,6 @@ Expr exp(Expr x, const Machine& machine) {
   const Expr half = bits_of(fma(e.n, f64(0.5), f64(kRounder)));
   return near_one * power_of_two(half) * power_of_two(apply(Op::sub, bits_of(e.shifted), half));
 }
-
-Expr with_sign_of(Expr magnitude, Expr x) { return bit_cast(float64, bits_of(magnitude) | (bits_of(x) & INT64_MIN)); }
 
 /// With m = e^(2|x|) - 1, it is m / (m + 2), which is corrected for the roundings of both sums.
 Expr tanh(Expr x) {

@@ -46,6 +46,7 @@ struct StreamState {
 
 struct Program {
   Precision precision = Precision::exact;
+  Device device = Device::cpu;
   bool allows_winograd = true;
   /// Whether products of 16 bits take no longer than those of bytes. No result depends on this.
   bool has_fast_shorts = false;
@@ -67,6 +68,8 @@ struct Program {
   size_t weight_bytes = 0;
   std::deque<Stage> stages;
   std::deque<Buffer> buffers;
+
+  bool is_for_a_gpu() const { return device != Device::cpu; }
 
   Stage& add_stage(Stage stage);
   Buffer& add_buffer(DType type, Place place = {});

@@ -39,8 +39,13 @@ std::string source_lines(const Program& program, const std::set<int>& origins) {
 }
 
 Report::Report(LoopProgram& program, const std::function<HostWork(int)>& external)
-    : clocks_(program.clocks ? program.clocks->as<place::Constant>()->array : Array()), slots_(program.slots) {
+    : clocks_(program.clocks ? program.clocks->as<place::Constant>()->array : Array()),
+      slots_(program.slots + program.mirrored) {
   add(program.source, program.body, "", external);
+  if (!program.source.is_for_a_gpu()) return;
+  const auto [steps, uploads, downloads, repeated] = program.host_share;
+  last_line_ = fmt::format("{} steps on the CPU; a call copies {} tensors to the GPU and {} back{}\n", steps, uploads,
+                           downloads, repeated > 0 ? fmt::format(", {} of them in each trip of a loop", repeated) : "");
 }
 
 void Report::add(const Program& program, BlockOf<Kernel>& block, const std::string& indent,
@@ -49,7 +54,8 @@ void Report::add(const Program& program, BlockOf<Kernel>& block, const std::stri
     const size_t at = lines_.size();
     lines_.push_back({indent + title});
     add(program, inner, indent + "  ", external);
-    if (lines_.size() == at + 1) lines_.back().text += ": scalar code";
+    if (lines_.size() == at + 1)
+      lines_.back().text += program.is_for_a_gpu() ? ": scalar code on the CPU" : ": scalar code";
   };
   for (StatementOf<Kernel>& statement : block) {
     match(
@@ -71,12 +77,14 @@ void Report::add(const Program& program, const Kernel& kernel, const std::string
   const Routine& routine = *kernel.routine;
   const bool is_scalar =
       routine.body.size() == 1 && std::holds_alternative<Stores>(routine.body[0]) && routine.work->bounds.high <= 4;
-  if (is_scalar) return;
+  if (is_scalar && !program.is_for_a_gpu()) return;
   std::vector<std::string_view> operators;
   for (const int origin : kernel.origins) operators.emplace_back(program.origins[origin].op);
   if (operators.empty()) operators.emplace_back("a copy");
-  const char* threaded = routine.ranges.empty() ? "" : " (threaded)";
-  std::string text = fmt::format("{}kernel {}{}: {}", indent, kernels_++, threaded, fmt::join(operators, " "));
+  const char* where = program.is_for_a_gpu()   ? routine.grid ? " (on the GPU)" : " (on the CPU)"
+                      : routine.ranges.empty() ? ""
+                                               : " (threaded)";
+  std::string text = fmt::format("{}kernel {}{}: {}", indent, kernels_++, where, fmt::join(operators, " "));
   if (const std::string lines = source_lines(program, kernel.origins); !lines.empty()) text += "  at " + lines;
   lines_.push_back({std::move(text), kernel.number});
   for (const std::string& note : routine.notes) lines_.push_back({fmt::format("{}    {}", indent, note)});
@@ -90,7 +98,8 @@ std::string Report::text() const {
     if (is_timed) text += nanoseconds > 0 ? fmt::format("{:9.2f} µs  ", nanoseconds / 1000) : std::string(14, ' ');
     text += line.text + "\n";
   }
-  return text + fmt::format("{} kernels, {} nodes on ONNX Runtime, {} memory slots\n", kernels_, externals_, slots_);
+  return text + fmt::format("{} kernels, {} nodes on ONNX Runtime, {} memory slots\n", kernels_, externals_, slots_) +
+         last_line_;
 }
 
 }  // namespace clew::native

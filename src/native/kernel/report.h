@@ -35,6 +35,7 @@ class Report {
   void add(const Program& program, const Kernel& kernel, const std::string& indent);
 
   std::vector<Line> lines_;
+  std::string last_line_;
   Array clocks_;
   int kernels_ = 0, externals_ = 0, slots_ = 0;
 };

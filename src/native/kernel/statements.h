@@ -7,6 +7,7 @@
 #include <string>
 #include <variant>
 
+#include "native/kernel/arithmetic.h"
 #include "native/kernel/storage.h"
 
 namespace clew::native {
@@ -50,6 +51,8 @@ struct Tasks {
   int lanes = 0;
   /// Whether some trips may take far longer than others, so that threads take a few at a time.
   bool is_uneven = false;
+  /// Whether each trip is a thread of a GPU.
+  bool is_on_device = false;
 };
 
 template <class Work>
@@ -80,11 +83,20 @@ struct Reserve {
   bool keeps_contents = false;
 };
 
+/// Brings the host's copy of a buffer up to date, for statements that it runs itself. With no buffer, only waits for
+/// the checks that a GPU has yet to make.
+struct Fetch {
+  Buffer* buffer = nullptr;
+  bool writes = false;
+};
+
 struct Store {
   Buffer* buffer;
   Expr position, value;
   /// Which lanes are stored; empty for all.
   Expr mask;
+  /// If set: other tasks may store here too, and `add` or `max` joins this int64 to what is there, in one step.
+  std::optional<Op> atomic;
 };
 
 /// Stores that do not depend on each other. Their reductions over the same axes run as one loop.
@@ -100,7 +112,7 @@ struct Stores {
 
 template <class Work>
 struct StatementOf
-    : std::variant<Work, Assign, Check, BranchOf<Work>, WhileOf<Work>, Advance, External, Reserve, Stores> {
+    : std::variant<Work, Assign, Check, BranchOf<Work>, WhileOf<Work>, Advance, External, Reserve, Fetch, Stores> {
   using StatementOf::variant::variant;
 };
 
@@ -155,6 +167,15 @@ void for_each(BlockOf<Work>& block, const auto& visitor) {
   for_each_statement(block, [&](StatementOf<Work>& statement) {
     if (auto* s = std::get_if<Kind>(&statement)) visitor(*s);
   });
+}
+
+/// The statements that run `task` once for each trip.
+template <class Work>
+BlockOf<Work> loop_of_tasks(const Tasks& tasks, BlockOf<Work> task) {
+  task.emplace_back(Assign{tasks.counter, tasks.counter + 1, true});
+  BlockOf<Work> block{Assign{tasks.counter, 0, true}, Assign{tasks.end, tasks.count, true}};
+  block.emplace_back(WhileOf<Work>{tasks.counter < tasks.end, std::move(task), false, std::make_shared<Tasks>(tasks)});
+  return block;
 }
 
 /// The same statements around the next form of work. `convert` appends what takes the place of each unbroken run.

@@ -46,10 +46,18 @@ struct Slot {
   int64_t number;
 };
 
+/// In the fast memory that one group of a GPU's threads has in common.
+struct Shared {
+  int64_t elements;
+};
+/// As a slot, for a buffer that a GPU uses. It has memory on both sides.
+struct Mirrored {
+  int64_t number;
+};
 }  // namespace place
 
 using Place = std::variant<place::Temporary, place::Input, place::Output, place::State, place::Constant, place::Held,
-                           place::Stack, place::Local, place::Slot>;
+                           place::Stack, place::Local, place::Slot, place::Shared, place::Mirrored>;
 
 /// Memory for elements of one type.
 struct Buffer {

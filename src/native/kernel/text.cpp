@@ -48,13 +48,15 @@ std::string place_text(const Place& where) {
       [](const place::Held& p) { return fmt::format("held {}", p.handle); },
       [](const place::Stack& /*p*/) { return std::string("stack"); },
       [](const place::Local& /*p*/) { return std::string("local"); },
+      [](const place::Shared& /*p*/) { return std::string("shared"); },
+      [](const place::Mirrored& p) { return fmt::format("mirror {}", p.number); },
       [](const place::Slot& p) { return fmt::format("slot {}", p.number); });
 }
 
 void print_loops(Printer& p, const Loops& loops) {
   for (const Loop& loop : loops) {
     match(
-        loop, [&](const Stores& s) { p.print(s); },
+        loop, [&](const Stores& s) { p.print(s); }, [&](const Barrier& /*s*/) { p.line("barrier"); },
         [&](const For& s) {
           const std::string axis = p(s.axis), begin = p(s.begin);
           p.under(fmt::format("for {} in {}..{}", axis, begin, p(s.end)), [&] { print_loops(p, s.body); });
@@ -194,7 +196,8 @@ void Printer::print(const Stores& stores) {
   for (const Store& store : stores.stores) {
     const std::string buffer = (*this)(*store.buffer), position = (*this)(store.position);
     const std::string mask = store.mask ? " if " + (*this)(store.mask) : "";
-    line(fmt::format("{}[{}{}] = {}", buffer, position, mask, (*this)(store.value)));
+    line(fmt::format("{}[{}{}] {}= {}", buffer, position, mask, store.atomic ? spelling(*store.atomic) : "",
+                     (*this)(store.value)));
   }
   if (!stores.prefetches.empty()) line("prefetch " + (*this)(stores.prefetches));
 }
@@ -225,6 +228,10 @@ void Printer::print(const Check& s) {
 }
 
 void Printer::print(const Advance& s) { line(fmt::format("advance {} to {}", (*this)(*s.current), (*this)(*s.next))); }
+
+void Printer::print(const Fetch& s) {
+  line(s.buffer ? fmt::format("fetch {}{}", (*this)(*s.buffer), s.writes ? " to write" : "") : "wait for checks");
+}
 
 void Printer::print(const External& s) {
   const auto list = [&](const std::vector<Stage*>& stages) {
@@ -263,6 +270,10 @@ void print_work(Printer& p, const Kernel& kernel) {
       if (kernel.symbols[i] != routine.symbols[i]) changes.push_back(own + " for " + p(routine.symbols[i]));
     }
     if (!changes.empty()) return p.line(fmt::format("as before, with {}", fmt::join(changes, ", ")));
+    if (const auto& grid = routine.grid) {
+      const std::string group = p(grid->group), groups = p(grid->groups);
+      p.line(fmt::format("on the GPU: group {} < {}, thread {} < {}", group, groups, p(grid->thread), grid->threads));
+    }
     for (const Routine::Range& range : routine.ranges) {
       const std::string begin = p(range.begin), end = p(range.end);
       p.line(fmt::format("{}..{} = this thread's share of {}", begin, end, p(range.count)));

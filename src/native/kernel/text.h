@@ -53,6 +53,7 @@ class Printer {
   void print(const Advance& s);
   void print(const External& s);
   void print(const Reserve& s);
+  void print(const Fetch& s);
   std::string name(const void* thing, char letter);
   std::string formula(Expr e);
   std::string term(Expr e);

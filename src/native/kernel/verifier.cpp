@@ -33,7 +33,8 @@ class Verifier {
           [&](External& s) {
             for (const Stage* result : s.results) define_sizes(*result);
           },
-          [&](Reserve& s) { reserved_.insert(s.buffer); }, [&](Stores& s) { check(s); }, [](Advance& /*s*/) {});
+          [&](Reserve& s) { reserved_.insert(s.buffer); }, [&](Stores& s) { check(s); }, [](Advance& /*s*/) {},
+          [](Fetch& /*s*/) {});
     }
   }
 
@@ -58,7 +59,8 @@ class Verifier {
   void check_condition(Expr e) const { require(e->type == DType::boolean && e->lanes == 1, "a condition", e); }
 
   void check_buffer(const Buffer& buffer, Expr where) const {
-    const bool needs_room = buffer.as<place::Temporary>() || buffer.as<place::Slot>() || buffer.as<place::Output>();
+    const bool needs_room = buffer.as<place::Temporary>() || buffer.as<place::Slot>() || buffer.as<place::Mirrored>() ||
+                            buffer.as<place::Output>();
     require(kHasStages || !needs_room || reserved_.contains(&buffer), "a buffer that has no room yet", where);
   }
 
@@ -124,6 +126,7 @@ class Verifier {
     check(kernel.symbols, {});
     for (const Buffer* buffer : kernel.buffers) check_buffer(*buffer, routine.work);
     for (const Routine::Range& range : routine.ranges) check({range.count}, {}), define(range.begin), define(range.end);
+    if (routine.grid) define(routine.grid->group), define(routine.grid->thread);
     check(routine.body, {});
     if constexpr (!kHasStages) check(routine.procedure);
   }
@@ -145,7 +148,8 @@ class Verifier {
           [&](Stores& s) {
             for (const Store& store : s.stores) check({store.position, store.value}, open_axes);
             check(s);
-          });
+          },
+          [](Barrier& /*s*/) {});
     }
   }
 

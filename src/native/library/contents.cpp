@@ -34,6 +34,7 @@ class ContentsBuilder {
     for (const Datum& first : request.initial) add_initial(first.array());
     if (const auto names = open_sizes(inputs, request.most); !names.empty())
       contents_.needs.unlimited = fmt::format("no largest value is given for '{}'", fmt::join(names, "' or '"));
+    if (host_.device != Device::cpu) contents_.needs.unlimited = "a GPU's driver allocates and locks as it pleases";
   }
 
   /// The first variant is the JIT's. What that would compile when a guess turns out wrong has to be compiled now.

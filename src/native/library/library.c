@@ -10,6 +10,16 @@
 #include "native/runtime/state.c"
 #include "native/runtime/system.c"
 #include "native/runtime/threads.c"
+#ifdef CLEW_FOR_A_GPU
+#include "native/library/gpu.c"
+#include "native/runtime/gpu/cuda.c"
+#include "native/runtime/gpu/drivers.c"
+#include "native/runtime/gpu/mirrors.c"
+#include "native/runtime/gpu/opencl.c"
+#else
+static void open_gpu(clew_caller* c) { (void)c; }
+static void close_gpu(clew_caller* c) { (void)c; }
+#endif
 // NOLINTEND(bugprone-suspicious-include)
 
 extern const clew_tables clew_library_tables;
@@ -142,14 +152,15 @@ void clew_library_reset(clew_caller* c) {
 }
 
 void clew_library_free(clew_caller* c) {
-  if (c) clew_close(c);
+  if (c) close_gpu(c), clew_close(c);
 }
 
 static clew_caller* start(const clew_setup* setup, bool reserves) {
   clew_caller* c = clew_open(library, setup);
   if (!c) return NULL;
   choose_processor(c);
-  if (c->processor && !clew_start(c, reserves)) return clew_close(c), NULL;
+  open_gpu(c);
+  if (c->processor && !clew_start(c, reserves)) return clew_library_free(c), NULL;
   // Calls that have all their memory do not ask the system for a seed either.
   if (reserves && setup->seed == 0) clew_system_entropy(&c->work.setup.seed);
   return c;

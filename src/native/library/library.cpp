@@ -60,6 +60,8 @@ std::string link(std::span<const ObjectFile> objects, const LibraryRequest& requ
 Library compile_library(ir::Model& model, const Host& host, const LibraryRequest& request) {
   const Platform& platform = request.platform;
   if (request.is_shared && !platform.has_shared_libraries) fail("a library for {} cannot be shared", platform.name);
+  if (host.device != Device::cpu && platform.runtime_with_gpu.empty())
+    fail("a library for {} cannot use a GPU; one for Linux can", platform.name);
   const bool has_state = !request.initial.empty();
   ContentsRequest wanted{"a library",  request.name,    processors_for(platform, request.cpus), request.samples,
                          request.most, request.initial, has_state && !platform.is_bare};

@@ -9,9 +9,11 @@
 #include "native/kernel/reduction.h"
 #include "native/kernel/rewrite.h"
 #include "native/loops/fingerprint.h"
+#include "native/loops/gpu/teams.h"
 #include "native/loops/tiling.h"
 #include "native/loops/weights.h"
 #include "native/machine/costs.h"
+#include "native/machine/gpu.h"
 #include "native/runtime/abi.h"
 #include "types/fail.h"
 
@@ -62,6 +64,8 @@ Routine routine_of(const Group& group, const Machine& machine) {
   Routine routine{.work = 0};
   if (is_shared) routine.notes.push_back(fmt::format("{} shared outer loops around:", group.shared.size()));
   for (const PlannedNest& planned : group.nests) routine.notes.push_back((is_shared ? "  " : "") + planned.describe());
+  if (!group.obstacle.empty() && !group.is_in_a_task)
+    routine.notes.push_back(fmt::format("not on the GPU, as {}", group.obstacle));
   const std::span hoisted = std::span(group.nests).first(group.hoisted),
                   inner = std::span(group.nests).subspan(group.hoisted);
   for (const PlannedNest& planned : inner)
@@ -93,8 +97,9 @@ Routine routine_of(const Group& group, const Machine& machine) {
 /// Writes a routine for each group that is unlike those before it.
 class Kernels {
  public:
-  Kernels(const Program& program, const Machine& machine)
-      : worker_(program.worker),
+  Kernels(Program& program, const Machine& machine)
+      : program_(program),
+        worker_(program.worker),
         machine_(machine),
         is_cached_stream_(!program.states.empty() && std::cmp_less(program.weight_bytes, machine.level2_cache)) {}
 
@@ -105,7 +110,8 @@ class Kernels {
       return {routine, renamed(routine->buffers, first.buffers, print.buffers),
               renamed(routine->symbols, first.symbols, print.symbols), group.origins};
     }
-    const auto routine = std::make_shared<Routine>(routine_of(group, machine_));
+    const auto routine =
+        std::make_shared<Routine>(group.teams ? routine_of_teams(group, program_) : routine_of(group, machine_));
     if (is_cached_stream_ && !routine->ranges.empty())
       routine->work = floor_div(routine->work, cost::kCachedStreamMargin);
     routine->find_parameters(worker_);
@@ -123,6 +129,7 @@ class Kernels {
     return names;
   }
 
+  Program& program_;
   Expr worker_;
   const Machine& machine_;
   bool is_cached_stream_;
@@ -146,11 +153,15 @@ void reserve_on_the_stack(Schedule& task, Expr workers) {
 void make_kernel_of_tasks(StatementOf<Kernel>& statement, Expr worker) {
   auto* loop = std::get_if<WhileOf<Kernel>>(&statement);
   if (!loop || !loop->tasks) return;
-  const auto [counter, end, count, work, origins, note, lanes, is_uneven] = *loop->tasks;
+  const auto [counter, end, count, work, origins, note, lanes, is_uneven, is_on_device] = *loop->tasks;
   const auto routine = std::make_shared<Routine>(
       Routine{.ranges = {{counter, end, count}}, .work = work, .notes = {note}, .is_uneven = is_uneven});
+  if (is_on_device) {
+    const int threads = count.is(1) ? 1 : cost::gpu::kTaskThreads;
+    routine->grid.emplace(ceil_div(count, threads), threads);
+  }
   for_each<Kernel>(loop->body, [&](const Kernel& inner) {
-    if (inner.origins.empty() || inner.routine->is_tiny()) return;
+    if (is_on_device || inner.origins.empty() || inner.routine->is_tiny()) return;
     for (const std::string& line : inner.routine->notes) routine->notes.push_back("  " + line);
   });
   routine->procedure.push_back(std::move(statement));
@@ -189,7 +200,7 @@ void pack_all_weights(Schedule& schedule, const Program& program) {
 
 }  // namespace
 
-BlockOf<Kernel> apply_schedule(Schedule schedule, const Program& program, const Machine& machine) {
+BlockOf<Kernel> apply_schedule(Schedule schedule, Program& program, const Machine& machine) {
   pack_all_weights(schedule, program);
   for_each<WhileOf<Group>>(schedule, [&](WhileOf<Group>& loop) {
     if (loop.tasks) reserve_on_the_stack(loop.body, program.workers);
@@ -197,9 +208,10 @@ BlockOf<Kernel> apply_schedule(Schedule schedule, const Program& program, const 
   Kernels kernels(program, machine);
   auto body = convert_work<Kernel>(std::move(schedule), [&](const std::vector<Group>& groups, BlockOf<Kernel>& out) {
     for (const Group& group : groups) {
-      if (group.shared.empty()) {
+      if (group.shared.empty() && !group.teams) {
         for (const PlannedNest& planned : group.nests)
-          out.emplace_back(kernels.kernel_of({{}, {planned}, group.origins, 0, group.is_in_a_task}));
+          out.emplace_back(
+              kernels.kernel_of({{}, {planned}, group.origins, 0, group.is_in_a_task, {}, group.obstacle}));
       } else {
         out.emplace_back(kernels.kernel_of(group));
       }

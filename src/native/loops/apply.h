@@ -6,6 +6,6 @@
 
 namespace clew::native {
 
-BlockOf<Kernel> apply_schedule(Schedule schedule, const Program& program, const Machine& machine);
+BlockOf<Kernel> apply_schedule(Schedule schedule, Program& program, const Machine& machine);
 
 }  // namespace clew::native

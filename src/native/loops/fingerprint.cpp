@@ -10,7 +10,11 @@ namespace {
 class Speller {
  public:
   Fingerprint spell(const Group& group, Expr worker) && {
-    add(worker, group.shared, group.hoisted, group.nests);
+    add(worker, group.shared, group.hoisted, group.nests, group.teams.has_value());
+    if (group.teams) {
+      const auto& [size, per_group, number, lie_across, items_at_once, are_tiles] = *group.teams;
+      add(size, per_group, number, lie_across, items_at_once, are_tiles);
+    }
     return std::move(print_);
   }
 
@@ -44,7 +48,9 @@ class Speller {
     if (!is_new(buffer)) return;
     print_.buffers.push_back(buffer);
     const auto* local = buffer->as<place::Local>();
-    add(static_cast<int>(buffer->type), local ? local->elements : -1, table_bytes(*buffer));
+    const auto* shared = buffer->as<place::Shared>();
+    add(static_cast<int>(buffer->type), local ? local->elements : -1, shared ? shared->elements : -1,
+        table_bytes(*buffer));
   }
 
   bool is_new(const void* thing) {

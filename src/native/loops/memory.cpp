@@ -19,6 +19,9 @@ struct Life {
   /// The most elements ever reserved, or -1 if that is not fixed.
   int64_t fixed_size = 0;
   Life* partner = nullptr;
+  bool is_on_device = false;
+
+  bool is_mirrored() const { return is_on_device || (partner && partner->is_on_device); }
 };
 
 class MemoryPlanner {
@@ -33,7 +36,7 @@ class MemoryPlanner {
       match(
           statement,
           [&](Kernel& s) {
-            for (Buffer* buffer : s.buffers) mention(*buffer);
+            for (Buffer* buffer : s.buffers) mention(*buffer).is_on_device |= s.routine->grid.has_value();
           },
           [&](Stores& s) {
             for (const Store& store : s.stores) mention(*store.buffer);
@@ -49,18 +52,22 @@ class MemoryPlanner {
     }
   }
 
-  void place_all() {
+  /// Those that a GPU uses take turns only among themselves.
+  void place_all(bool are_mirrored) {
     int64_t stack = 0;
     std::multimap<int, Life*> live;
     std::vector<Life*> free;
     for (Life* life : by_start()) {
-      if (!life->buffer->as<place::Temporary>() || try_stack(*life, stack)) continue;
+      if (!life->buffer->as<place::Temporary>() || life->is_mirrored() != are_mirrored) continue;
+      if (!are_mirrored && try_stack(*life, stack)) continue;
       for (; !live.empty() && live.begin()->first < life->first; live.erase(live.begin()))
         free.push_back(live.begin()->second);
       // A slot of the same size wastes nothing, and the one freed last is likeliest to be in cache.
       auto reused = std::ranges::find(free.rbegin(), free.rend(), life->size, &Life::size);
       if (reused == free.rend()) reused = free.rbegin();
-      life->buffer->place = free.empty() ? place::Slot{program_.slots++} : (*reused)->buffer->place;
+      life->buffer->place = !free.empty()  ? (*reused)->buffer->place
+                            : are_mirrored ? Place(place::Mirrored{program_.mirrored++})
+                                           : place::Slot{program_.slots++};
       if (!free.empty()) free.erase(std::next(reused).base());
       live.emplace(life->last, life);
     }
@@ -130,7 +137,7 @@ class MemoryPlanner {
 void plan_memory(LoopProgram& program) {
   MemoryPlanner planner(program);
   planner.scan(program.body);
-  planner.place_all();
+  planner.place_all(false), planner.place_all(true);
 }
 
 }  // namespace clew::native

@@ -5,6 +5,7 @@
 #include "native/kernel/narrow.h"
 #include "native/kernel/reduction.h"
 #include "native/lower/operators.h"
+#include "native/lower/parallel_scatters.h"
 #include "native/lower/procedure.h"
 #include "native/lower/quantized.h"
 #include "native/lower/tensors.h"
@@ -239,6 +240,9 @@ auto scatter_to(Places (*places_of)(const Call&)) {
     const Places places = places_of(c);
     const Lazy updates = c.shaped(2, "the updates", places.shape);
     const Table y(c.b, c[0]);
+    const Scatter scatter{updates, places.source, places.repeats,
+                          reduction == 0 ? std::nullopt : std::optional(combiner)};
+    if (c.b.program().is_for_a_gpu() && try_scatter_in_parallel(c.b, scatter, y)) return y.result();
     const auto for_each_update = [&](const std::function<void(const Exprs& place, Expr update)>& action) {
       (places.has_rows ? for_each_vector : for_each_index)(c.b, places.shape,
                                                            [&](Indices at) { action(places.source(at), updates(at)); });
@@ -277,10 +281,12 @@ Results update_cache(const Call& c) {
   starts = is_circular ? each(c.b, starts, [&](Expr start) { return floor_mod(start, room); })
                        : checked_range(c.b, starts, room - length, "write index");
   const Table y(c.b, cache);
-  for_each_vector(c.b, update.shape(), [&](Indices at) {
+  const auto write = [&](Indices at) {
     const Expr place = starts({at[0]}) + at[axis];
     y.set(with(at, axis, is_circular ? select(place < room, place, place - room) : place), update(at));
-  });
+  };
+  c.b.program().is_for_a_gpu() ? for_each_thread(c.b, update.shape(), "a scatter into a cache", write)
+                               : for_each_vector(c.b, update.shape(), write);
   return y.result();
 }
 

@@ -103,6 +103,7 @@ const Operator* find_operator(const ir::Node& node) {
              resize_operators,
              sampling_operators,
              selection_operators,
+             box_operators,
              sequence_operators,
              shape_operators,
              signal_operators,

@@ -26,6 +26,15 @@ void visit_from(Builder& b, const Exprs& extents, Exprs& indices, const std::fun
                                      })});
 }
 
+void emit_tasks(Builder& b, const Exprs& extents, Tasks tasks, const std::function<void(Indices)>& body) {
+  if (product_of(extents).is(0)) return;
+  const int origin = b.set_origin(-1);
+  b.set_origin(origin);
+  tasks.counter = new_size(), tasks.end = new_size(), tasks.count = product_of(extents), tasks.origins = {origin};
+  for (Statement& statement : loop_of_tasks(tasks, block_of(b, [&] { body(unravel(tasks.counter, extents)); })))
+    b.emit(std::move(statement));
+}
+
 }  // namespace
 
 Variable::Variable(Builder& b, Expr initial) : b_(b), symbol_(new_symbol(initial->type)) { set(initial); }
@@ -48,9 +57,9 @@ Table::Table(Builder& b, DType type, const Exprs& shape) : b_(b), stored_(b.rese
 
 Expr Table::get(const Exprs& indices) const { return b_.bind(stored_(indices)); }
 
-void Table::set(const Exprs& indices, Expr value) const {
+void Table::set(const Exprs& indices, Expr value, std::optional<Op> atomic) const {
   const Storage& storage = b_.program().storage.at(&stored_.stage());
-  b_.emit(Stores{{{storage.buffer, storage.position(indices), cast(stored_.type(), value)}}});
+  b_.emit(Stores{{{storage.buffer, storage.position(indices), cast(stored_.type(), value), {}, atomic}}});
 }
 
 void repeat_while(Builder& b, const std::function<Expr()>& condition, const std::function<void()>& body) {
@@ -77,18 +86,11 @@ void for_each_vector(Builder& b, const Exprs& extents, const std::function<void(
 
 void for_each_task(Builder& b, const Exprs& extents, Expr work, std::string note,
                    const std::function<void(Indices)>& body) {
-  if (product_of(extents).is(0)) return;
-  const int origin = b.set_origin(-1);
-  b.set_origin(origin);
-  const Tasks tasks{new_size(), new_size(), product_of(extents), work, {origin}, std::move(note)};
-  b.emit(Assign{tasks.counter, 0, true});
-  b.emit(Assign{tasks.end, tasks.count, true});
-  Block task = block_of(b, [&] {
-    body(unravel(tasks.counter, extents));
-    b.emit(Assign{tasks.counter, tasks.counter + 1, true});
-  });
-  b.emit(
-      While{.condition = tasks.counter < tasks.end, .body = std::move(task), .tasks = std::make_shared<Tasks>(tasks)});
+  emit_tasks(b, extents, {.work = work, .note = std::move(note)}, body);
+}
+
+void for_each_thread(Builder& b, const Exprs& extents, std::string note, const std::function<void(Indices)>& body) {
+  emit_tasks(b, extents, {.work = product_of(extents), .note = std::move(note), .is_on_device = true}, body);
 }
 
 void for_each_where(Builder& b, Expr count, const std::function<Expr(Expr)>& holds,

@@ -28,13 +28,15 @@ class Table {
 
   /// The element at this point, which later assignments leave alone.
   Expr get(const Exprs& indices) const;
-  void set(const Exprs& indices, Expr value) const;
+  /// `atomic` is as in a `Store`.
+  void set(const Exprs& indices, Expr value, std::optional<Op> atomic = {}) const;
   /// Sets an element to a function of what it holds.
   void update(const Exprs& indices, const std::function<Expr(Expr)>& change) const {
     set(indices, change(stored_(indices)));
   }
   /// The contents, once nothing more will be set.
   Lazy result() const { return stored_; }
+  Lazy first_rows(Expr count) const { return b_.map(with(stored_.shape(), 0, count), stored_); }
 
  private:
   Builder& b_;
@@ -51,6 +53,8 @@ void for_each_vector(Builder& b, const Exprs& extents, const std::function<void(
 /// its variables are its own. It may index memory by `Program::worker`, which is below the number of visits.
 void for_each_task(Builder& b, const Exprs& extents, Expr work, std::string note,
                    const std::function<void(Indices)>& body);
+/// The same with a thread of a GPU for each visit, which has no vectors and no `worker`.
+void for_each_thread(Builder& b, const Exprs& extents, std::string note, const std::function<void(Indices)>& body);
 /// Visits the positions below `count` at which a rare condition holds. It is also asked of vectors of positions.
 void for_each_where(Builder& b, Expr count, const std::function<Expr(Expr)>& holds,
                     const std::function<void(Expr)>& body);

@@ -7,16 +7,6 @@
 namespace clew::native {
 namespace {
 
-/// Orders positions by their keys, and equal keys by position.
-Expr by_key(Expr key, Expr position, Expr other_key, Expr other_position) {
-  return (key < other_key) | (equal(key, other_key) & (position < other_position));
-}
-
-/// The first rows of a table.
-Lazy first_rows(Builder& b, const Table& table, Expr count) {
-  return b.map(with(table.result().shape(), 0, count), [&](Indices at) { return table.result()(at); });
-}
-
 /// The row-major positions of the elements that are not zero.
 Lazy nonzero_positions(Builder& b, Lazy x) {
   const Table positions(b, DType::int64, {x.size()});
@@ -26,7 +16,7 @@ Lazy nonzero_positions(Builder& b, Lazy x) {
     positions.set({end}, dot(at, dense_strides(x.shape())));
     count.set(end + cast(DType::int64, cast(DType::boolean, x(at))));
   });
-  return first_rows(b, positions, b.as_size(count.get()));
+  return positions.first_rows(b.as_size(count.get()));
 }
 
 Lazy take(Builder& b, Lazy x, size_t axis, Lazy positions) {
@@ -156,79 +146,14 @@ Results unique(const Call& c) {
     counts.set({group}, counts.get({group}) + 1);
   });
   const Expr count = b.as_size(found.get());
-  const Lazy positions = first_rows(b, firsts, count);
-  return Lazies{take(b, x, axis, positions), positions, groups.result(), first_rows(b, counts, count)};
-}
-
-/// The low corner, then the high one.
-using Box = std::array<Expr, 4>;
-
-Box box_at(const Call& c, Expr image, Expr position) {
-  Box box;
-  for (size_t i = 0; i < 2; ++i) {
-    const Expr first = c[0]({image, position, i}), second = c[0]({image, position, i + 2}),
-               half = second * like(second, 0.5);
-    box[i] = c.b.bind(c.flag("center_point_box") ? first - half : min(first, second));
-    box[i + 2] = c.b.bind(c.flag("center_point_box") ? first + half : max(first, second));
-  }
-  return box;
-}
-
-/// Intersection over union. It is NaN or 0 for boxes without area.
-Expr overlap(const Box& p, const Box& q) {
-  const auto area = [](const Box& box) { return max(box[2] - box[0], 0) * max(box[3] - box[1], 0); };
-  const Expr common = area({max(p[0], q[0]), max(p[1], q[1]), min(p[2], q[2]), min(p[3], q[3])});
-  return common / (area(p) + area(q) - common);
-}
-
-Results suppress_non_maxima(const Call& c) {
-  Builder& b = c.b;
-  const Lazy boxes = c.shaped(0, "the boxes", {kAnySize, kAnySize, 4});
-  const Lazy scores = c.shaped(1, "the scores", {boxes.dim(0), kAnySize, boxes.dim(1)});
-  const Expr count = boxes.dim(1);
-  const Expr most = b.as_size(c.has(2) ? clamp(c.index(2, "max_output_boxes_per_class"), 0, count) : Expr(0));
-  const Expr tolerated = c.has(3) ? b.only_element(c[3], "iou_threshold") : constant(boxes.type(), 0);
-  const Expr least = c.has(4) ? b.only_element(c[4], "score_threshold") : Expr();
-  b.require((tolerated >= 0) & (tolerated <= 1), "iou_threshold must be from 0 to 1");
-
-  const Table selected(b, DType::int64, {scores.dim(0) * scores.dim(1) * most, 3}), kept(b, boxes.type(), {most, 4});
-  const Variable total(b, 0);
-  Exprs row;
-  const auto score = [&](Expr position) { return scores({row[0], row[1], position}); };
-  const Heap candidates(b, count,
-                        [&](Expr i, Expr j) { return by_key(~sort_key(score(i)), i, ~sort_key(score(j)), j); });
-  for_each_index(b, {scores.dim(0), scores.dim(1)}, [&](Indices at) {
-    row.assign(at.begin(), at.end());
-    candidates.fill(count, [&](Expr position) { return least ? score(position) > least : boolean(true); });
-    const Expr first = total.get();
-    const auto consider_best = [&] {
-      const Expr position = candidates.pop(), end = total.get(), rivals = end - first;
-      const Box box = box_at(c, at[0], position);
-      const Variable rival(b, 0), survives(b, boolean(true));
-      const auto meet_rival = [&] {
-        const Expr i = rival.get();
-        survives.set(
-            ~(overlap(box, {kept.get({i, 0}), kept.get({i, 1}), kept.get({i, 2}), kept.get({i, 3})}) > tolerated));
-        rival.set(i + 1);
-      };
-      repeat_while(b, [&] { return survives.get() & (rival.get() < rivals); }, meet_rival);
-      for (size_t i = 0; i < 4; ++i) kept.set({rivals, i}, box[i]);
-      for (size_t i = 0; i < 3; ++i) selected.set({end, i}, i < 2 ? at[i] : position);
-      total.set(end + cast(DType::int64, survives.get()));
-    };
-    repeat_while(b, [&] { return (candidates.size() > 0) & (total.get() - first < most); }, consider_best);
-  });
-  return first_rows(b, selected, b.as_size(min(total.get(), selected.result().dim(0))));
+  const Lazy positions = firsts.first_rows(count);
+  return Lazies{take(b, x, axis, positions), positions, groups.result(), counts.first_rows(count)};
 }
 
 }  // namespace
 
 Operators selection_operators() {
-  return {{"NonZero", nonzero},
-          {"Compress", compress, Operator::moved},
-          {"TopK", top_k},
-          {"Unique", unique},
-          {"NonMaxSuppression", suppress_non_maxima}};
+  return {{"NonZero", nonzero}, {"Compress", compress, Operator::moved}, {"TopK", top_k}, {"Unique", unique}};
 }
 
 }  // namespace clew::native

@@ -11,14 +11,20 @@ Expr sort_key(Expr element) {
   return select(is_nan(element), highest, select(bits < 0, bits ^ highest, bits));
 }
 
-Heap::Heap(Builder& b, Expr capacity, Precedes precedes)
-    : b_(b), precedes_(std::move(precedes)), entries_(b, DType::int64, {capacity}), size_(b, 0) {}
+Expr by_key(Expr key, Expr position, Expr other_key, Expr other_position) {
+  return (key < other_key) | (equal(key, other_key) & (position < other_position));
+}
+
+Heap::Heap(Builder& b, Expr capacity, Precedes precedes, const Exprs& rows)
+    : b_(b), precedes_(std::move(precedes)), entries_(b, DType::int64, concat(rows, Exprs{capacity})), size_(b, 0) {}
+
+Exprs Heap::indices_of(Expr place) const { return concat(row_, Exprs{place}); }
 
 void Heap::fill(Expr count, const std::function<Expr(Expr)>& is_wanted) const {
   size_.set(0);
   for_each_index(b_, {count}, [&](Indices at) {
     const Expr end = size();
-    entries_.set({end}, at[0]);
+    entries_.set(indices_of(end), at[0]);
     size_.set(end + (is_wanted ? cast(DType::int64, is_wanted(at[0])) : Expr(1)));
   });
   const Expr parents = b_.as_size(floor_div(size(), 2));
@@ -29,7 +35,7 @@ Expr Heap::pop() const {
   const Expr top = at(0), end = size() - 1;
   size_.set(end);
   sink(0, at(end));
-  entries_.set({end}, top);
+  entries_.set(indices_of(end), top);
   return top;
 }
 
@@ -44,13 +50,13 @@ void Heap::sink(Expr place, Expr position) const {
     const Expr parent = hole.get(), left = parent * 2 + 1, right = min(left + 1, end - 1);
     const Expr child = b_.bind(select(precedes_(at(right), at(left)), right, left)), rising = at(child);
     const auto rise = [&] {
-      entries_.set({parent}, rising);
+      entries_.set(indices_of(parent), rising);
       hole.set(child);
     };
     when(b_, precedes_(rising, position), rise, [&] { goes_on.set(boolean(false)); });
   };
   repeat_while(b_, [&] { return goes_on.get() & (hole.get() * 2 + 1 < end); }, descend);
-  entries_.set({hole.get()}, position);
+  entries_.set(indices_of(hole.get()), position);
 }
 
 RadixSort::RadixSort(Builder& b, Expr count, DType key_type)

@@ -46,6 +46,8 @@ struct Machine {
   /// Whether kernels are written for threads to share.
   bool has_threads = true;
   int pointer_bytes = 8;
+  /// Of the widest integers that it adds and multiplies as fast as any.
+  int index_bytes = 8;
   /// The most that small tensors take of the stack.
   int64_t stack_bytes = 32 << 10;
   /// If set: the function that a large frame must call first.

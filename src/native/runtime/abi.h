@@ -75,6 +75,8 @@ typedef struct clew_state {
 typedef void (*clew_kernel)(const void* arguments, const int64_t* ranges, int64_t worker);
 
 typedef struct clew_context clew_context;
+/// Code for a GPU also has the calls of `gpu/abi.h`.
+typedef struct clew_gpu_calls clew_gpu_calls;
 struct clew_context {
   CLEW_WORD const void* const* constants;
   CLEW_WORD clew_slot* slots;
@@ -93,6 +95,8 @@ struct clew_context {
   CLEW_WORD void (*parallel)(clew_context*, clew_kernel, const void* arguments, const int64_t* counts, int64_t loops);
   /// Runs a node that has no native code. Gives 0 on failure.
   CLEW_WORD int32_t (*external)(clew_context*, int64_t id, const clew_tensor* operands, clew_tensor* results);
+
+  CLEW_WORD const clew_gpu_calls* gpu;
 
   /// The values that go into a failure's message.
   int64_t details[CLEW_MAX_DETAILS];

@@ -20,7 +20,9 @@ typedef enum clew_status {
   CLEW_ERROR_CPU = 5,
   // The inputs may be valid, but the library has no code for them.
   CLEW_ERROR_NOT_COMPILED = 6,
-  CLEW_ERROR_STOPPED = 7
+  CLEW_ERROR_STOPPED = 7,
+  // A library for a GPU finds no driver or no device, or the driver fails.
+  CLEW_ERROR_DEVICE = 8
 } clew_status;
 
 // Whatever is left zero takes its default. The functions must not throw.

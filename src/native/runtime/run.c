@@ -79,13 +79,16 @@ clew_status clew_run(clew_workspace* w, const clew_model* model, const clew_tens
   for (int64_t i = 0; i < model->slots; ++i) context->slots[i] = w->slots[i].slot;
 
   w->status = CLEW_SUCCESS;
-  const int32_t status = *context->stop ? CLEW_STOPPED : model->entry(context, inputs);
+  if (model->kernels && !context->gpu->begin(context, model->kernels)) return w->status;
+  int32_t status = *context->stop ? CLEW_STOPPED : model->entry(context, inputs);
+  if (model->kernels) status = context->gpu->end(context, status);
   clew_settle_state(w, status == CLEW_OK);
   if (status != CLEW_OK) report(w, model, status);
   return w->status;
 }
 
 void clew_clear(clew_workspace* w) {
+  if (w->context.gpu) w->context.gpu->detach(&w->context);
   for (int64_t i = 0; i < w->slot_count; ++i) clew_empty(w, &w->slots[i]);
   for (int64_t i = 0; i < w->state_count; ++i) {
     for (int part = 0; part < CLEW_STATE_PARTS; ++part) clew_empty(w, &w->context.states[i].parts[part]);

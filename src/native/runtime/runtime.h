@@ -2,7 +2,7 @@
 // Whoever uses it gives it threads, memory and a place for each output.
 #pragma once
 
-#include "native/runtime/abi.h"
+#include "native/runtime/gpu/abi.h"
 #include "native/runtime/interface.h"
 
 // A library defines this as `static inline`, to keep its copy to itself.
@@ -50,6 +50,9 @@ typedef struct clew_model {
   const clew_failure* failures;
   const clew_carry* carries;
   int64_t slots, is_random;
+  /// If it is for a GPU: its kernels as they were compiled, and as the host has loaded them.
+  const struct clew_gpu_code* gpu_code;
+  struct clew_kernels* kernels;
 } clew_model;
 
 // What one call at a time works in.
@@ -137,7 +140,7 @@ static inline bool clew_has_same_order(clew_layout a, clew_layout b) {
 CLEW_RUNTIME bool clew_set_state(clew_workspace* w, clew_state* state, const clew_port* port, int64_t element_bytes,
                                  const void* data);
 /// Gives a row-major copy.
-CLEW_RUNTIME void clew_get_state(const clew_state* state, void* data);
+CLEW_RUNTIME bool clew_get_state(clew_workspace* w, const clew_state* state, void* data);
 /// Lays the state out as the model expects. If it cannot, sets the status.
 CLEW_RUNTIME bool clew_suit_state(clew_workspace* w, const clew_model* model);
 /// Room for a part of this shape. All but the spare keep what they held.

@@ -28,11 +28,28 @@ static void* room_for(clew_workspace* w, clew_state* state, int64_t part, int64_
   return clew_grow(w, &state->parts[part], bytes == 0 ? 1 : bytes, true) ? start_of(state, part) : NULL;
 }
 
+static int64_t mirror_of(const clew_workspace* w, const clew_state* state, int64_t part) {
+  return (state - w->context.states) * CLEW_MIRRORS_OF_STATE + part;
+}
+
+/// The elements may be on a GPU.
+static bool bring_to_host(clew_workspace* w, const clew_state* state, bool writes) {
+  return !w->context.gpu || w->context.gpu->fetch(&w->context, mirror_of(w, state, CLEW_STATE_ELEMENTS), writes);
+}
+
+/// What the part holds need never be copied to or from a GPU.
+static void forget_contents(clew_workspace* w, const clew_state* state, int64_t part) {
+  if (w->context.gpu) w->context.gpu->reserve(&w->context, mirror_of(w, state, part), 0, false);
+}
+
 /// Moves a ring's rows to the front, and has code ask for room before it adds any.
-static void rewind_ring(clew_state* state) {
-  if (state->marks[CLEW_RING_START] > 0)
+static bool rewind_ring(clew_workspace* w, clew_state* state) {
+  if (state->marks[CLEW_RING_START] > 0) {
+    if (!bring_to_host(w, state, true)) return false;
     __builtin_memmove(start_of(state, CLEW_STATE_ELEMENTS), first_element(state), state_bytes(state));
+  }
   state->marks[CLEW_RING_START] = state->marks[CLEW_RING_PERIOD] = 0;
+  return true;
 }
 
 /// Copies between a row-major tensor and the state, in which one axis has moved to the front.
@@ -51,7 +68,9 @@ static void copy_state(const clew_state* state, char* plain, bool is_into_state)
   }
 }
 
-static void swap_with_elements(clew_state* state, int64_t part) {
+static void swap_with_elements(clew_workspace* w, clew_state* state, int64_t part) {
+  if (w->context.gpu)
+    w->context.gpu->swap(&w->context, mirror_of(w, state, CLEW_STATE_ELEMENTS), mirror_of(w, state, part));
   const clew_memory other = state->parts[part];
   state->parts[part] = state->parts[CLEW_STATE_ELEMENTS];
   state->parts[CLEW_STATE_ELEMENTS] = other;
@@ -62,10 +81,12 @@ bool clew_set_state(clew_workspace* w, clew_state* state, const clew_port* port,
   const int64_t bytes = tensor_bytes(port->sizes, port->rank, element_bytes);
   // One of two buffers that take turns has held the first value, so going back to that needs no memory.
   if (bytes > state->parts[CLEW_STATE_ELEMENTS].room && bytes <= state->parts[CLEW_STATE_SPARE].room)
-    swap_with_elements(state, CLEW_STATE_SPARE);
+    swap_with_elements(w, state, CLEW_STATE_SPARE);
   if (!room_for(w, state, CLEW_STATE_ELEMENTS, bytes) ||
       !room_for(w, state, CLEW_STATE_SIZES, 2 * port->rank * (int64_t)sizeof(int64_t)))
     return false;
+  forget_contents(w, state, CLEW_STATE_ELEMENTS);
+  if (!bring_to_host(w, state, true)) return false;
   w->suited = NULL;
   state->type = port->type, state->element_bytes = element_bytes, state->rank = port->rank;
   for (int mark = 0; mark < CLEW_MARKS; ++mark) state->marks[mark] = 0;
@@ -76,14 +97,17 @@ bool clew_set_state(clew_workspace* w, clew_state* state, const clew_port* port,
   return true;
 }
 
-void clew_get_state(const clew_state* state, void* data) { copy_state(state, data, false); }
+bool clew_get_state(clew_workspace* w, const clew_state* state, void* data) {
+  if (!bring_to_host(w, state, false)) return false;
+  copy_state(state, data, false);
+  return true;
+}
 
 static bool lay_out(clew_workspace* w, clew_state* state, clew_layout layout) {
   const bool reorders = !clew_has_same_order(layout, state->layout);
   if (!reorders && layout.turn == state->layout.turn) return true;
   char* spare = reorders ? room_for(w, state, CLEW_STATE_SPARE, state_bytes(state)) : NULL;
-  if (reorders && !spare) return false;
-  rewind_ring(state);
+  if ((reorders && !spare) || !bring_to_host(w, state, true) || !rewind_ring(w, state)) return false;
   if (spare) copy_state(state, spare, false);
   state->layout = layout;
   if (spare) copy_state(state, spare, true);
@@ -106,7 +130,7 @@ bool clew_suit_state(clew_workspace* w, const clew_model* model) {
 
 /// `shape` is that of the ring and its new rows together, twice over.
 static void* reserve_ring(clew_workspace* w, clew_state* state, const int64_t* shape) {
-  rewind_ring(state);
+  if (!rewind_ring(w, state)) return NULL;
   void* elements = room_for(w, state, CLEW_STATE_ELEMENTS, tensor_bytes(shape, 3, state->element_bytes));
   const int64_t row = row_bytes(state), room = state->parts[CLEW_STATE_ELEMENTS].slot.bytes;
   if (elements) state->marks[CLEW_RING_PERIOD] = row == 0 ? shape[1] : room / row / 2;
@@ -128,6 +152,7 @@ void* clew_reserve_state(clew_workspace* w, clew_state* state, int64_t part, con
   if (state->layout.turn) return reserve_ring(w, state, shape);
   for (int64_t axis = 0; axis < state->rank; ++axis) clew_shape_of(state)[state->rank + axis] = shape[axis];
   state->next = part + 1;
+  if (part == CLEW_STATE_SPARE) forget_contents(w, state, part);
   return room_for(w, state, part, tensor_bytes(shape, state->rank, state->element_bytes));
 }
 
@@ -137,7 +162,7 @@ static void take_next(clew_workspace* w, clew_state* state) {
     if (shape[axis] != shape[state->rank + axis]) w->suited = NULL;
     shape[axis] = shape[state->rank + axis];
   }
-  swap_with_elements(state, state->next - 1);
+  swap_with_elements(w, state, state->next - 1);
 }
 
 static void undo_scatters(clew_state* state) {

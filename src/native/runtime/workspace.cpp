@@ -32,10 +32,10 @@ void set_state(clew_workspace& workspace, size_t number, const Array& array) {
     fail("there is not enough memory for a state of {} bytes", array.bytes());
 }
 
-Array copy_of_state(const clew_workspace& workspace, size_t number) {
+Array copy_of_state(clew_workspace& workspace, size_t number) {
   const clew_state& kept = workspace.context.states[number];
   Array array = Array::allocate(static_cast<DType>(kept.type), Sizes(clew_shape_of(&kept), kept.rank));
-  clew_get_state(&kept, array.mutable_data());
+  if (!clew_get_state(&workspace, &kept, array.mutable_data())) throw Error(workspace.message);
   return array;
 }
 

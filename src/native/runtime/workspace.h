@@ -33,7 +33,7 @@ void make_room(Datum& output, DType type, Sizes shape);
 
 /// Both arrays are row-major.
 void set_state(clew_workspace& workspace, size_t number, const Array& array);
-Array copy_of_state(const clew_workspace& workspace, size_t number);
+Array copy_of_state(clew_workspace& workspace, size_t number);
 
 /// Hands each running call a workspace of its own, and gives back memory that calls no longer use. A lone caller rarely
 /// takes a lock.

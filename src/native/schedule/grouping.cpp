@@ -55,22 +55,6 @@ struct OpenGroup {
   size_t aligned = depth;
 };
 
-/// How many leading loops the two agree on, with the reader using only what the writer made in the same trip.
-size_t aligned_depth(const Nest& writer, const Nest& reader, const Exprs& reads) {
-  size_t depth = 0;
-  for (; depth < std::min(writer.axes.size(), reader.axes.size()); ++depth) {
-    if (writer.axes[depth]->extent != reader.axes[depth]->extent) break;
-    for (const Nest::Write& write : writer.writes) {
-      const auto dim = std::ranges::find(write.indices, writer.axes[depth]);
-      for (const Expr read : reads) {
-        if (&read->stage() != write.stage) continue;
-        if (dim == write.indices.end() || read->args[dim - write.indices.begin()] != reader.axes[depth]) return depth;
-      }
-    }
-  }
-  return depth;
-}
-
 /// Whether the axis after the shared ones is worth sharing in blocks: it has the many rows of products of data, as in
 /// attention, and what passes between those would not stay in cache. Weights are better kept there than such rows.
 bool has_blocks(std::span<const Member> members, size_t depth, size_t aligned) {
@@ -128,6 +112,21 @@ int64_t block_of(const OpenGroup& group, Picker& picker) {
 }
 
 }  // namespace
+
+size_t aligned_depth(const Nest& writer, const Nest& reader, const Exprs& reads) {
+  size_t depth = 0;
+  for (; depth < std::min(writer.axes.size(), reader.axes.size()); ++depth) {
+    if (writer.axes[depth]->extent != reader.axes[depth]->extent) break;
+    for (const Nest::Write& write : writer.writes) {
+      const auto dim = std::ranges::find(write.indices, writer.axes[depth]);
+      for (const Expr read : reads) {
+        if (&read->stage() != write.stage) continue;
+        if (dim == write.indices.end() || read->args[dim - write.indices.begin()] != reader.axes[depth]) return depth;
+      }
+    }
+  }
+  return depth;
+}
 
 std::vector<SharedLoops> group_nests(std::vector<Nest> nests, std::span<const size_t> vector_axes, Picker& picker) {
   std::vector<OpenGroup> open;

@@ -15,6 +15,9 @@ struct SharedLoops {
   int64_t block = 0;
 };
 
+/// How many leading loops the two agree on, with the reader using only what the writer made in the same trip.
+size_t aligned_depth(const Nest& writer, const Nest& reader, const Exprs& reads);
+
 /// `vector_axes` has the result of `choose_layout` for each nest.
 std::vector<SharedLoops> group_nests(std::vector<Nest> nests, std::span<const size_t> vector_axes, Picker& picker);
 

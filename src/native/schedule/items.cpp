@@ -4,6 +4,7 @@
 
 #include "native/kernel/reduction.h"
 #include "native/kernel/rewrite.h"
+#include "native/machine/costs.h"
 
 namespace clew::native {
 
@@ -118,6 +119,21 @@ bool LoopSurvey::keeps_apart(const ItemAxis& item) const {
   });
 }
 
+/// The least and the greatest of indices that come from outside the loop, one for each item, are summaries too.
+void LoopSurvey::add_ranges_of_indices(ItemAxis& item) const {
+  if (item.extent->bounds.high < cost::kLeastItems) return;
+  for (const Nest* nest : nests) {
+    for (const Reduction& reduction : nest->axes.empty() ? reductions_in(nest->values()) : Reductions()) {
+      const auto is_outside = [&](Expr operand) { return !tensor_of(operand->stage()); };
+      const bool is_range = reduction.expr->type == DType::int64 && reduction.expr->combiner() != Op::add &&
+                            reduction.expr->combiner() != Op::mul &&
+                            std::ranges::all_of(reduction.operands, is_outside);
+      if (is_range && reduction.axes().size() == 1 && reduction.axes()[0]->extent == item.extent)
+        item.axes.insert(reduction.axes()[0]);
+    }
+  }
+}
+
 ItemAxes LoopSurvey::item_axes() const {
   ItemAxes items;
   for (const Advance& tensor : state) {
@@ -128,7 +144,9 @@ ItemAxes LoopSurvey::item_axes() const {
       };
       if (std::ranges::any_of(items, has_it)) continue;
       ItemAxis item{current->shape[dim], {{current, dim}}};
-      if (try_spread(item) && keeps_apart(item)) items.push_back(std::move(item));
+      if (!try_spread(item) || !keeps_apart(item)) continue;
+      if (items.empty()) add_ranges_of_indices(item);
+      items.push_back(std::move(item));
     }
   }
   return items;

@@ -62,6 +62,7 @@ struct LoopSurvey {
   void add_reads(const Exprs& roots);
   bool try_spread(ItemAxis& item) const;
   bool keeps_apart(const ItemAxis& item) const;
+  void add_ranges_of_indices(ItemAxis& item) const;
 
   std::unordered_map<const void*, Stage*> by_key_;
   std::vector<Access> accesses_;

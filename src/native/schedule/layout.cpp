@@ -89,11 +89,10 @@ class LayoutChoice {
 
 size_t choose_layout(const Nest& nest, Scheduling& scheduling) { return LayoutChoice(nest, scheduling).choose(); }
 
-void shrink_to_one_trip(const Nest::Write& write, Indices axes, std::span<const Span> trip, Scheduling& scheduling,
-                        BlockOf<Group>& out) {
+bool try_shrink_to_one_trip(const Nest::Write& write, Indices axes, std::span<const Span> trip, Storage& storage,
+                            const RoomFinder& find_room) {
   // Only the order of the other axes in memory is kept, which has at most one of them moved innermost.
   const Exprs& shape = write.stage->shape;
-  Storage& storage = scheduling.storage.at(write.stage);
   Exprs kept = shape, firsts(shape.size(), 0);
   std::optional<size_t> innermost;
   for (size_t dim = 0; dim < shape.size(); ++dim) {
@@ -101,9 +100,11 @@ void shrink_to_one_trip(const Nest::Write& write, Indices axes, std::span<const 
     if (const size_t i = std::ranges::find(axes, write.indices[dim]) - axes.begin(); i < trip.size())
       kept[dim] = trip[i].count, firsts[dim] = trip[i].first;
   }
+  const Expr start = find_room(*storage.buffer, product_of(kept));
+  if (!start) return false;
   storage.strides = innermost ? strides_with_innermost(kept, *innermost) : dense_strides(kept);
-  storage.first =
-      reserve_for_each_thread(*storage.buffer, product_of(kept), scheduling, out) - dot(firsts, storage.strides);
+  storage.first = start - dot(firsts, storage.strides);
+  return true;
 }
 
 Expr reserve_for_each_thread(Buffer& buffer, Expr size, const Scheduling& scheduling, BlockOf<Group>& out) {

@@ -17,9 +17,11 @@ struct Span {
 };
 
 /// Makes a stage that is used up within one trip of the shared loops only as large as that trip needs. There is a
-/// span for each of the leading axes of `write`'s nest.
-void shrink_to_one_trip(const Nest::Write& write, Indices axes, std::span<const Span> trip, Scheduling& scheduling,
-                        BlockOf<Group>& out);
+/// span for each of the leading axes of `write`'s nest. `find_room` gives the position at which this trip's elements
+/// start; if it gives none, the stage stays whole and this gives false.
+using RoomFinder = std::function<Expr(Buffer&, Expr elements)>;
+bool try_shrink_to_one_trip(const Nest::Write& write, Indices axes, std::span<const Span> trip, Storage& storage,
+                            const RoomFinder& find_room);
 
 /// Gives `buffer` room for each thread's trip of some shared loops. Returns the position at which this thread's starts.
 Expr reserve_for_each_thread(Buffer& buffer, Expr size, const Scheduling& scheduling, BlockOf<Group>& out);

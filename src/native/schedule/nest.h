@@ -15,6 +15,8 @@ struct Nest {
   Exprs axes;
   std::vector<Write> writes;
   std::set<int> origins;
+  /// In a program for a GPU: why the CPU runs it. Empty if the GPU does.
+  std::string_view obstacle;
 
   Exprs values() const;
   Exprs reads() const;

@@ -1,6 +1,7 @@
 // A schedule: every choice of layout, loops, tiles and packing, as a value. `loops/apply.h` carries it out.
 #pragma once
 
+#include "native/schedule/gpu/teams.h"
 #include "native/schedule/plan.h"
 
 namespace clew::native {
@@ -49,6 +50,10 @@ struct Group {
   size_t hoisted = 0;
   /// Whether it is part of a task, which one thread runs.
   bool is_in_a_task = false;
+  /// Set if it is a kernel of a GPU. Its nests then have no plans.
+  std::optional<Teams> teams;
+  /// As that of a `Nest`.
+  std::string_view obstacle;
 };
 
 /// Its statements load from buffers, and read no stage.

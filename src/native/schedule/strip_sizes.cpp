@@ -9,6 +9,7 @@
 #include "native/kernel/reduction.h"
 #include "native/kernel/rewrite.h"
 #include "native/machine/costs.h"
+#include "native/machine/gpu.h"
 
 namespace clew::native {
 namespace {
@@ -62,6 +63,20 @@ class Sizer {
     return shares_little() && picker_.decide(pays) ? std::optional(sizes_) : std::nullopt;
   }
 
+  std::optional<StripSizes> choose_threads(ItemAxes items) {
+    using namespace cost::gpu;
+    sizes_.items = std::move(items);
+    if (survey_.nests.size() > kMostNestsInTask || !has_steady_items() || !has_fixed_items() ||
+        own_bytes() > kMostThreadBytes)
+      return {};
+    double count = 1;
+    for (const ItemAxis& item : sizes_.items) count *= item.extent.integer() ? estimate(item.extent) : kLikelySize;
+    const double trip = work(1, true);
+    sizes_.cycles = static_cast<int64_t>(trip) + 1;
+    return picker_.decide(trip <= (count >= kManyItems ? kLongTrip : kShortTrip)) ? std::optional(sizes_)
+                                                                                  : std::nullopt;
+  }
+
  private:
   static double likely(Expr extent) {
     return extent.integer() || estimate(extent) <= 1 ? estimate(extent) : cost::kLikelyItems;
@@ -78,11 +93,15 @@ class Sizer {
     sizes_.items = survey_.item_axes();
     const auto least = picker_.number<int64_t>(cost::kLeastItems, 2, 2);
     std::erase_if(sizes_.items, [&](const ItemAxis& item) { return item.extent->bounds.high < least; });
+    return !sizes_.items.empty() && survey_.nests.size() <= kMaxNests && has_steady_items();
+  }
+
+  /// Whether their number stays the same from trip to trip.
+  bool has_steady_items() const {
     const auto is_set = [&](Expr symbol) { return survey_.assignments.contains(symbol); };
-    return !sizes_.items.empty() && survey_.nests.size() <= kMaxNests &&
-           std::ranges::none_of(sizes_.items, [&](const ItemAxis& item) {
-             return std::ranges::any_of(collect(item.extent, Op::symbol), is_set);
-           });
+    return std::ranges::none_of(sizes_.items, [&](const ItemAxis& item) {
+      return std::ranges::any_of(collect(item.extent, Op::symbol), is_set);
+    });
   }
 
   Exprs shape_in_a_strip(const Stage& tensor) const {
@@ -122,7 +141,8 @@ class Sizer {
       if (sums_up) axes.assign(reductions[0].axes().begin(), reductions[0].axes().end());
       double elements = 1;
       for (const Expr axis : axes) {
-        const auto in_a_strip = static_cast<double>(sizes_.items.back().axes.contains(axis) ? sizes_.length : 1);
+        const bool is_long = is_cut(axis) && sizes_.items.back().axes.contains(axis);
+        const auto in_a_strip = static_cast<double>(is_long ? sizes_.length : 1);
         elements *= is_of_a_strip && is_cut(axis) ? in_a_strip : likely(axis->extent);
       }
       sum += std::ceil(elements / lanes) * (sums_up ? 1 : operations_of(nest->values()));
@@ -214,6 +234,10 @@ class Sizer {
 
 std::optional<StripSizes> choose_strips(const LoopSurvey& survey, const Machine& machine, Picker& picker) {
   return Sizer(survey, machine, picker).choose();
+}
+
+std::optional<StripSizes> choose_threads(const LoopSurvey& survey, ItemAxes items, Picker& picker) {
+  return Sizer(survey, gpu_machine(), picker).choose_threads(std::move(items));
 }
 
 }  // namespace clew::native

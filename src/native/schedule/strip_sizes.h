@@ -18,5 +18,7 @@ struct StripSizes {
 };
 
 std::optional<StripSizes> choose_strips(const LoopSurvey& survey, const Machine& machine, Picker& picker);
+/// For a GPU, where a strip is one item and one thread. With no axes of items, one thread runs the whole loop.
+std::optional<StripSizes> choose_threads(const LoopSurvey& survey, ItemAxes items, Picker& picker);
 
 }  // namespace clew::native

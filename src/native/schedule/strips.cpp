@@ -48,6 +48,10 @@ class Strip {
     const auto [goes_on, counter, limit] = *control_of(survey_.loop);
     const bool is_even = is_counted(survey_, start);
     const Expr trips = is_even ? clamp(limit, 0, kMaxSize) : Expr();
+    // Each task sets this for itself, so the host need not work it out.
+    std::erase_if(before, [flag = goes_on](const StatementOf<Nest>& s) {
+      return std::holds_alternative<Assign>(s) && std::get<Assign>(s).symbol == flag;
+    });
     Nests results;
     for (const Advance& tensor : survey_.state) {
       begin_state(*tensor.current, before);
@@ -63,18 +67,17 @@ class Strip {
     task_.insert(task_.end(), start.begin(), start.end());
     task_.emplace_back(std::move(loop));
     std::ranges::move(results, std::back_inserter(task_));
-    task_.emplace_back(Assign{tasks_.counter, tasks_.counter + 1, true});
 
     for (const Nest* nest : survey_.nests) tasks_.origins.insert(nest->origins.begin(), nest->origins.end());
     const Expr likely_trips = is_even ? min(trips, cost::kMostTripsCounted) : Expr(cost::kLikelyTrips);
     tasks_.work = min(tasks_.count, int64_t{CLEW_PARALLEL_WORK}) * likely_trips *
                   std::min<int64_t>(sizes_.cycles, CLEW_PARALLEL_WORK);
-    tasks_.note =
-        fmt::format("a loop in strips of {} items{}", sizes_.length, is_even ? "" : ", which end on their own");
-    tasks_.lanes = sizes_.lanes, tasks_.is_uneven = !is_even;
-    before.insert(before.end(), {Assign{tasks_.counter, 0, true}, Assign{tasks_.end, tasks_.count, true}});
-    before.emplace_back(
-        NestLoop{tasks_.counter < tasks_.end, std::move(task_), false, std::make_shared<Tasks>(tasks_)});
+    tasks_.note = fmt::format(
+        "a loop {}{}",
+        program_.is_for_a_gpu() ? "with a thread for each item" : fmt::format("in strips of {} items", sizes_.length),
+        is_even ? "" : ", which end on their own");
+    tasks_.lanes = sizes_.lanes, tasks_.is_uneven = !is_even, tasks_.is_on_device = program_.is_for_a_gpu();
+    std::ranges::move(loop_of_tasks(tasks_, std::move(task_)), std::back_inserter(before));
     if (is_even) before.emplace_back(Assign{counter, trips, true});
   }
 
@@ -369,11 +372,16 @@ class Stripper {
     if (!control_of(loop)) return false;
     const LoopSurvey survey(program_, loop);
     const std::vector<Assign> start = start_of(survey, before);
-    const auto sizes = survey.is_regular ? choose_strips(survey, machine_, picker_) : std::nullopt;
-    if (!sizes || !can_deliver(survey, *sizes, start, read_) || !can_run_apart(survey, sizes->items, read_))
-      return false;
-    Strip(survey, *sizes, program_, read_).write(before, start);
-    return true;
+    const auto try_sizes = [&](const std::optional<StripSizes>& sizes) {
+      if (!sizes || !can_deliver(survey, *sizes, start, read_) || !can_run_apart(survey, sizes->items, read_))
+        return false;
+      Strip(survey, *sizes, program_, read_).write(before, start);
+      return true;
+    };
+    if (!survey.is_regular) return false;
+    if (!program_.is_for_a_gpu()) return try_sizes(choose_strips(survey, machine_, picker_));
+    return try_sizes(choose_threads(survey, survey.item_axes(), picker_)) ||
+           try_sizes(choose_threads(survey, {}, picker_));
   }
 
   Program& program_;
