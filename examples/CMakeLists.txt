@@ -9,7 +9,7 @@ target_include_directories(example_support PUBLIC .)
 target_link_libraries(example_support PUBLIC clew::clew fmt::fmt PRIVATE CLI11::CLI11)
 set_source_files_properties(support/arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-foreach(name amp chat embed life maze mnist mpc particles pipeline train)
+foreach(name amp chat embed life maze mnist mpc mppi particles pipeline train)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE example_support)

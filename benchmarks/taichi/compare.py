@@ -1,4 +1,4 @@
-"""Times the life and particles examples against Taichi 1.7 on the CPU, after checking that the results agree.
+"""Times the life and particles examples against Taichi 1.7, after checking that the results agree.
 
 The first run installs Taichi into a virtual environment in the user's cache.
 """
@@ -52,14 +52,18 @@ def taichi_python() -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="default: one a core")
-    threads = parser.parse_args().threads
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    arguments = parser.parse_args()
+    threads, device = arguments.threads, arguments.device
     python = taichi_python()
-    print(f"{'ms a step':<12}{'Taichi':>10}{'Clew':>10}{'ratio':>8}   ({threads} threads)")
+    print(f"{'ms a step':<12}{'Taichi':>10}{'Clew':>10}{'ratio':>8}   ({device}, {threads} threads)")
     for name, size_option, size, steps, options, pattern, tolerance in SIMULATIONS:
         theirs, expected = json.loads(
-            output_of(python, HERE / "simulations.py", name, size, steps, threads).splitlines()[-1]
+            output_of(python, HERE / "simulations.py", name, size, steps, threads, device).splitlines()[-1]
         )
-        printed = output_of(EXAMPLES / name, size_option, size, "--steps", steps, "--threads", threads, *options)
+        printed = output_of(
+            EXAMPLES / name, size_option, size, "--steps", steps, "--threads", threads, "--device", device, *options
+        )
         found = re.search(pattern, printed)
         if not found or not math.isclose(float(found["result"]), expected, rel_tol=tolerance):
             sys.exit(f"{name}: Taichi's result is {expected}, but the example printed:\n{printed}")

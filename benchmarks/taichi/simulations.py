@@ -120,8 +120,14 @@ def main() -> None:
     parser.add_argument("name", choices=simulations)
     for number in ("size", "steps", "threads"):
         parser.add_argument(number, type=int)
+    parser.add_argument("device", choices=["cpu", "cuda"])
     arguments = parser.parse_args()
-    ti.init(arch=ti.cpu, cpu_max_num_threads=arguments.threads, offline_cache=False)
+    ti.init(
+        arch=getattr(ti, arguments.device),
+        enable_fallback=False,
+        cpu_max_num_threads=arguments.threads,
+        offline_cache=False,
+    )
     print(json.dumps(simulations[arguments.name](arguments.size, arguments.steps)))
 
 

@@ -17,6 +17,7 @@ struct Settings {
   int64_t size = 1024, steps = 200, threads = 0;
   std::string picture = "life.pbm", save;
   bool skips_check = false;
+  Device device = Device::cpu;
 };
 
 Grid random_grid(int64_t size) {
@@ -73,10 +74,10 @@ void write_picture(const Grid& grid, const std::string& path) {
 }
 
 void play(const Settings& settings) {
-  const auto& [size, steps, threads, picture, save, skips_check] = settings;
+  const auto& [size, steps, threads, picture, save, skips_check, device] = settings;
   const Grid first = random_grid(size);
   const auto model = trace(life::evolve, Input<quant::Bit>{"cells", {size, size}}, Input<int64_t>{"steps", {}});
-  const auto evolve = compile(model, {.threads = static_cast<int>(threads), .fallback = false});
+  const auto evolve = compile(model, {.threads = static_cast<int>(threads), .fallback = false, .device = device});
   Grid last;
   const double seconds = example::best_seconds([&] { last = evolve(first, steps); });
 
@@ -85,6 +86,7 @@ void play(const Settings& settings) {
   fmt::println("{0} x {0} cells in {1} bytes: {2:.3g} bits a cell", size, last.bytes(),
                8.0 * static_cast<double>(last.bytes()) / static_cast<double>(std::max<int64_t>(last.size(), 1)));
   fmt::println("{} alive after {} steps, at {:.4g} ms a step", alive, steps, example::ms_each(seconds, steps));
+  fmt::print("{}", example::where_it_ran(device, evolve.explain()));
   if (!skips_check) {
     if (evolve_bytes(as_bytes(first), size, steps) != as_bytes(last)) {
       throw std::runtime_error("the result differs from that of a byte for each cell");
@@ -105,6 +107,7 @@ int main(int argc, char** argv) {
                       {{"--size", "The cells along each side", &settings.size},
                        {"--steps", "The generations", &settings.steps},
                        {"--threads", "0 for one a core", &settings.threads},
+                       {"--device", "Where the kernels run", &settings.device},
                        {"--picture", "Where to draw the last grid; '' for nowhere", &settings.picture},
                        {"--save", "Save the model as ONNX", &settings.save},
                        {"--no-check", "Do not compare with a byte for each cell", &settings.skips_check}},

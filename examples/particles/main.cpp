@@ -14,6 +14,7 @@ namespace {
 struct Settings {
   int64_t count = 1 << 20, steps = 100, threads = 0;
   std::string save;
+  Device device = Device::cpu;
 };
 
 /// On orbits of many sizes, each a little slower than a circle.
@@ -38,12 +39,14 @@ template <class State>
 Columns run(const char* name, const Columns& start, const Settings& settings, const std::string& save) {
   const State first = State::pack(start);
   const auto model = trace(simulate<State>, first, Input<int64_t>{"steps", {}});
-  const auto compiled = compile(model, {.threads = static_cast<int>(settings.threads), .fallback = false});
+  const auto compiled =
+      compile(model, {.threads = static_cast<int>(settings.threads), .fallback = false, .device = settings.device});
   State last;
   const double seconds = example::best_seconds([&] { last = compiled(first, settings.steps); });
   const auto [x, y, vx, vy] = last.unpack();
   fmt::println("{:<8}{:>14}{:>14.4g}{:>14.6f}", name, last.bytes(), example::ms_each(seconds, settings.steps),
                mean(lengths(x, y)));
+  fmt::print("{}", example::where_it_ran(settings.device, compiled.explain()));
   if (!save.empty()) model.save(save);
   return {x, y, vx, vy};
 }
@@ -68,6 +71,7 @@ int main(int argc, char** argv) {
                       {{"--count", "The particles", &settings.count},
                        {"--steps", "The steps of time", &settings.steps},
                        {"--threads", "0 for one a core", &settings.threads},
+                       {"--device", "Where the kernels run", &settings.device},
                        {"--save", "Save the packed model as ONNX", &settings.save}},
                       [&] { compare(settings); });
 }

@@ -45,6 +45,11 @@ int run(int argc, char** argv, const std::string& description, const std::vector
           ->capture_default_str();
     } else if (const auto* path = std::get_if<std::string*>(&variable)) {
       app.add_option(name, **path, help)->type_name(name.starts_with('-') ? "PATH" : "")->capture_default_str();
+    } else if (const auto* device = std::get_if<clew::Device*>(&variable)) {
+      const auto choose = [chosen = *device](const std::string& text) { *chosen = clew::parse_device(text); };
+      app.add_option_function<std::string>(name, choose, help)
+          ->check(CLI::IsMember({"cpu", "cuda", "opencl"}).description(""))
+          ->type_name("cpu|cuda|opencl");
     } else {
       app.add_flag(name, *std::get<bool*>(variable), help);
     }

@@ -1,6 +1,8 @@
 // The command line that the examples share.
 #pragma once
 
+#include <clew/options.h>
+
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -22,10 +24,10 @@ struct Arguments {
 int run(int argc, char** argv, const std::string& description, const std::string& default_file,
         const std::function<void(const Arguments&)>& job);
 
-/// A count or a real that is not negative, a path or a flag. The variable holds the default.
+/// A count or a real that is not negative, a path, a flag or a device. The variable holds the default.
 struct Option {
   std::string name, help;
-  std::variant<int64_t*, double*, std::string*, bool*> variable;
+  std::variant<int64_t*, double*, std::string*, bool*, clew::Device*> variable;
 };
 
 /// The same for an example that reads no file and has options of its own.

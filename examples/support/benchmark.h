@@ -1,6 +1,8 @@
 // Timing a simulation, and random numbers that a program in another language can repeat.
 #pragma once
 
+#include <clew/device.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -33,6 +35,14 @@ double best_seconds(const Call& call) {
     best = std::min(best, watch.seconds());
   }
   return best;
+}
+
+/// For a GPU: the last line of what `explain` gives, which tells what was left to the CPU.
+inline std::string where_it_ran(clew::Device device, const std::string& explanation) {
+  if (device == clew::Device::cpu) return "";
+  const size_t start = explanation.rfind('\n', explanation.find(" steps on the CPU")) + 1;
+  return "On " + clew::device_name(device) + ": " +
+         explanation.substr(start, explanation.find('\n', start) + 1 - start);
 }
 
 inline double ms_each(double seconds, int64_t steps) {

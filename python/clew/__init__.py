@@ -1,6 +1,7 @@
 """ONNX models as native code: a session that stands in for onnxruntime's, and a provider that plugs into it."""
 
 from clew._native import (
+    DeviceArray,
     Error,
     InvalidArgument,
     LibraryFiles,
@@ -18,6 +19,7 @@ from clew.session import InferenceSession, ModelMetadata, explain
 from clew.stream import Stream
 
 __all__ = [
+    "DeviceArray",
     "Error",
     "ExecutionMode",
     "GraphOptimizationLevel",

@@ -86,6 +86,7 @@ def compile_library(
     max: Mapping[str, int] | None = None,
     precision: Literal["exact", "fast"] = "exact",
     winograd: bool = True,
+    device: Literal["cpu", "cuda", "opencl"] = "cpu",
 ) -> LibraryFiles:
     """For the path `DIR/NAME`, writes `DIR/NAME.h` and `DIR/libNAME.a`, or whatever the target has in their place."""
     files = _native.compile_library(
@@ -98,7 +99,7 @@ def compile_library(
         list((state or {}).items()),
         dict(initial or {}),
         dict(max or {}),
-        (entries_of({"precision": precision, "winograd": winograd}), []),
+        (entries_of({"precision": precision, "winograd": winograd, "device": device}), []),
     )
     if files.warning:
         warnings.warn(files.warning, stacklevel=2)

@@ -8,7 +8,7 @@
 #include <array>
 #include <cstring>
 
-#include "clew/files.h"
+#include "capsules.h"
 
 namespace clew::python {
 namespace {
@@ -107,27 +107,6 @@ Array from_numpy(nb::handle object, nb::object& owner) {
   return Array::borrow(dtype, shape, PyArray_DATA(array));
 }
 
-template <class Managed>
-Array take_capsule(nb::handle capsule, const char* name, const char* name_once_used) {
-  auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), name));
-  if (!managed || PyCapsule_SetName(capsule.ptr(), name_once_used) != 0) throw nb::python_error();
-  return from_dlpack(managed).datum({}).array();
-}
-
-Array through_dlpack(nb::handle object) {
-  nb::object capsule;
-  try {
-    capsule = object.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0));
-  } catch (const nb::python_error& error) {
-    // The protocol had no versions at first.
-    if (!error.matches(PyExc_TypeError)) throw;
-    capsule = object.attr("__dlpack__")();
-  }
-  if (PyCapsule_IsValid(capsule.ptr(), "dltensor"))
-    return take_capsule<DLManagedTensor>(capsule, "dltensor", "used_dltensor");
-  return take_capsule<DLManagedTensorVersioned>(capsule, "dltensor_versioned", "used_dltensor_versioned");
-}
-
 /// Whether numbers keep their kind: a real does not become an integer, nor an integer a bool.
 bool keeps_kind(DType from, DType to) {
   return from == DType::boolean ? to != DType::string
@@ -153,9 +132,12 @@ void import_numpy() {
   if (_import_array() < 0) throw nb::python_error();
 }
 
+bool is_numpy(nb::handle object) { return PyArray_Check(object.ptr()); }
+
 Array to_array(nb::handle object, DType wanted, nb::object& owner) {
-  if (PyArray_Check(object.ptr())) return from_numpy(object, owner);
-  if (nb::hasattr(object, "__dlpack__")) return through_dlpack(object);
+  if (is_numpy(object)) return from_numpy(object, owner);
+  if (nb::hasattr(object, "__dlpack__"))
+    return through_dlpack(object, [](auto* managed) { return from_dlpack(managed).datum({}).array(); });
   const bool is_text = nb::isinstance<nb::str>(object) || nb::isinstance<nb::bytes>(object);
   const bool has_own_type = !is_text && (nb::hasattr(object, "__array__") || PyObject_CheckBuffer(object.ptr()));
   // NumPy's own strings would lose the zeros at their ends.

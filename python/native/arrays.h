@@ -7,6 +7,7 @@
 namespace clew::python {
 
 void import_numpy();
+bool is_numpy(nb::handle object);
 
 /// Borrows dense memory, and sets `owner` to what must outlive the array. Only Python's own numbers and lists of them
 /// are converted to `wanted`, which may be undefined.

@@ -12,6 +12,7 @@ namespace nb = nanobind;
 /// The Python side's form of `CompileOptions`: its entries as text, and the libraries of custom operators.
 using Settings = std::pair<std::map<std::string, std::string>, std::vector<std::string>>;
 
+void bind_devices(nb::module_& module);
 void bind_models(nb::module_& module);
 void bind_sessions(nb::module_& module);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "arrays.h"
+#include "devices.h"
 
 namespace clew::python {
 namespace {
@@ -36,11 +37,14 @@ Datum convert(nb::handle object, const Type& type, nb::object& owner) {
       const auto map = nb::borrow<nb::dict>(object);
       return Datum::map(copied(map.keys(), type.key()), copied(map.values(), type.element().dtype()));
     }
-    default: return object.is_none() ? Datum() : to_array(object, type.dtype(), owner);
+    default:
+      if (std::optional<DeviceArray> array = to_device_array(object)) return std::move(*array);
+      return object.is_none() ? Datum() : to_array(object, type.dtype(), owner);
   }
 }
 
 Datum snapshot(const Datum& datum) {
+  if (datum.device_array()) return copy_to_host(*datum.device_array());
   if (!datum || datum.is_tensor()) return datum.array().snapshot();
   const Type type = datum.type();
   if (type.kind() == Type::Kind::map) return datum;
@@ -80,7 +84,7 @@ Datum to_datum(nb::handle object, const Port& port, nb::object& owner) {
     Datum datum = convert(object, port.type, owner);
     // ONNX Runtime checks no shape for a scalar, and its users give one as [1].
     const bool wants_scalar = port.type.is_tensor() && port.type.has_rank() && port.type.dims().empty();
-    if (wants_scalar && datum && datum.array().rank() > 0 && datum.array().size() == 1)
+    if (wants_scalar && datum.is_tensor() && datum.array().rank() > 0 && datum.array().size() == 1)
       return datum.array().reshaped({});
     return datum;
   } catch (const Error& error) {
@@ -93,6 +97,7 @@ Datum to_datum(nb::handle object, const Port& port, nb::object& owner) {
 
 nb::object to_python(Datum datum) {
   if (datum.is_tensor()) return to_numpy(std::move(datum.array()));
+  if (datum.device_array()) return nb::cast(*datum.device_array(), nb::rv_policy::copy);
   const Type type = datum.type();
   if (type.kind() == Type::Kind::map) return MapConverter()(datum);
   if (type.kind() == Type::Kind::optional) return datum.items().empty() ? nb::none() : to_python(datum.items()[0]);

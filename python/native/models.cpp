@@ -168,7 +168,8 @@ void bind_libraries(nb::module_& module) {
                                  arithmetic.winograd,
                                  arithmetic.precision,
                                  feedback_of(state, to_values(initial, model.inputs())),
-                                 most};
+                                 most,
+                                 arithmetic.device};
     return without_gil([&] { return compile_library(model, path, options); });
   });
 }

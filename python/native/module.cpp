@@ -45,6 +45,7 @@ NB_MODULE(_native, module) {
   import_numpy();
   set_main_thread(nb::cast<unsigned long>(nb::module_::import_("threading").attr("main_thread")().attr("ident")));
   bind_errors(module);
+  bind_devices(module);
   bind_models(module);
   bind_sessions(module);
   module.attr("__version__") = CLEW_VERSION;

@@ -59,12 +59,13 @@ class Caller {
         outputs_(std::move(outputs), "output"),
         has_loop_(has_loop) {}
 
-  nb::list run(nb::handle names, nb::handle feed, nb::handle options) {
+  nb::list run(nb::handle names, nb::handle feed, nb::handle options, bool stays_on_device) {
     const size_t count = inputs_.ports.size();
     std::vector<nb::object> owners(count);
     std::vector<Datum> data(count + outputs_.ports.size());
     const std::span inputs = std::span(data).first(count), outputs = std::span(data).subspan(count);
     take(feed, inputs, owners);
+    if (stays_on_device) std::ranges::generate(outputs, [] { return DeviceArray(); });
     const std::vector<size_t> wanted = positions_of(names);
 
     const std::stop_token token = token_of(options);
@@ -158,6 +159,16 @@ class GuardedStream {
   bool has_loop_, is_in_use_ = false;
 };
 
+template <bool stays_on_device>
+nb::list run_session(const Session& self, nb::handle names, nb::handle feed, nb::handle options) {
+  return self.caller()->run(names, feed, options, stays_on_device);
+}
+
+template <bool stays_on_device>
+nb::list run_stream(GuardedStream& self, nb::handle names, nb::handle feed, nb::handle options) {
+  return self.use()->run(names, feed, options, stays_on_device);
+}
+
 void open_stream(GuardedStream* self, const Model& model, const Pairs& pairs, const nb::dict& initial,
                  const Settings& settings) {
   const ModelInfo info = model.info();
@@ -199,12 +210,9 @@ void bind_sessions(nb::module_& module) {
   nb::class_<Session>(module, "Session")
       .def(nb::init<>())
       .def("_compile", &Session::compile)
-      .def(
-          "run",
-          [](const Session& self, nb::handle names, nb::handle feed, nb::handle options) {
-            return self.caller()->run(names, feed, options);
-          },
-          names, feed, options, "Gives the outputs that are named, or all of them for None.")
+      .def("run", run_session<false>, names, feed, options,
+           "Gives the outputs that are named, or all of them for None.")
+      .def("run_on_device", run_session<true>, names, feed, options, "As `run`, but tensors stay in the GPU's memory.")
       .def(
           "explain", [](const Session& self) { return self.caller()->code.explain(); },
           "The kernels, what fused, and what falls back to ONNX Runtime and why.")
@@ -214,12 +222,9 @@ void bind_sessions(nb::module_& module) {
       .def("__init__", open_stream)
       .def("__init__", [](GuardedStream* self,
                           GuardedStream& other) { new (self) GuardedStream(other.use()->code, other.has_loop()); })
-      .def(
-          "run",
-          [](GuardedStream& self, nb::handle names, nb::handle feed, nb::handle options) {
-            return self.use()->run(names, feed, options);
-          },
-          names, feed, options, "As a session's, without the inputs and outputs that feed back.")
+      .def("run", run_stream<false>, names, feed, options,
+           "As a session's, without the inputs and outputs that feed back.")
+      .def("run_on_device", run_stream<true>, names, feed, options)
       .def("get_inputs", [](GuardedStream& self) { return self.use()->code.inputs(); })
       .def("get_outputs", [](GuardedStream& self) { return self.use()->code.outputs(); })
       .def("explain", [](GuardedStream& self) { return self.use()->code.explain(); })
