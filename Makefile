@@ -146,6 +146,35 @@ test-targets: all
 test-wasm: all
 	.env/bin/pytest tests/targets/test_wasm.py
 
+# These need a GPU. DEVICE is cuda or opencl.
+.PHONY: test-gpu test-pocl bench-gpu gpu-kit
+DEVICE = cuda
+test-gpu: all
+	@scripts/environment.sh tests/gpu/environment.yml build/gpu
+	CLEW_TEST_DEVICE=$(DEVICE) build/bin/clew_tests --gtest_brief=1 --gtest_filter='Gpu*:Quant*'
+	CLEW_TEST_DEVICE=$(DEVICE) .env/bin/pytest -rP tests/gpu
+
+# The peers are for CUDA.
+bench-gpu: all
+	@mkdir -p build/gpu-jobs
+	build/benchmarks/gpu $(DEVICE) build/gpu-jobs
+	.env/bin/python -m venv build/gpu-peers
+	build/gpu-peers/bin/python -m pip install --quiet --upgrade 'jax[cuda12]' torch
+	build/gpu-peers/bin/python benchmarks/gpu_peers.py build/gpu-jobs
+	.env/bin/python benchmarks/taichi/compare.py --device cuda
+
+# The same tests on PoCL, an OpenCL driver for the CPU. It compiles slowly, so they take a sample unless told otherwise.
+test-pocl: export CLEW_TEST_SEEDS ?= 0-40
+test-pocl: export CLEW_TEST_EVERY ?= 12
+test-pocl:
+	@mkdir -p build/pocl && ln -sf ../gpu/lib/libOpenCL.so.1 build/pocl
+	LD_LIBRARY_PATH=$(CURDIR)/build/pocl OCL_ICD_VENDORS=$(CURDIR)/build/gpu/etc/OpenCL/vendors \
+	  POCL_CACHE_DIR=$(CURDIR)/build/pocl/cache $(MAKE) test-gpu DEVICE=opencl
+
+# Leaves build/gpu-kit.tar.xz, whose run.sh needs only a GPU's driver.
+gpu-kit: all
+	PYTHONPATH=tests .env/bin/python tests/gpu/kit.py build/gpu-kit.tar.xz
+
 # Each of these rewrites its table in docs/performance.md, unless ARGS narrows it.
 TABLE = $(if $(ARGS),,PYTHONPATH=tests .env/bin/python benchmarks/report/printed_report.py $(@:bench-%=%)) env
 

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "ir/walk.h"
+#include "support/device.h"
 
 namespace clew::test {
 namespace {
@@ -46,6 +47,8 @@ std::vector<Value> run_exactly(const Untyped& function, const std::vector<Value>
   });
   std::vector<Value> expected = function(arguments);
   expect_same_bits("native", compile(model, {.fallback = false}).call(arguments), expected);
+  if (test_device() != Device::cpu)
+    expect_same_bits("a GPU", compile(model, {.fallback = false, .device = test_device()}).call(arguments), expected);
   expect_same_bits("ONNX Runtime", compile(loaded, {.backend = Backend::ort}).call(arguments), expected);
   return expected;
 }

@@ -6,7 +6,8 @@
 namespace clew::test {
 
 /// Runs `function` eagerly, natively with no fallback, and on ONNX Runtime from a saved file of standard operators.
-/// With `is_symbolic`, the model is traced without its sizes. Returns the eager results.
+/// If the tests have a GPU, it runs there too. With `is_symbolic`, the model is traced without its sizes. Returns the
+/// eager results.
 std::vector<Value> run_exactly(const Untyped& function, const std::vector<Value>& arguments, bool is_symbolic = false);
 
 /// The same for a typed function, with fixed sizes and without.
