@@ -80,15 +80,16 @@ def in_jax(name: str, inputs: list[Any]) -> Callable[[], Any]:
 def in_torch(name: str, inputs: list[Any], device: str) -> Callable[[], Any]:
     """Compiles ten or sixteen trips at a time, as unrolling a whole loop takes it minutes."""
 
-    @torch.compile
     def several(step: Any, state: Any, rows: Any) -> Any:
         for row in rows.unbind():
             state = step(state, row)
         return state
 
+    compiled = torch.compile(several)
+
     def repeat(step: Any, state: Any, rows: Any) -> Any:
         for part in rows.split(16 if len(rows) % 16 == 0 else 10):
-            state = several(step, state, part)
+            state = compiled(step, state, part)
         return state
 
     def run() -> Any:

@@ -37,7 +37,7 @@ class InferenceSession(_native.Session):
         provider_options: Sequence[ProviderOptions] | None = None,
         **tuning: Any,
     ) -> None:
-        """`sess_options` is a `SessionOptions` of Clew or of onnxruntime. Further arguments tune that, and do nothing."""
+        """`sess_options` is a `SessionOptions` of Clew or of onnxruntime. Further arguments do nothing."""
         super().__init__()
         self._sess_options = SessionOptions() if sess_options is None else sess_options
         own = self._sess_options if isinstance(self._sess_options, SessionOptions) else SessionOptions()

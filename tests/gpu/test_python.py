@@ -13,7 +13,10 @@ from programs import BUILD
 sys.path.insert(0, str(BUILD / "python"))
 import clew
 
-ADDS = b'<opset_import: ["": 21]> g (float[n] past, float[n] x) => (float[n] next, float[n] y) { next = Add(past, x) y = Neg(next) }'
+ADDS = b"""<opset_import: ["": 21]> g (float[n] past, float[n] x) => (float[n] next, float[n] y) {
+    next = Add(past, x)
+    y = Neg(next)
+}"""
 X = np.float32([1, 2, 3])
 
 
