@@ -66,7 +66,7 @@ double copy_bandwidth(Device device) {
   clew_driver* driver = &native::driver_for(device);
   constexpr int64_t bytes = kRows * kWidth * 4;
   void* queue = nullptr;
-  int error = driver->open_queue(driver, &queue);
+  int error = driver->open_queue(driver, &queue, false);
   const double seconds = seconds_of([&] {
     if (error == 0) error = driver->copy(driver, queue, to.data, from.data, bytes);
     if (error == 0) error = driver->finish(driver, queue, nullptr, nullptr);

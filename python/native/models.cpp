@@ -87,7 +87,7 @@ void bind_model(nb::module_& module) {
       .def("weights", [](const Model& self) { return to_python(self.weights()); })
       .def("with_weights",
            [](Model self, const nb::dict& weights) {
-             if (weights.size() == 0) return self;
+             if (weights.empty()) return self;
              for (const auto& [name, value] : to_values(weights, ports_of(self.weights())))
                self.set_weight(name, value, {});
              return self;

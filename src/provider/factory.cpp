@@ -91,6 +91,7 @@ class Factory : public OrtEpFactory {
     CreateEp = [](OrtEpFactory* self, const OrtHardwareDevice* const* /*devices*/,
                   const OrtKeyValuePairs* const* /*metadata*/, size_t /*count*/, const OrtSessionOptions* session,
                   const OrtLogger* logger, OrtEp** result) noexcept {
+      // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): `guarded` catches it
       return host_of(self).guarded([&] { *result = new ExecutionProvider(host_of(self), session, logger); });
     };
     ReleaseEp = [](OrtEpFactory* /*self*/, OrtEp* provider) noexcept {

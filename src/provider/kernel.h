@@ -25,7 +25,7 @@ class Kernel : public OrtNodeComputeInfo {
     size_t position;
     Type type;
   };
-  class Call;
+  class Call;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
 
   const ir::Runnable& code_for(std::span<const Datum> inputs) const;
 

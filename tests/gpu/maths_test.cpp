@@ -47,7 +47,7 @@ std::pair<std::vector<Real>, std::vector<Real>> arguments() {
   for (const Real a : special) {
     for (const Real b : special) x.push_back(a), y.push_back(b);
   }
-  std::mt19937_64 bits(1);
+  std::mt19937_64 bits(1);  // NOLINT(bugprone-random-generator-seed): the test must repeat
   const auto uniform = [&] { return static_cast<Real>(static_cast<double>(static_cast<int64_t>(bits())) * 0x1p-63); };
   for (int i = 0; i < 60000; ++i) {
     x.push_back(std::ldexp(uniform(), static_cast<int>(i % 2 == 0 ? uniform() * Limits::max_exponent : uniform() * 6)));
@@ -89,8 +89,8 @@ TEST_F(GpuMaths, APowerThatADoubleCanHoldIsExact) {
   std::vector<double> x, y, expected;
   for (int base = -40; base <= 40; ++base) {
     double power = 1;
-    for (int exponent = 0; exponent < 60 && std::abs(power) < 0x1p53; ++exponent, power *= base)
-      x.push_back(base), y.push_back(exponent), expected.push_back(power);
+    for (int exponent = 0; exponent < 60 && std::abs(power) < 0x1p53; ++exponent)
+      x.push_back(base), y.push_back(exponent), expected.push_back(power), power *= base;
   }
   EXPECT_EQ(results("Pow(x, y)", x, y), expected);
 }

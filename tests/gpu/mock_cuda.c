@@ -45,7 +45,8 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) { return --held, REQUIRE(dev
 CUresult cuCtxPushCurrent(CUcontext context) { return ++depth, REQUIRE(context == (CUcontext)&primary); }
 CUresult cuCtxPopCurrent(CUcontext* context) { return *context = (CUcontext)&primary, REQUIRE(--depth == 0); }
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
-  return *stream = malloc(1), ++held, REQUIRE(depth == 1 && flags == CU_STREAM_DEFAULT);
+  return *stream = malloc(1), ++held,
+         REQUIRE(depth == 1 && (flags == CU_STREAM_DEFAULT || flags == CU_STREAM_NON_BLOCKING));
 }
 CUresult cuStreamDestroy(CUstream stream) { return free(stream), --held, REQUIRE(depth == 1); }
 CUresult cuStreamQuery(CUstream stream) { return REQUIRE(depth == 1 && stream); }

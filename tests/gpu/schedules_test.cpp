@@ -133,9 +133,10 @@ TEST_F(GpuSchedules, TheRestRunsOnTheCpuAndIsCounted) {
   remainder.expect_agreement(inputs);
   EXPECT_THAT(remainder.gpu.explain(), HasSubstr("not on the GPU, as it calls a function of the C library"));
   const std::string explanation = remainder.gpu.explain();
-  int uploads = 0, downloads = 0;
-  std::sscanf(explanation.substr(explanation.find("a call copies")).c_str(),
-              "a call copies %d tensors to the GPU and %d", &uploads, &downloads);
+  const auto number_after = [&](const std::string& words) {
+    return std::stoi(explanation.substr(explanation.rfind(words) + words.size()));
+  };
+  const int uploads = number_after("a call copies"), downloads = number_after("to the GPU and");
   EXPECT_GE(downloads, 2);
   EXPECT_EQ(traffic_of([&] { remainder.gpu(inputs); }).copies, uploads + downloads);
 }

@@ -83,7 +83,7 @@ void put_together(std::span<const Datum> parts, const Forms& forms, std::span<Da
                                        : parts[0];
 }
 
-Array packed(Array array) {
+Array packed(const Array& array) {
   const DType type = declared(array.dtype());
   return type == array.dtype() ? array : Array::pack(type, array.shape(), array.as<uint8_t>().data());
 }

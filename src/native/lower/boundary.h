@@ -13,6 +13,6 @@ void put_together(std::span<const Datum> parts, const Forms& forms, std::span<Da
 Form form_of(const Datum& container);
 
 /// An array of a packed type, from one with a byte for each element. Any other array stays as it is.
-Array packed(Array array);
+Array packed(const Array& array);
 
 }  // namespace clew::native

@@ -134,7 +134,8 @@ class KernelEmitter {
     tasks_left_ = ir_.CreateSub(all, task);
     if (!routine_.can_fail) return;
     trips_ = emit_stack(ir_, ir_.getInt32Ty());
-    ir_.CreateStore(ir_.getInt32(0), trips_);
+    // The first trip looks, so that a stop also ends a large batch of short loops.
+    ir_.CreateStore(ir_.getInt32(kTripsBetweenLooks - 1), trips_);
   }
 
   void record(Values& values, int64_t status, Indices details) {

@@ -33,7 +33,7 @@ static const char cuda_names[] =
     "cuMemAlloc_v2\0cuMemFree_v2\0cuMemcpyHtoDAsync_v2\0cuMemcpyDtoHAsync_v2\0cuMemcpyDtoDAsync_v2\0"
     "cuModuleLoadDataEx\0cuModuleUnload\0cuModuleGetFunction\0cuLaunchKernel\0";
 
-enum { CUDA_NOT_READY = 600, CUDA_ERROR_LOG = 5, CUDA_ERROR_LOG_BYTES = 6 };
+enum { CUDA_IGNORES_DEFAULT_STREAM = 1, CUDA_NOT_READY = 600, CUDA_ERROR_LOG = 5, CUDA_ERROR_LOG_BYTES = 6 };
 
 typedef struct cuda_driver {
   clew_driver base;
@@ -55,9 +55,8 @@ static int leave_cuda(clew_driver* d, int error) {
   return error;
 }
 
-/// Such a stream waits for the default one, on which other libraries make the inputs.
-static int cuda_open_queue(clew_driver* d, void** queue) {
-  return leave_cuda(d, enter_cuda(d)->create_stream(queue, 0));
+static int cuda_open_queue(clew_driver* d, void** queue, bool is_urgent) {
+  return leave_cuda(d, enter_cuda(d)->create_stream(queue, is_urgent ? CUDA_IGNORES_DEFAULT_STREAM : 0));
 }
 
 static void cuda_close_queue(clew_driver* d, void* queue) { leave_cuda(d, enter_cuda(d)->destroy_stream(queue)); }

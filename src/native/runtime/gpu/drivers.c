@@ -31,7 +31,8 @@ clew_driver* clew_load_driver(clew_workspace* w, const char* name, const char* l
   if (!driver) return NULL;
   driver->name = name;
   for (void** next = (void**)((char*)driver + offset); *functions; functions = text_after(functions)) {
-    if ((*next++ = dlsym(handle, functions))) continue;
+    *next = dlsym(handle, functions);
+    if (*next++) continue;
     clew_system_release(driver);
     return refuse_driver(w, name, "'s driver is too old, as it lacks ", functions);
   }
@@ -81,7 +82,7 @@ static bool upload_constants(clew_workspace* w, clew_kernels* k, const void* con
   clew_driver* driver = k->driver;
   const int64_t* bytes = (const int64_t*)(k->code + 1);
   void* queue = NULL;
-  if (!clew_driver_did(w, driver, "open a queue", driver->open_queue(driver, &queue))) return false;
+  if (!clew_driver_did(w, driver, "open a queue", driver->open_queue(driver, &queue, false))) return false;
   bool is_right = true;
   for (int64_t i = 0; is_right && i < k->code->constants; ++i) {
     is_right =

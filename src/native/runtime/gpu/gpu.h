@@ -11,7 +11,8 @@ enum { CLEW_GPU_TEXT_BYTES = 512 };
 /// gives a number gives 0, or the driver's own for an error.
 typedef struct clew_driver clew_driver;
 struct clew_driver {
-  int (*open_queue)(clew_driver*, void** queue);
+  /// One that is not urgent may wait for what other libraries have queued, as they may still be making the inputs.
+  int (*open_queue)(clew_driver*, void** queue, bool is_urgent);
   void (*close_queue)(clew_driver*, void* queue);
   /// Until the queue is empty. If there is a `meanwhile`, it is called again and again.
   int (*finish)(clew_driver*, void* queue, void (*meanwhile)(void*), void* argument);

@@ -6,6 +6,8 @@ int usleep(unsigned microseconds);
 enum {
   /// A loop that only a check can end would otherwise launch for ever.
   MOST_UNCHECKED_LAUNCHES = 1 << 16,
+  /// A launch blocks once a driver's queue is full, and the host could then not stop an endless kernel ahead of it.
+  MOST_LAUNCHES_BEHIND_A_LOOP = 256,
   /// A short kernel is over before a sleep would be.
   POLLS_BEFORE_SLEEPING = 2000,
   SLEEP_MICROSECONDS = 50
@@ -234,6 +236,7 @@ static int32_t launch_kernel(clew_context* context, const clew_launch* launch) {
   const int64_t count = launch->buffers + launch->symbols;
   for (int64_t i = launch->buffers; i < count; ++i) arguments[i + 1] = (void*)&words[i];
   if (launch->can_fail || g->unchecked > 0) ++g->unchecked;
+  if (g->unchecked % MOST_LAUNCHES_BEHIND_A_LOOP == 0 && !finish_loops(context)) return false;
   return driver_did(context, "launch a kernel",
                     g->driver->launch(g->driver, g->queue, g->kernels->functions[launch->kernel], launch->groups,
                                       launch->threads, arguments, count + 1)) &&
@@ -257,7 +260,7 @@ static int32_t begin_call(clew_context* context, const clew_kernels* kernels) {
   }
   g->kernels = kernels, g->has_asked_to_stop = false;
   if (kernels->code->can_stop && !g->side_queue &&
-      !driver_did(context, "open a queue", d->open_queue(d, &g->side_queue)))
+      !driver_did(context, "open a queue", d->open_queue(d, &g->side_queue, true)))
     return false;
   if (!g->is_status_stale) return true;
   g->is_status_stale =
@@ -314,7 +317,7 @@ bool clew_attach_device(clew_workspace* w, clew_driver* driver) {
                   .driver = driver,
                   .is_status_stale = true};
   context->gpu = &g->calls;
-  if (!driver_did(context, "open a queue", driver->open_queue(driver, &g->queue)) ||
+  if (!driver_did(context, "open a queue", driver->open_queue(driver, &g->queue, false)) ||
       !clew_allocate_on_device(w, driver, sizeof g->words, &g->status) || !have_mirrors(w, state_mirrors(context)))
     return detach_device(context), false;
   for (int64_t i = 0; i < state_mirrors(context); i += CLEW_MIRRORS_OF_STATE) mirror_at(context, i)->is_on_host = true;

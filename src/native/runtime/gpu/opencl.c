@@ -67,7 +67,8 @@ typedef struct opencl_driver {
 
 static opencl_driver* as_opencl(clew_driver* d) { return (opencl_driver*)d; }
 
-static int opencl_open_queue(clew_driver* d, void** queue) {
+static int opencl_open_queue(clew_driver* d, void** queue, bool is_urgent) {
+  (void)is_urgent;
   const opencl_driver* cl = as_opencl(d);
   int error = 0;
   *queue = cl->api.create_queue(cl->context, cl->device, 0, &error);

@@ -27,7 +27,7 @@ template <class Enqueue>
 void copy_now(Device device, const Enqueue& enqueue) {
   clew_driver* driver = &driver_for(device);
   void* queue = nullptr;
-  int error = driver->open_queue(driver, &queue);
+  int error = driver->open_queue(driver, &queue, false);
   if (error == 0) {
     error = enqueue(driver, queue);
     if (error == 0) error = driver->finish(driver, queue, nullptr, nullptr);
