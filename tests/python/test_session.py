@@ -183,12 +183,13 @@ ENDLESS = """
 def test_ctrl_c_stops_a_loop():
     result = run_script(f"""{ENDLESS}
     for _ in range(2):
+        # A background job starts with the signal ignored. The second time, this replaces Clew's own handler.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
             interrupt_soon()
             session.run(None, {{"trips": 1 << 60}})
         except KeyboardInterrupt:
             print(session.run(None, {{"trips": 3}})[0])
-        signal.signal(signal.SIGINT, signal.default_int_handler)
     """)
     assert result.stdout == "3.0\n3.0\n", result.stderr
 
