@@ -20,6 +20,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumP
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
+find_package(dlpack CONFIG REQUIRED HINTS ${checkout}/.env)
 
 if(is_wheel)
   # Or Clew's own build would remember the packages of pip's, which are soon gone.
@@ -34,7 +35,7 @@ file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(clew_python STABLE_ABI NOMINSIZE NB_DOMAIN clew NB_SUPPRESS_WARNINGS ${sources}
                     ${checkout}/src/external/backports.cpp)
 set_target_properties(clew_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY clew)
-target_link_libraries(clew_python PRIVATE clew::clew Python::NumPy)
+target_link_libraries(clew_python PRIVATE clew::clew dlpack::dlpack Python::NumPy)
 target_link_options(clew_python PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_compile_definitions(clew_python PRIVATE CLEW_VERSION="${version}")
 target_compile_options(clew_python PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
